@@ -1,0 +1,21 @@
+"""Train, compare and track multi-person pose estimators on equal terms."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that scoring a file never waits for torch.
+_HOMES = {
+    "InputError": "errors",
+    "Poses": "structures",
+    "Skeleton": "structures",
+    "evaluate": "metrics",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'posearena' has no attribute {name!r}")
+    return getattr(import_module(f"posearena.{_HOMES[name]}"), name)

@@ -1,0 +1,43 @@
+"""The command line: parsing and printing only. A command's module is imported when it is called."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from posearena import __version__
+from posearena.errors import InputError
+
+COMMANDS = {
+    "demo": "compare the three paradigms on generated scenes; needs no data or download",
+    "compare": "train, score and time each model of a recipe, and write the report",
+    "fit": "train one model",
+    "predict": "find the poses in an image, a folder, a video or an annotation file's images",
+    "track": "give poses identities through a video",
+    "evaluate": "score any tool's results against the truth",
+    "data": "generate, check or download a dataset",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run `posearena.cli.COMMAND.main(parser, arguments)`, and report a user's mistake plainly."""
+    parser = argparse.ArgumentParser(
+        prog="posearena",
+        usage="posearena COMMAND ...",
+        description="Train, compare and track multi-person pose estimators on equal terms.",
+        epilog="commands:\n" + "\n".join(f"  {name:10}{text}" for name, text in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"posearena {__version__}")
+    parser.add_argument("command", choices=COMMANDS, help=argparse.SUPPRESS)
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+    command_parser = argparse.ArgumentParser(
+        prog=f"posearena {command}", description=COMMANDS[command], allow_abbrev=False
+    )
+    try:
+        import_module(f"posearena.cli.{command}").main(command_parser, arguments[1:])
+    except (InputError, OSError) as error:
+        sys.exit(f"posearena {command}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

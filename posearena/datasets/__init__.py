@@ -1,0 +1,1 @@
+"""Whole datasets on disk: generating, checking and downloading them."""

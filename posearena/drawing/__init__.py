@@ -1,0 +1,1 @@
+"""Pictures: skeletons drawn on images, and generated scenes."""

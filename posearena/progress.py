@@ -1,0 +1,59 @@
+"""Progress on standard error: a live bar in a terminal, an occasional line in a log."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Self, TypeVar
+
+T = TypeVar("T")
+
+SECONDS_BETWEEN_LOG_LINES = 20
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Progress:
+    """A context manager for one piece of long work. `total` is None when it is unknown."""
+
+    def __init__(self, title: str, total: float | None) -> None:
+        from rich import console, progress  # Slow to import, and quick commands show no bar.
+
+        self.title, self.total = title, total
+        self._live = sys.stderr.isatty()
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            progress.TextColumn("{task.fields[note]}", markup=False),
+            console=console.Console(stderr=True),
+            refresh_per_second=2,
+        )
+        self._task = self._bar.add_task(title, total=total, note="")
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def update(self, done: float, note: str = "") -> None:
+        if self._live:
+            self._bar.update(self._task, completed=done, note=note)
+        elif time.monotonic() - self._last_line > SECONDS_BETWEEN_LOG_LINES:
+            self._last_line = time.monotonic()
+            amount = f"{done / self.total:.0%}" if self.total else f"{done:,.0f}"
+            say(f"{self.title}: {amount} {note}".rstrip())
+
+
+def with_progress(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
+    with Progress(title, total) as progress:
+        for done, item in enumerate(items, 1):
+            yield item
+            progress.update(done)

@@ -1,0 +1,154 @@
+"""The annotation table that every reader returns.
+
+It is a few flat arrays, because a forked loader worker that reads Python objects copies their
+memory pages, until it holds the whole dataset again.
+"""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from posearena.structures.poses import Poses
+from posearena.structures.rows import Rows
+from posearena.structures.skeleton import Skeleton
+
+
+def _span(owners: np.ndarray, index: int) -> slice:
+    return slice(*owners.searchsorted([index, index + 1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Images(Rows):
+    """The I units that are scored: pictures, video frames or groups of people.
+
+    Attributes:
+        ids: (I,) int64 or text, as the file has them.
+        files: (I,) text: paths relative to `Annotations.root`.
+        sizes: (I, 2) width and height, or 0 where the file does not say.
+        sequences: (I,) text: each frame's video. A video's frames are adjacent and in order.
+        labelled: (I,) False for a frame that is listed but was never annotated.
+        regions: (I, 4) the box in which a protocol lets a method look for people.
+    """
+
+    ids: np.ndarray
+    files: np.ndarray
+    sizes: np.ndarray
+    sequences: np.ndarray | None = None
+    labelled: np.ndarray | None = None
+    regions: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class People(Rows):
+    """The N annotated people and crowds, ordered by image.
+
+    Attributes:
+        image: (N,) row in `Images`, ascending.
+        joints: (N, K, 2) float64 pixels; meaningless where `visibility` is 0.
+        visibility: (N, K) uint8: 0 unlabelled, 1 labelled but hidden, 2 visible.
+        boxes: (N, 4) float64 pixels, around the whole body.
+        areas: (N,) float64 square pixels: the scale of OKS.
+        crowd: (N,) True for a region of many people.
+        head_boxes: (N, 4) pixels, NaN where a person has none.
+        track_ids: (N,) identities within a sequence.
+    """
+
+    image: np.ndarray
+    joints: np.ndarray
+    visibility: np.ndarray
+    boxes: np.ndarray
+    areas: np.ndarray
+    crowd: np.ndarray
+    head_boxes: np.ndarray | None = None
+    track_ids: np.ndarray | None = None
+
+    @property
+    def posed(self) -> np.ndarray:
+        """(N,) which rows are single people with at least one labelled joint."""
+        return ~self.crowd & self.visibility.any(axis=1)
+
+    def as_poses(self) -> Poses:
+        """The posed people, as a perfect estimator would report them."""
+        people = self[self.posed]
+        labelled = people.visibility > 0
+        joints = np.where(labelled[..., None], people.joints, np.nan)
+        return Poses(joints, labelled * 1.0, np.ones(len(people)), people.boxes, people.track_ids)
+
+
+@dataclass(frozen=True, eq=False)
+class Polygons:
+    """R regions that are neither trained on nor scored.
+
+    Attributes:
+        image: (R,) row in `Images`, ascending.
+        starts: (R + 1,) where each polygon begins in `vertices`.
+        vertices: (V, 2) pixels.
+    """
+
+    image: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    starts: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    vertices: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """One split of a dataset.
+
+    Attributes:
+        format: The file format that it came in, which is also that of its results.
+        protocol: The benchmark's own way of scoring.
+        root: The folder that `images.files` are relative to.
+        notes: For the user: what the reader had to derive or assume.
+    """
+
+    skeleton: Skeleton
+    images: Images
+    people: People
+    ignore_regions: Polygons = field(default_factory=Polygons)
+    format: str = "coco"
+    protocol: str = "coco"
+    root: Path = Path()
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def path(self, image: int) -> Path:
+        return self.root / str(self.images.files[image])
+
+    def people_in(self, image: int) -> People:
+        return self.people[_span(self.people.image, image)]
+
+    def ignore_regions_in(self, image: int) -> list[np.ndarray]:
+        """Polygons of shape (V, 2)."""
+        regions = self.ignore_regions
+        span = _span(regions.image, image)
+        starts = regions.starts
+        return [regions.vertices[starts[r] : starts[r + 1]] for r in range(span.start, span.stop)]
+
+    def subset(self, images: np.ndarray) -> Self:
+        """The table of these rows of `images` alone, which must be ascending."""
+        people = self.people[np.isin(self.people.image, images)]
+        regions = self.ignore_regions
+        kept, lengths = np.isin(regions.image, images), np.diff(regions.starts)
+        return replace(
+            self,
+            images=self.images[images],
+            people=replace(people, image=images.searchsorted(people.image)),
+            ignore_regions=Polygons(
+                images.searchsorted(regions.image[kept]),
+                np.append(0, lengths[kept].cumsum()),
+                regions.vertices[kept.repeat(lengths)],
+            ),
+        )
+
+    def converted(self, skeleton: Skeleton) -> Self:
+        """The same labels on another skeleton. Joints that this one lacks are unlabelled."""
+        people = replace(
+            self.people,
+            joints=skeleton.take(self.people.joints, self.skeleton, 0),
+            visibility=skeleton.take(self.people.visibility, self.skeleton, 0),
+        )
+        return replace(self, skeleton=skeleton, people=people)

@@ -1,0 +1,69 @@
+"""What estimators find in one image: joint candidates, and the poses made of them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from posearena.structures.rows import Rows
+from posearena.structures.skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Poses(Rows):
+    """The N people found in one image. N may be 0.
+
+    Attributes:
+        joints: (N, K, 2) pixels. NaN marks a joint that is absent.
+        joint_scores: (N, K), higher is surer. 0 for a joint that is absent or merely guessed.
+        scores: (N,) what people are ranked by.
+        boxes: (N, 4) pixels.
+        track_ids: (N,) integers.
+    """
+
+    joints: np.ndarray
+    joint_scores: np.ndarray
+    scores: np.ndarray
+    boxes: np.ndarray | None = None
+    track_ids: np.ndarray | None = None
+
+    @classmethod
+    def empty(cls, num_joints: int) -> Self:
+        return cls(np.zeros((0, num_joints, 2)), np.zeros((0, num_joints)), np.zeros(0))
+
+    @property
+    def present(self) -> np.ndarray:
+        """(N, K) which joints have a position."""
+        return ~np.isnan(self.joints[..., 0])
+
+    def converted(self, source: Skeleton, target: Skeleton) -> Self:
+        """The same people on another skeleton. Joints that `source` lacks are absent."""
+        return replace(
+            self,
+            joints=target.take(self.joints, source, np.nan),
+            joint_scores=target.take(self.joint_scores, source, 0),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The M joint candidates of one image, before they are grouped into people.
+
+    Attributes:
+        points: (M, 2) pixels.
+        scores: (M,) peak heights, from 0 to 1.
+        types: (M,) joint indices, ascending; within a type the best candidate comes first.
+        votes: (M, 2) where each candidate puts its person's centroid, in pixels.
+        links: (P, 2) pairs of candidates that a part affinity field supports as a limb.
+        link_scores: (P,) that support, from 0 to about 1.
+    """
+
+    points: np.ndarray
+    scores: np.ndarray
+    types: np.ndarray
+    votes: np.ndarray | None = None
+    links: np.ndarray | None = None
+    link_scores: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)

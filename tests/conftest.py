@@ -1,0 +1,29 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of real photographs, annotations and reference scores."""
+    folder = os.environ.get("POSEARENA_SAMPLES")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set POSEARENA_SAMPLES to the folder of real sample data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command line. With `fails=True`, expect a plain message and no traceback."""
+
+    def run(*arguments, fails=False):
+        command = [sys.executable, "-m", "posearena", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert (done.returncode != 0) == fails, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run

@@ -30,6 +30,7 @@ class Images(Rows):
         sequences: (I,) text: each frame's video. A video's frames are adjacent and in order.
         labelled: (I,) False for a frame that is listed but was never annotated.
         regions: (I, 4) the box in which a protocol lets a method look for people.
+        crowd_index: (I,) CrowdPose's measure of overlap, from 0 up.
     """
 
     ids: np.ndarray
@@ -38,6 +39,7 @@ class Images(Rows):
     sequences: np.ndarray | None = None
     labelled: np.ndarray | None = None
     regions: np.ndarray | None = None
+    crowd_index: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class People(Rows):
         crowd: (N,) True for a region of many people.
         head_boxes: (N, 4) pixels, NaN where a person has none.
         track_ids: (N,) identities within a sequence.
+        unscored: (N,) True for a person whom the benchmark's own kit leaves out, labelled or not.
     """
 
     image: np.ndarray
@@ -63,6 +66,7 @@ class People(Rows):
     crowd: np.ndarray
     head_boxes: np.ndarray | None = None
     track_ids: np.ndarray | None = None
+    unscored: np.ndarray | None = None
 
     @property
     def posed(self) -> np.ndarray:
@@ -100,6 +104,7 @@ class Annotations:
         format: The file format that it came in, which is also that of its results.
         protocol: The benchmark's own way of scoring.
         root: The folder that `images.files` are relative to.
+        category_id: The id that results must carry, in the formats that have one.
         notes: For the user: what the reader had to derive or assume.
     """
 
@@ -110,6 +115,7 @@ class Annotations:
     format: str = "coco"
     protocol: str = "coco"
     root: Path = Path()
+    category_id: int | str = 1
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:

@@ -1,0 +1,25 @@
+"""What every scorer returns."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The figures of one evaluation. Rates are in percent; counts are whole numbers.
+
+    Attributes:
+        protocol: Name of the benchmark protocol that was followed.
+        metrics: The figures by each metric's definition. ``metrics["ap"]`` exists
+            wherever the protocol has an average precision.
+        official: The figures as the benchmark's own tool computes them. Compare these
+            with published numbers.
+        table: The official figures under the column names that papers use.
+        notes: One line for each assumption made, and for each difference between
+            ``metrics`` and ``official``.
+    """
+
+    protocol: str
+    metrics: dict[str, float]
+    official: dict[str, float]
+    table: dict[str, float]
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,67 @@
+"""JSON files read into typed records, with errors that say which record is at fault."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from posearena.errors import InputError
+
+MAX_BYTES = 8 * 2**30
+
+# A key, a string, a whole list of numbers, or punctuation.
+_TOKEN = re.compile(rb'"((?:[^"\\]|\\.)*+)"(\s*:)?|\[[^][{}"]*+\]|[][{},]')
+
+
+def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
+    """Decode a UTF-8 file as `type`. Fields that `type` does not declare are skipped unparsed.
+
+    Without `strict`, `"1.5"` passes for a number, `1.0` for an integer and `1` for true.
+    """
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: JSON files are limited to {MAX_BYTES >> 30} GiB")
+    content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        return msgspec.json.decode(content, type=type, strict=strict)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {error}") from None
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {_malformation(content, str(error))}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not in UTF-8; save it in that encoding") from None
+    except RecursionError:
+        raise InputError(f"{path}: the JSON is nested too deeply") from None
+
+
+def _malformation(content: bytes, complaint: str) -> str:
+    """Restate the parser's complaint, which gives at most a byte offset, for a person."""
+    if not content or content.isspace():
+        return "the file is empty"
+    position = re.search(r"\(byte (\d+)\)", complaint)
+    if not position:
+        return f"the file is cut short - at `{_record_at(content, len(content))}`"
+    offset = int(position[1])
+    if offset == 0:
+        return "this is not a JSON file in UTF-8"
+    if number := re.search(b"NaN|Infinity", content[offset - 1 : offset + 9]):
+        complaint = f"{number[0].decode()} is not a usable number"
+    return f"{complaint} - at `{_record_at(content, offset)}`"
+
+
+def _record_at(content: bytes, offset: int) -> str:
+    """The path to the value around a byte, such as `$.annotations[12].keypoints`."""
+    steps: list[int | str] = []  # For each open container: an index in a list, or an object's key.
+    for token in _TOKEN.finditer(content, 0, offset):
+        if token[0] in (b"[", b"{"):
+            steps.append(0 if token[0] == b"[" else "")
+        elif not steps:
+            break
+        elif token[0] in (b"]", b"}"):
+            steps.pop()
+        elif token[2]:
+            steps[-1] = "." + token[1].decode(errors="replace")
+        elif token[0] == b"," and isinstance(steps[-1], int):
+            steps[-1] += 1
+    return "$" + "".join(f"[{step}]" if isinstance(step, int) else step for step in steps)

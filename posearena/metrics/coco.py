@@ -3,9 +3,9 @@
 import hotcoco
 import numpy as np
 
-from posearena.formats.coco.records import origin_and_size
+from posearena.formats.coco.records import box_areas
 from posearena.formats.coco.results import keypoint_rows
-from posearena.formats.coco.writing import as_records, person_records
+from posearena.formats.coco.writing import person_columns
 from posearena.formats.images import natural_order
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, Poses
@@ -27,8 +27,8 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     if len(poses) != len(truth):
         raise ValueError(f"{len(truth)} images need as many Poses, not {len(poses)}")
     ids = _pooling_order(truth.images.ids)
-    labelled = _dataset(ids, person_records(truth.people, ids, 1))
-    found = _dataset(ids, _pose_records(poses, ids))
+    labelled = _dataset(ids, person_columns(truth.people, ids, 1))
+    found = _dataset(ids, _pose_columns(poses or [Poses.empty(len(truth.skeleton))], ids))
     sigmas = list(truth.skeleton.sigmas)
     metrics = _evaluate(labelled, found, sigmas, ids)
     table = {_COLUMNS[key]: metrics[key] for key in list(_COLUMNS)[:6]}
@@ -51,29 +51,33 @@ def _pooling_order(ids: np.ndarray) -> np.ndarray:
     return order.argsort() + 1
 
 
-def _dataset(ids: np.ndarray, records: list[dict]) -> hotcoco.COCO:
-    images = [{"id": id, "width": 0, "height": 0} for id in ids.tolist()]
+def _dataset(ids: np.ndarray, columns: dict[str, np.ndarray]) -> hotcoco.COCO:
+    # Rows of a matrix go in as buffers: making a Python float of each number would be the
+    # slowest step of the evaluation.
+    records: list[dict] = [{} for _ in columns["id"]]
+    for field, column in columns.items():
+        values = column.tolist() if column.ndim == 1 else column
+        for record, value in zip(records, values, strict=True):
+            record[field] = value
+    images = [{"id": id} for id in ids.tolist()]
     categories = [{"id": 1, "name": "person"}]
     return hotcoco.COCO({"images": images, "annotations": records, "categories": categories})
 
 
-def _pose_records(poses: list[Poses], ids: np.ndarray) -> list[dict]:
-    if not poses:
-        return []
+def _pose_columns(poses: list[Poses], ids: np.ndarray) -> dict[str, np.ndarray]:
     found = Poses.concatenate(poses)
     keypoints, boxes = keypoint_rows(found), found.boxes
     if boxes is None:
         x, y = keypoints[:, 0::3], keypoints[:, 1::3]
         boxes = np.column_stack([x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)])
-    sized = origin_and_size(boxes)
-    return as_records(
-        id=np.arange(len(found)) + 1,
-        image_id=ids.repeat([len(part) for part in poses]),
-        category_id=np.ones(len(found), int),
-        keypoints=keypoints,
-        score=found.scores,
-        area=sized[:, 2] * sized[:, 3],
-    )
+    return {
+        "id": np.arange(len(found)) + 1,
+        "image_id": ids.repeat([len(part.scores) for part in poses]),
+        "category_id": np.ones(len(found), int),
+        "keypoints": keypoints,
+        "score": found.scores,
+        "area": box_areas(boxes),
+    }
 
 
 def _evaluate(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from posearena.errors import InputError
-from posearena.formats.coco.records import Category, Dataset
+from posearena.formats.coco.records import Category, Dataset, numbers_in
 from posearena.structures import COCO, Skeleton
 
 _BODY_LIMBS = (
@@ -23,14 +23,11 @@ def _with_body_limbs(skeleton: Skeleton) -> Skeleton:
 CROWDPOSE = _with_body_limbs(Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]))
 
 
-def pose_category(dataset: Dataset) -> Category:
-    """The category that has keypoints. Exports add others: an empty parent, or one per joint."""
+def pose_category(dataset: Dataset, notes: list[str]) -> Category:
+    """The category that has keypoints. Exports add others, such as an empty parent."""
     candidates = [category for category in dataset.categories if category.keypoints]
     if not candidates:
-        raise InputError(
-            "no category lists `keypoints`, so the file holds no poses. In a labelling tool, "
-            "label skeletons rather than loose points, and export as COCO Keypoints"
-        )
+        return _unnamed_coco_category(dataset, notes)
     if len(candidates) > 1:
         used = {str(record.category_id) for record in dataset.annotations}
         candidates = [c for c in candidates if str(c.id) in used] or candidates[-1:]
@@ -42,6 +39,20 @@ def pose_category(dataset: Dataset) -> Category:
             "Merge them, or name the one to use 'person'"
         )
     return candidates[0]
+
+
+def _unnamed_coco_category(dataset: Dataset, notes: list[str]) -> Category:
+    posed = next((record for record in dataset.annotations if numbers_in(record.keypoints)), None)
+    if posed is None:
+        raise InputError(
+            "neither categories nor annotations have `keypoints`, so the file holds no poses. In a "
+            "labelling tool, label skeletons rather than loose points, and export COCO Keypoints"
+        )
+    if numbers_in(posed.keypoints) != 3 * len(COCO):
+        raise InputError("no category names the joints: list them in its `keypoints`")
+    notes.append("no category names the joints; they are taken to be COCO's, in its order")
+    id = 1 if posed.category_id is None else posed.category_id
+    return Category(id, keypoints=list(COCO.joints))
 
 
 def crowdpose_skeleton(category: Category) -> Skeleton:

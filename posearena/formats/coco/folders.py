@@ -1,56 +1,89 @@
 """Where a COCO dataset keeps each split's annotation file, and where that file's pictures are."""
 
 import re
+import zlib
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.coco.records import Dataset
-from posearena.formats.coco.tables import tabulate
-from posearena.formats.jsonfiles import read_json
+from posearena.formats.coco import ochuman, records, tables
+from posearena.formats.jsonfiles import naming, read_json
 from posearena.structures import Annotations
 
+HELD_OUT_SHARE = 0.1
+
 _SPLIT_WORDS = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
-# The first pattern that matches a file of the split wins.
-_ANNOTATION_FILES = (
+# The first pattern that matches a path with one of the split's words wins.
+_SPLIT_FILES = (
     "annotations/person_keypoints_*2017.json",
     "annotations/person_keypoints_*.json",  # Older COCO releases, and CVAT.
+    "*/annotations/person_keypoints_default.json",  # A CVAT export for each split.
     "*/_annotations.coco.json",  # Roboflow.
-    "*/result.json",  # Label Studio.
-    "**/crowdpose_*.json",
-    "**/ochuman_coco_format_*.json",
+    "*/result.json",  # A Label Studio export for each split.
+    "*/annotations.json",
+    "*/crowdpose_*.json",
+    "*/ochuman_coco_format_*_0.00_1.00.json",
+    "ochuman_coco_format_*_0.00_1.00.json",
     "annotations/*.json",
     "*.json",
-    "*/*.json",
+)
+_UNSPLIT_FILES = (
+    "annotations/person_keypoints_default.json",
+    "_annotations.coco.json",
+    "result.json",
+    "annotations.json",
 )
 _PICTURES_TRIED = 20
 
 
 def read_annotations(path: Path) -> Annotations:
     """Read a COCO keypoint file. `root` is the nearby folder that holds its pictures, if any."""
-    dataset = read_json(path, Dataset, strict=False)
-    try:
-        annotations = tabulate(dataset)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    native = path.name == ochuman.FILE_NAME
+    dataset = read_json(path, ochuman.Dataset if native else records.Dataset, strict=False)
+    with naming(path):
+        annotations = ochuman.tabulate(dataset) if native else tables.tabulate(dataset)
     return _with_pictures(annotations, path)
 
 
 def find_split(folder: Path, split: str) -> Annotations | None:
-    """The `train` or `val` split of a dataset folder, or None if it has no such COCO file."""
-    for pattern in _ANNOTATION_FILES:
-        found = [
-            path
-            for path in sorted(folder.glob(pattern.replace("**/", "*/")))
-            if _SPLIT_WORDS[split]
-            & set(re.findall("[a-z]+", str(path.relative_to(folder)).lower()))
-            and not path.name.startswith(".")
-        ]
-        if len(found) == 1:
-            return read_annotations(found[0])
+    """The `train` or `val` split of a dataset folder, or None if it has no such COCO file.
+
+    From an export that has no splits, `HELD_OUT_SHARE` of the pictures are the `val` split.
+    """
+    if path := _split_file(folder, split):
+        return read_annotations(path)
+    if not any(_split_file(folder, other) for other in _SPLIT_WORDS):
+        for name in _UNSPLIT_FILES:
+            if (folder / name).is_file():
+                return _share_of(read_annotations(folder / name), split)
     return None
+
+
+def _split_file(folder: Path, split: str) -> Path | None:
+    for pattern in _SPLIT_FILES:
+        # macOS leaves a hidden `._` twin beside each file that it copies.
+        paths = [path for path in folder.glob(pattern) if not path.name.startswith(".")]
+        names = sorted(str(path.relative_to(folder)) for path in paths)
+        found = [n for n in names if _SPLIT_WORDS[split] & set(re.findall("[a-z]+", n.lower()))]
+        if len(found) > 1:
+            raise InputError(
+                f"{folder}: {found[0]} and {found[1]} could both be the {split} split. "
+                f"Name the one to use annotations/person_keypoints_{split}.json"
+            )
+        if found:
+            return folder / found[0]
+    return None
+
+
+def _share_of(whole: Annotations, split: str) -> Annotations:
+    """Split by a hash of the file name, so that adding pictures moves hardly any of the others."""
+    hashes = [zlib.crc32(name.encode()) for name in whole.images.files.tolist()]
+    held_out = np.argsort(hashes, kind="stable")[: int(np.ceil(HELD_OUT_SHARE * len(whole)))]
+    chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
+    note = f"the export has no splits; {len(held_out):,} of its pictures are held out as `val`"
+    return replace(whole.subset(np.flatnonzero(chosen)), notes=(*whole.notes, note))
 
 
 def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
@@ -69,7 +102,17 @@ def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
             return replace(annotations, root=folder)
     for folder in folders:  # Labelling tools write paths that hold only on their own server.
         if any((folder / PurePosixPath(name).name).is_file() for name in tried):
-            names = np.array([PurePosixPath(name).name for name in files.tolist()])
-            images = replace(annotations.images, files=names)
-            return replace(annotations, images=images, root=folder)
-    return replace(annotations, root=path.parent)
+            return _by_bare_names(replace(annotations, root=folder))
+    return replace(annotations, root=here)
+
+
+def _by_bare_names(annotations: Annotations) -> Annotations:
+    files = annotations.images.files.tolist()
+    names = [PurePosixPath(name).name for name in files]
+    if len(set(names)) < len(set(files)):
+        return annotations  # The folders tell pictures apart, so leave them reported as missing.
+    note = (
+        f"paths such as {files[0]} lead nowhere; pictures are found by name in {annotations.root}"
+    )
+    images = replace(annotations.images, files=np.array(names))
+    return replace(annotations, images=images, notes=(*annotations.notes, note))

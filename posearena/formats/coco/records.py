@@ -1,10 +1,14 @@
-"""The records of a COCO file, and their lists of numbers as arrays.
+"""The records of a COCO file, and their fields as arrays.
 
-Only the fields declared here are parsed. Segmentations, which are most of a file, are skipped.
+Only the fields declared here are parsed, so segmentations, which are most of a file, are skipped.
+Lists of numbers stay text until they go into an array: as Python floats they would take four
+times the memory.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -12,6 +16,10 @@ import numpy as np
 from posearena.errors import InputError
 
 Id = int | str
+Side = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+NULL = msgspec.Raw(b"null")
+
+_NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
 
 
 class Category(msgspec.Struct):
@@ -25,17 +33,16 @@ class Category(msgspec.Struct):
 class Image(msgspec.Struct, gc=False):
     id: Id
     file_name: str = ""
-    width: int | None = None
-    height: int | None = None
+    width: Side | None = None
+    height: Side | None = None
     crowd_index: float | None = msgspec.field(default=None, name="crowdIndex")
 
 
 class Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id | None = None
-    # Left as text until it goes into the array: Python floats would take four times the memory.
-    keypoints: msgspec.Raw = msgspec.Raw(b"null")
-    bbox: tuple[float, ...] | None = None
+    keypoints: msgspec.Raw = NULL
+    bbox: msgspec.Raw = NULL
     area: float | None = None
     iscrowd: bool | None = None
     num_keypoints: int | None = None
@@ -51,24 +58,65 @@ class Result(msgspec.Struct, gc=False):
     image_id: Id
     score: float
     category_id: Id | None = None
-    keypoints: tuple[float, ...] = ()
-    bbox: tuple[float, ...] | None = None
+    keypoints: msgspec.Raw = NULL
+    bbox: msgspec.Raw = NULL
 
 
-def as_array(rows: Iterable[tuple[int, tuple[float, ...]]], width: int, field: str) -> np.ndarray:
-    """(N, width) float64 from numbered records' lists. `field` is like `FILE: $[{}].bbox`."""
-    pack, packed, numbers = struct.Struct(f"{width}d").pack, bytearray(), []
-    for number, row in rows:
-        if len(row) != width:
-            place = field.replace("{}", str(number))
-            raise InputError(f"{place} has {len(row)} numbers, where {width} are needed")
-        packed += pack(*row)
-        numbers.append(number)
-    array = np.frombuffer(packed).reshape(-1, width)
-    if not (finite := np.isfinite(array)).all():
-        place = field.replace("{}", str(numbers[finite.all(axis=1).argmin()]))
-        raise InputError(f"{place} holds NaN or infinity")
-    return array
+class Selection:
+    """N of a file's records, ordered by image, which remember their places for messages.
+
+    Args:
+        records: A whole list of the file.
+        image: For each of them, the row of its image, or -1 to leave it out.
+        name: The list's JSON path, such as `$.annotations`.
+    """
+
+    def __init__(self, records: Sequence[Any], image: np.ndarray, name: str) -> None:
+        kept = np.flatnonzero(image >= 0)
+        self._places = kept[image[kept].argsort(kind="stable")]
+        self._records = [records[place] for place in self._places.tolist()]
+        self._name = name
+        self.image = image[self._places]
+
+    def values(self, field: str, dtype: type) -> np.ndarray:
+        """(N,) a field's values. One that is left out is NaN, or False."""
+        return np.array(list(map(attrgetter(field), self._records)), dtype)
+
+    def lists(self, field: str, width: int, optional: bool = False) -> np.ndarray:
+        """(N, width) float64. An `optional` list that is left out or empty is all zeros."""
+        array = np.zeros((len(self._records), width))
+        buffer, row_format = array.data, struct.Struct(f"{width}d")
+        for row, text in enumerate(map(attrgetter(field), self._records)):
+            try:
+                numbers = _NUMBERS.decode(text) or ()
+            except msgspec.DecodeError as error:
+                raise self._fault(row, field, f"is not a list of numbers: {error}") from None
+            if len(numbers) == width:
+                row_format.pack_into(buffer, row * row_format.size, *numbers)
+            elif numbers or not optional:
+                raise self._fault(row, field, f"has {len(numbers)} numbers, not {width}")
+        return self.finite(field, array)
+
+    def finite(self, field: str, array: np.ndarray) -> np.ndarray:
+        """A field's (N, ...) numbers, checked: JSON has no NaN, but the text "nan" reads as one."""
+        if not (finite := np.isfinite(array)).all():
+            raise self._fault(np.nonzero(~finite)[0][0], field, "holds NaN or infinity")
+        return array
+
+    def _fault(self, row: int, field: str, cause: str) -> InputError:
+        return InputError(f"`{self._name}[{self._places[row]}].{field}` {cause}")
+
+
+def numbers_in(text: msgspec.Raw) -> int:
+    """The length of a list that is still text, or 0 if it is anything else."""
+    value = msgspec.json.decode(text)
+    return len(value) if isinstance(value, list) else 0
+
+
+def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.ndarray:
+    """(N,) the row in `ids` of each record's image, or -1. The id 7 is the same as "7"."""
+    rows = {str(id): row for row, id in enumerate(ids.tolist())}
+    return np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
 
 
 def corners(boxes: np.ndarray) -> np.ndarray:
@@ -79,3 +127,8 @@ def corners(boxes: np.ndarray) -> np.ndarray:
 def origin_and_size(boxes: np.ndarray) -> np.ndarray:
     """(N, 4) boxes as COCO's x, y, width, height."""
     return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+
+
+def box_areas(boxes: np.ndarray) -> np.ndarray:
+    """(N,) square pixels."""
+    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)

@@ -7,8 +7,8 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
-from posearena.formats.coco.records import Result, as_array, corners
-from posearena.formats.jsonfiles import read_json
+from posearena.formats.coco.records import Result, Selection, corners, image_rows, numbers_in
+from posearena.formats.jsonfiles import naming, read_json
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
 
@@ -19,21 +19,24 @@ def read_results(path: Path, truth: Annotations) -> list[Poses]:
     The format has no absent joints: `0, 0, 0` is a joint at the origin with score 0. As in
     pycocotools, boxes are read only if the first result has one.
     """
-    records, spans = _read(path, truth)
-    width = 3 * len(truth.skeleton)
-    keypoints = ((number, record.keypoints) for number, record in records.items())
-    triples = as_array(keypoints, width, f"{path}: `$[{{}}].keypoints`")
-    triples = triples.reshape(-1, len(truth.skeleton), 3)
-    boxes = _boxes(path, records) if records and records[min(records)].bbox else None
-    poses = Poses(triples[..., :2], triples[..., 2], _scores(path, records), boxes)
-    return [poses[span] for span in spans]
+    listed = read_json(path, list[Result], strict=False)
+    count = len(truth.skeleton)
+    with naming(path):
+        records = _select(listed, truth)
+        triples = records.lists("keypoints", 3 * count).reshape(-1, count, 3)
+        boxed = listed and numbers_in(listed[0].bbox)
+        boxes = corners(records.lists("bbox", 4)) if boxed else None
+        poses = Poses(triples[..., :2], triples[..., 2], _scores(records), boxes)
+    return [poses[span] for span in _spans(records, len(truth))]
 
 
 def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     """A detector's (N, 5) x1, y1, x2, y2, score for each of the truth's images."""
-    records, spans = _read(path, truth)
-    boxes = np.column_stack([_boxes(path, records), _scores(path, records)])
-    return [boxes[span] for span in spans]
+    listed = read_json(path, list[Result], strict=False)
+    with naming(path):
+        records = _select(listed, truth)
+        boxes = np.column_stack([corners(records.lists("bbox", 4)), _scores(records)])
+    return [boxes[span] for span in _spans(records, len(truth))]
 
 
 def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
@@ -62,40 +65,35 @@ def keypoint_rows(poses: Poses) -> np.ndarray:
     return triples.reshape(count, 3 * num_joints)
 
 
-def _read(path: Path, truth: Annotations) -> tuple[dict[int, Result], list[slice]]:
-    """The results in image order, by position in the file, and each image's span of them."""
-    records: list[Result] = read_json(path, list[Result], strict=False)
-    rows = {str(id): row for row, id in enumerate(truth.images.ids.tolist())}
-    owners = np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
-    if len(strays := np.flatnonzero(owners < 0)):
+def _select(records: list[Result], truth: Annotations) -> Selection:
+    image = image_rows(records, truth.images.ids)
+    if len(strays := np.flatnonzero(image < 0)):
         raise InputError(
-            f"{path}: `$[{strays[0]}]` is for image {records[strays[0]].image_id!r}, which the "
-            f"annotations do not list ({len(strays):,} of {len(records):,} results are like that)"
+            f"`$[{strays[0]}]` is for image {records[strays[0]].image_id!r}, which the annotations "
+            f"do not list ({len(strays):,} of {len(records):,} results are for such images)"
         )
-    kept = np.flatnonzero(_in_category(path, records, str(truth.category_id)))
-    kept = kept[owners[kept].argsort(kind="stable")]
-    starts = owners[kept].searchsorted(np.arange(len(truth) + 1)).tolist()
-    spans = [slice(start, stop) for start, stop in pairwise(starts)]
-    return {number: records[number] for number in kept.tolist()}, spans
+    return Selection(
+        records, np.where(_are_people(records, str(truth.category_id)), image, -1), "$"
+    )
 
 
-def _in_category(path: Path, records: list[Result], category: str) -> np.ndarray:
-    """(N,) which results are people. A file of one category is, whatever id it gives them."""
+def _are_people(records: list[Result], category: str) -> np.ndarray:
+    """(N,) which results are of the category. In a file of just one, all are, whatever its id."""
     found = {str(id) for id in {record.category_id for record in records} if id is not None}
     if len(found) <= 1:
         if found - {category}:
-            say(f"{path}: reading category {min(found)} as the annotations' category {category}")
+            say(f"Reading the results' category {min(found)} as the annotations' {category}")
         return np.ones(len(records), bool)
     if category not in found:
-        raise InputError(f"{path}: none of its {len(found)} categories is {category}, the truth's")
+        raise InputError(f"none of its {len(found)} categories is the annotations' {category}")
     return np.array([str(record.category_id) == category for record in records])
 
 
-def _scores(path: Path, records: dict[int, Result]) -> np.ndarray:
-    scores = ((number, (record.score,)) for number, record in records.items())
-    return as_array(scores, 1, f"{path}: `$[{{}}].score`")[:, 0]
+def _scores(records: Selection) -> np.ndarray:
+    return records.finite("score", records.values("score", float))
 
 
-def _boxes(path: Path, records: dict[int, Result]) -> np.ndarray:
-    boxes = ((number, record.bbox or ()) for number, record in records.items())
-    return corners(as_array(boxes, 4, f"{path}: `$[{{}}].bbox`"))
+def _spans(records: Selection, num_images: int) -> list[slice]:
+    """Each image's rows among the records."""
+    starts = records.image.searchsorted(np.arange(num_images + 1)).tolist()
+    return [slice(start, stop) for start, stop in pairwise(starts)]

@@ -1,54 +1,58 @@
-"""COCO records as the annotation table, with the fields that a file leaves out derived."""
+"""COCO records as the annotation table, with the fields that a file leaves out derived.
+
+Functions here append to `notes` whatever they derive or leave out.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats.coco import categories
-from posearena.formats.coco.records import Annotation, Dataset, Image, as_array, corners
+from posearena.formats.coco.records import Dataset, Image, Selection, box_areas, corners, image_rows
 from posearena.structures import Annotations, Images, People
 
-AREA_PER_BOX = 0.53  # The share of its box that a person's mask covers on average in COCO.
-
-Numbered = dict[int, Annotation]  # By position in the file, for messages.
-
-_NUMBERS = msgspec.json.Decoder(tuple[float, ...] | None, strict=False)
+AREA_PER_BOX = 0.53  # The share of a person's box that CrowdPose takes for the body.
 
 
 def tabulate(dataset: Dataset) -> Annotations:
     notes: list[str] = []
-    category = categories.pose_category(dataset)
-    images = _images(dataset.images)
+    images = image_table(dataset.images)
     crowdpose = images.crowd_index is not None
+    category = categories.pose_category(dataset, notes)
     if crowdpose:
         skeleton = categories.crowdpose_skeleton(category)
     else:
         skeleton = categories.declared_skeleton(category, notes)
-    owners, records = _select(dataset, str(category.id), notes)
-    people = _people(owners, records, len(skeleton), notes)
 
-    counted_zero = np.array([record.num_keypoints == 0 for record in records.values()], bool)
-    if crowdpose:  # Its kit believes `num_keypoints`, which often leaves out hidden joints.
+    records = _select(dataset, images.ids, str(category.id), notes)
+    joints, visibility = _joints(records, len(skeleton), notes)
+    boxes = _boxes(records, joints, visibility > 0, notes)
+    areas = np.maximum(AREA_PER_BOX * box_areas(boxes), 1)
+    people = People(
+        records.image, joints, visibility, boxes, areas, records.values("iscrowd", bool)
+    )
+    counted_zero = records.values("num_keypoints", float) == 0
+    if crowdpose:  # Its kit believes `num_keypoints`, which leaves out hidden joints.
         people = replace(people, unscored=counted_zero)
-    elif stale := np.count_nonzero(counted_zero & people.posed):
-        notes.append(
-            f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
-            "where pycocotools would ignore them"
-        )
+    else:
+        people = _with_listed_areas(people, records.values("area", float), notes)
+        if stale := np.count_nonzero(counted_zero & people.posed):
+            notes.append(
+                f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
+                "where pycocotools would ignore them"
+            )
     protocol = "crowdpose" if crowdpose else "coco"
     return Annotations(
         skeleton, images, people, protocol=protocol, category_id=category.id, notes=tuple(notes)
     )
 
 
-def _images(records: list[Image]) -> Images:
-    ids = np.array([record.id for record in records] or np.zeros(0, np.int64))
-    if ids.dtype != np.int64:
-        ids = np.array([str(record.id) for record in records])
+def image_table(records: Sequence[Image]) -> Images:
+    numbered = all(isinstance(record.id, int) and abs(record.id) < 2**63 for record in records)
+    ids = np.array([record.id for record in records], np.int64 if numbered else str)
     if len(set(ids.tolist())) < len(ids):
         [(twice, _)] = Counter(ids.tolist()).most_common(1)
         raise InputError(f"`images` lists the id {twice!r} more than once")
@@ -63,59 +67,44 @@ def _images(records: list[Image]) -> Images:
     )
 
 
-def _select(dataset: Dataset, category: str, notes: list[str]) -> tuple[np.ndarray, Numbered]:
-    """The category's records in image order, and (N,) the row of each one's image."""
-    rows = {str(image.id): row for row, image in enumerate(dataset.images)}
+def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) -> Selection:
+    """The category's annotations of the listed images."""
     records = dataset.annotations
-    owners = np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
-    wanted = np.array([str(r.category_id) in (category, "None") for r in records], bool)
+    image = image_rows(records, ids)
+    wanted = np.array(
+        [record.category_id is None or str(record.category_id) == category for record in records],
+        bool,
+    )
     if others := np.count_nonzero(~wanted):
+        if others == len(records):
+            raise InputError(
+                f"no annotation is of category {category}, the one that lists `keypoints`: "
+                f"`$.annotations[0].category_id` is {records[0].category_id!r}"
+            )
         notes.append(f"{others:,} annotations are not of category {category} and are left out")
-    if len(strays := np.flatnonzero(wanted & (owners < 0))):
+    if len(strays := np.flatnonzero(wanted & (image < 0))):
         first = f"`$.annotations[{strays[0]}]` is for image {records[strays[0]].image_id!r}"
         if len(strays) == wanted.sum():
             raise InputError(f"no annotation belongs to a listed image: {first}")
         notes.append(f"{len(strays):,} annotations of unlisted images are left out: {first}")
-    kept = np.flatnonzero(wanted & (owners >= 0))
-    kept = kept[owners[kept].argsort(kind="stable")]
-    return owners[kept], {number: records[number] for number in kept.tolist()}
+    return Selection(records, np.where(wanted, image, -1), "$.annotations")
 
 
-def _people(owners: np.ndarray, records: Numbered, num_joints: int, notes: list[str]) -> People:
-    width = 3 * num_joints
-    triples = as_array(_keypoints(records, width), width, "`$.annotations[{}].keypoints`")
-    triples = triples.reshape(-1, num_joints, 3)
-    joints, flags = triples[..., :2], triples[..., 2]
+def _joints(records: Selection, count: int, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """(N, K, 2) positions and (N, K) visibility."""
+    triples = records.lists("keypoints", 3 * count, optional=True).reshape(-1, count, 3)
+    flags = triples[..., 2]
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     if odd := np.count_nonzero((flags != visibility).any(axis=1)):
         notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled")
-
-    boxes = _boxes(records, joints, visibility > 0, notes)
-    areas = np.array([record.area for record in records.values()], float)
-    unusable = ~np.isfinite(areas) | ((areas <= 0) & visibility.any(axis=1))
-    if unusable.any():
-        sides = boxes[unusable, 2:] - boxes[unusable, :2]
-        areas[unusable] = np.maximum(AREA_PER_BOX * sides.prod(axis=1), 1)
-        notes.append(f"{unusable.sum():,} people have no `area`; it is {AREA_PER_BOX} of the box")
-    crowd = np.array([bool(record.iscrowd) for record in records.values()], bool)
-    return People(owners, joints, visibility, boxes, areas, crowd)
-
-
-def _keypoints(records: Numbered, width: int) -> Iterator[tuple[int, tuple[float, ...]]]:
-    unlabelled = (0.0,) * width
-    for number, record in records.items():
-        try:
-            yield number, _NUMBERS.decode(record.keypoints) or unlabelled
-        except msgspec.DecodeError as error:
-            raise InputError(f"`$.annotations[{number}].keypoints`: {error}") from None
+    return np.ascontiguousarray(triples[..., :2]), visibility
 
 
 def _boxes(
-    records: Numbered, joints: np.ndarray, labelled: np.ndarray, notes: list[str]
+    records: Selection, joints: np.ndarray, labelled: np.ndarray, notes: list[str]
 ) -> np.ndarray:
     """(N, 4) the file's boxes, or the extent of the labelled joints where it has none."""
-    listed = ((number, record.bbox or (0, 0, 0, 0)) for number, record in records.items())
-    sized = as_array(listed, 4, "`$.annotations[{}].bbox`")
+    sized = records.lists("bbox", 4, optional=True)
     boxes = corners(sized)
     absent = (sized[:, 2:] <= 0).any(axis=1) & labelled.any(axis=1)
     if absent.any():
@@ -123,3 +112,11 @@ def _boxes(
         boxes[absent] = np.hstack([np.nanmin(points, axis=1), np.nanmax(points, axis=1)])
         notes.append(f"{absent.sum():,} people have no `bbox`; it is the extent of their joints")
     return boxes
+
+
+def _with_listed_areas(people: People, listed: np.ndarray, notes: list[str]) -> People:
+    """Prefer the file's areas to the estimated ones, except a zero: OKS divides by it."""
+    usable = np.isfinite(listed) & ((listed > 0) | ~people.posed)
+    if estimated := np.count_nonzero(~usable):
+        notes.append(f"{estimated:,} people have no `area`; it is {AREA_PER_BOX} of their box")
+    return replace(people, areas=np.where(usable, listed, people.areas))

@@ -16,30 +16,32 @@ def write_annotations(path: Path, annotations: Annotations) -> None:
     dataset = {
         "info": {},
         "images": _image_records(images),
-        "annotations": person_records(annotations.people, images.ids, category),
+        "annotations": _records(**person_columns(annotations.people, images.ids, category)),
         "categories": [_category_record(annotations.skeleton, category)],
     }
     write_json(path, dataset)
 
 
-def person_records(people: People, image_ids: np.ndarray, category: int | str) -> list[dict]:
-    """COCO's `annotations`, numbered from 1 because its scorer takes id 0 for "unmatched"."""
+def person_columns(
+    people: People, image_ids: np.ndarray, category: int | str
+) -> dict[str, np.ndarray]:
+    """The fields of COCO's `annotations`. Ids start at 1: its scorer takes 0 for "unmatched"."""
     labelled = people.visibility > 0
-    triples = np.dstack([np.where(labelled[..., None], people.joints, 0), people.visibility])
+    triples = np.dstack([np.where(labelled[..., None], people.joints, 0.0), people.visibility])
     counts = labelled.sum(axis=1)
-    return as_records(
-        id=np.arange(len(people)) + 1,
-        image_id=image_ids[people.image],
-        category_id=np.full(len(people), category),
-        keypoints=triples.reshape(len(people), 3 * labelled.shape[1]),
-        num_keypoints=counts if people.unscored is None else counts * ~people.unscored,
-        bbox=origin_and_size(people.boxes),
-        area=people.areas,
-        iscrowd=people.crowd.astype(int),
-    )
+    return {
+        "id": np.arange(len(people)) + 1,
+        "image_id": image_ids[people.image],
+        "category_id": np.full(len(people), category),
+        "keypoints": triples.reshape(len(people), 3 * labelled.shape[1]),
+        "num_keypoints": counts if people.unscored is None else counts * ~people.unscored,
+        "bbox": origin_and_size(people.boxes),
+        "area": people.areas,
+        "iscrowd": people.crowd.astype(int),
+    }
 
 
-def as_records(**columns: np.ndarray) -> list[dict]:
+def _records(**columns: np.ndarray) -> list[dict]:
     """One dict of plain values for each row."""
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return [dict(zip(columns, row, strict=True)) for row in rows]
@@ -48,7 +50,7 @@ def as_records(**columns: np.ndarray) -> list[dict]:
 def _image_records(images: Images) -> list[dict]:
     crowding = {} if images.crowd_index is None else {"crowdIndex": images.crowd_index}
     width, height = images.sizes.T
-    return as_records(id=images.ids, file_name=images.files, width=width, height=height, **crowding)
+    return _records(id=images.ids, file_name=images.files, width=width, height=height, **crowding)
 
 
 def _category_record(skeleton: Skeleton, id: int | str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What every scorer returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Scores:
         table: The official figures under the column names that papers use.
         notes: One line for each assumption made, and for each difference between
             ``metrics`` and ``official``.
+        joints: The official figures of each joint, as ``joints["ap"]["left_wrist"]``.
     """
 
     protocol: str
@@ -23,3 +24,4 @@ class Scores:
     official: dict[str, float]
     table: dict[str, float]
     notes: tuple[str, ...] = ()
+    joints: dict[str, dict[str, float]] = field(default_factory=dict)

@@ -31,6 +31,7 @@ class Images(Rows):
         labelled: (I,) False for a frame that is listed but was never annotated.
         regions: (I, 4) the box in which a protocol lets a method look for people.
         crowd_index: (I,) CrowdPose's measure of overlap, from 0 up.
+        anchors: (I, 4) within each region, the box that holds the centres of the people meant.
     """
 
     ids: np.ndarray
@@ -40,6 +41,7 @@ class Images(Rows):
     labelled: np.ndarray | None = None
     regions: np.ndarray | None = None
     crowd_index: np.ndarray | None = None
+    anchors: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +122,17 @@ class Annotations:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    @property
+    def labelled_images(self) -> np.ndarray:
+        """The rows of `images` that were annotated, with people or without."""
+        labelled = self.images.labelled
+        return np.arange(len(self)) if labelled is None else np.flatnonzero(labelled)
+
+    def spread(self, count: int) -> np.ndarray:
+        """Up to `count` of `labelled_images`, evenly spaced."""
+        rows = self.labelled_images
+        return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
 
     def path(self, image: int) -> Path:
         return self.root / str(self.images.files[image])

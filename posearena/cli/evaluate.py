@@ -1,0 +1,62 @@
+"""`posearena evaluate TRUTH RESULTS`."""
+
+import argparse
+import math
+from pathlib import Path
+
+import msgspec
+
+from posearena.metrics import PROTOCOLS, Scores, evaluate
+from posearena.metrics.heads import HEAD_FACTOR
+from posearena.progress import say
+
+_COLUMNS_PER_LINE = 8
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument(
+        "truth",
+        type=Path,
+        help="an annotation file, a folder of PoseTrack sequences, or a dataset's folder, which "
+        "stands for its validation split",
+    )
+    parser.add_argument("results", type=Path, help="results in that benchmark's own format")
+    parser.add_argument("--protocol", choices=PROTOCOLS, help="default: the truth's own")
+    parser.add_argument(
+        "--head-factor",
+        type=float,
+        default=HEAD_FACTOR,
+        metavar="F",
+        help="head size per neck-to-top distance, for people with no head box (%(default)s)",
+    )
+    parser.add_argument("--json", action="store_true", help="print every figure as one object")
+    options = parser.parse_args(arguments)
+    scores = evaluate(options.truth, options.results, options.protocol, options.head_factor)
+    print(msgspec.json.encode(scores).decode() if options.json else _report(scores), flush=True)
+    for note in scores.notes:
+        say(f"Note: {note}")
+
+
+def _report(scores: Scores) -> str:
+    blocks = [f"Protocol: {scores.protocol}"]
+    columns = list(scores.table.items())
+    for start in range(0, len(columns), _COLUMNS_PER_LINE):
+        names, values = zip(*columns[start : start + _COLUMNS_PER_LINE], strict=True)
+        blocks.append(_aligned([list(names), [_figure(value, 1) for value in values]]))
+    rows = [
+        [name, _figure(value, 2), _figure(scores.official[name], 2)]
+        for name, value in scores.metrics.items()
+    ]
+    blocks.append(_aligned([["", "metrics", "official"], *rows]))
+    return "\n\n".join(blocks)
+
+
+def _figure(value: float, decimals: int) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if math.isnan(value) else f"{value:.{decimals}f}"
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)

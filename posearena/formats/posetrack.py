@@ -1,0 +1,168 @@
+"""PoseTrack 2017, 2018 and 21: a folder with one file for each sequence.
+
+Truth and results may be in different years' layouts. Files of poses without track ids or head
+boxes read as annotations too, which is how a tracker learns their frames.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.files import write_json
+from posearena.formats import posetrack17, posetrack18
+from posearena.formats.annolist import Frame
+from posearena.formats.clips import Clip, have_ids, sequence_rows
+from posearena.formats.jsonfiles import read_json
+from posearena.formats.matfiles import MatFile
+from posearena.formats.records import Records, find_root
+from posearena.structures import Annotations, Images, Polygons, Poses
+
+# Where the releases, and mmpose's copy, keep a split's files.
+_SPLIT_FOLDERS = ("annotations", "posetrack_data", "posetrack_data/annotations")
+
+
+class _Document(msgspec.Struct):
+    annolist: list[Frame] | None = None
+    images: list[posetrack18.Image] | None = None
+    annotations: list[posetrack18.Annotation] = []
+    categories: list[posetrack18.Category] = []
+    tracked: bool = True  # False where `write_results` had to make the ids up.
+
+
+def sequence_files(folder: Path) -> list[Path]:
+    """Its JSON files or, failing those, its MATLAB files. Hidden files are not sequences."""
+    return sorted(folder.glob("[!.]*.json")) or sorted(folder.glob("[!.]*.mat"))
+
+
+def _read_clip(path: Path) -> Clip:
+    if path.suffix == ".mat":
+        return posetrack17.parse(MatFile(path).read("annolist", list[Frame]), path)
+    document = read_json(path, _Document)
+    if document.annolist is not None:
+        clip = posetrack17.parse(document.annolist, path)
+    elif document.images is not None:
+        clip = posetrack18.parse(document.images, document.annotations, document.categories, path)
+    else:
+        raise InputError(f"{path}: is not a PoseTrack file; it has no 'images' or 'annolist'")
+    if not document.tracked:
+        clip.records.track_ids[:] = np.nan
+    return clip
+
+
+def read_annotations(path: Path) -> Annotations:
+    """One file, or a folder of them."""
+    files = sequence_files(path) if path.is_dir() else [path]
+    clips = [_read_clip(file) for file in files]
+    format, skeleton = clips[0].format, clips[0].skeleton
+    frames, people, polygons, start = [], [], [], 0
+    for file, clip in zip(files, clips, strict=True):
+        sequences = _sequence_names(clip.frames.files, file)
+        order = np.argsort(sequences, kind="stable")
+        rows = start + np.argsort(order)
+        assert clip.frames.labelled is not None
+        clip.frames.labelled[clip.records.image] = True
+        ids = rows if clip.format == "posetrack17" else clip.frames.ids
+        frames.append(replace(clip.frames, ids=ids, sequences=sequences)[order])
+        records = clip.records.converted(clip.skeleton, skeleton)
+        people.append(replace(records, image=rows[records.image]))
+        polygons += [(rows[row], vertices) for row, vertices in clip.polygons]
+        start += len(clip.frames)
+    images = Images.concatenate(frames)
+    truth = Records.concatenate(people).as_truth(
+        skeleton,
+        images,
+        format,
+        protocol="posetrack21" if format == "posetrack21" else "posetrack",
+        root=find_root(path, images.files),
+        ignore_regions=_flat(polygons),
+    )
+    if sum(map(len, sequence_rows(truth).values())) < len(truth):
+        raise InputError(f"{path}: two of its files hold the same sequence; name just one of them")
+    return truth
+
+
+def _sequence_names(frames: np.ndarray, file: Path) -> np.ndarray:
+    """A sequence is named after its file or, where one file holds several, its frames' folder."""
+    folders = [frame.rpartition("/")[0].rpartition("/")[2] for frame in frames.tolist()]
+    return np.array(folders if len(set(folders)) > 1 else [file.stem] * len(frames), str)
+
+
+def _flat(polygons: list[tuple[int, np.ndarray]]) -> Polygons:
+    with_area = sorted((item for item in polygons if len(item[1]) > 2), key=lambda item: item[0])
+    if not with_area:
+        return Polygons()
+    rows, outlines = zip(*with_area, strict=True)
+    return Polygons(np.array(rows), np.cumsum([0, *map(len, outlines)]), np.concatenate(outlines))
+
+
+def find_split(folder: Path, split: str) -> Annotations | None:
+    for place in _SPLIT_FOLDERS:
+        if sequence_files(folder / place / split):
+            return read_annotations(folder / place / split)
+    return None
+
+
+def read_results(path: Path, truth: Annotations) -> list[Poses]:
+    """A folder with a file named after each sequence, or one file for all frames."""
+    if path.is_dir():
+        files = {file.stem: file for file in sequence_files(path)}
+        spans = sequence_rows(truth)
+        if missing := [name for name in spans if name not in files]:
+            raise InputError(
+                f"{path}: has no {missing[0]}.json; each sequence needs a file of its name, and "
+                f"{len(missing)} of {len(spans)} have none"
+            )
+        parts = [_read_rows(files[name], truth, rows) for name, rows in spans.items()]
+    else:
+        parts = [_read_rows(path, truth, range(len(truth)))]
+    return Records.concatenate(parts).as_results(len(truth)) if parts else []
+
+
+def _read_rows(path: Path, truth: Annotations, span: range) -> Records:
+    """One file's people. Frames pair by id, or by position where a side has no ids."""
+    clip = _read_clip(path)
+    if not set(clip.skeleton.joints) & set(truth.skeleton.joints):
+        raise InputError(f"{path}: none of its keypoint names is one of the truth's")
+    by_id = dict(
+        zip(map(str, truth.images.ids[span.start : span.stop].tolist()), span, strict=True)
+    )
+    if "posetrack17" in (clip.format, truth.format) or len(by_id) < len(span):
+        if len(clip.frames) != len(span):
+            raise InputError(
+                f"{path}: has {len(clip.frames)} frames, but the truth has {len(span)}"
+            )
+        rows = np.array(span, np.int64)
+    else:
+        try:
+            rows = np.array([by_id[str(id)] for id in clip.frames.ids.tolist()], np.int64)
+        except KeyError as unknown:
+            raise InputError(f"{path}: image {unknown.args[0]} is not in the truth") from None
+    records = clip.records.converted(clip.skeleton, truth.skeleton)
+    return replace(records, image=rows[records.image])
+
+
+def _write(path: Path, truth: Annotations, poses: Sequence[Poses] | None) -> None:
+    layout = posetrack17 if truth.format == "posetrack17" else posetrack18
+    untracked = poses is not None and not have_ids(poses)
+    if path.suffix == ".json":
+        files = {path: range(len(truth))}
+    else:
+        files = {path / f"{name}.json": rows for name, rows in sequence_rows(truth).items()}
+    for file, rows in files.items():
+        content = layout.document(truth, rows, poses)
+        write_json(file, {"tracked": False} | content if untracked else content)
+
+
+def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
+    """A folder with a file for each sequence or, if `path` ends in `.json`, one file for all."""
+    _write(path, truth, poses)
+
+
+def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+    place = "posetrack_data" if train.format == "posetrack21" else "annotations"
+    _write(folder / place / "train", train, None)
+    _write(folder / place / "val", val, None)

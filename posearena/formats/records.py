@@ -1,0 +1,189 @@
+"""People as a file lists them. Truth and results share most layouts, and so share this step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.formats.coco.tables import AREA_PER_BOX
+from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
+from posearena.structures.rows import Rows
+
+DERIVED_AREAS = f"Areas are {AREA_PER_BOX} of each person's box"
+NO_BOX = (np.nan,) * 4
+UNRANKED = -9999.0  # poseval's score for a joint that comes without one.
+_BOX_GROWTH = 1.3  # PoseTrack's own boxes are the joints' extent, enlarged by this.
+_SMALLEST_SIDE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Records(Rows):
+    """N people. NaN stands for whatever the file leaves out.
+
+    Attributes:
+        image: (N,) row in `Images`.
+        joints: (N, K, 2) pixels.
+        visible: (N, K) False for a hidden joint.
+        joint_scores: (N, K).
+        scores: (N,).
+        boxes: (N, 4) pixels.
+        head_boxes: (N, 4) pixels.
+        track_ids: (N,) whole numbers.
+        bare: (N,) True for a record that has no list of joints, not even an empty one.
+    """
+
+    image: np.ndarray
+    joints: np.ndarray
+    visible: np.ndarray
+    joint_scores: np.ndarray
+    scores: np.ndarray
+    boxes: np.ndarray
+    head_boxes: np.ndarray
+    track_ids: np.ndarray
+    bare: np.ndarray
+
+    @classmethod
+    def of(cls, image: Sequence[int] | np.ndarray, joints: np.ndarray, **known: np.ndarray) -> Self:
+        """Records with defaults for the fields that are not `known`."""
+        count, num_joints = joints.shape[:2]
+        defaults = {
+            "visible": np.ones((count, num_joints), bool),
+            "joint_scores": np.full((count, num_joints), np.nan),
+            "scores": np.full(count, np.nan),
+            "boxes": np.full((count, 4), np.nan),
+            "head_boxes": np.full((count, 4), np.nan),
+            "track_ids": np.full(count, np.nan),
+            "bare": np.zeros(count, bool),
+        }
+        return cls(np.array(image, np.int64), joints, **defaults | known)
+
+    @property
+    def present(self) -> np.ndarray:
+        """(N, K) which joints have a position."""
+        return ~np.isnan(self.joints[..., 0])
+
+    def converted(self, source: Skeleton, target: Skeleton) -> Self:
+        return replace(
+            self,
+            joints=target.take(self.joints, source, np.nan),
+            visible=target.take(self.visible, source, False),
+            joint_scores=target.take(self.joint_scores, source, np.nan),
+        )
+
+    def shifted(self, pixels: float) -> Self:
+        """MATLAB numbers pixels from 1, so its files are shifted by -1."""
+        return replace(
+            self,
+            joints=self.joints + pixels,
+            boxes=self.boxes + pixels,
+            head_boxes=self.head_boxes + pixels,
+        )
+
+    def as_truth(
+        self,
+        skeleton: Skeleton,
+        images: Images,
+        format: str,
+        protocol: str,
+        root: Path,
+        notes: Sequence[str] = (),
+        ignore_regions: Polygons | None = None,
+    ) -> Annotations:
+        """The annotation table, with the boxes and areas that training needs."""
+        records = self[np.argsort(self.image, kind="stable")]
+        present = records.present
+        boxless = ~(records.boxes[:, 2:] > records.boxes[:, :2]).all(axis=1)
+        boxes = np.where(boxless[:, None], _boxes_around(records.joints), records.boxes)
+        people = People(
+            image=records.image,
+            joints=np.nan_to_num(records.joints),
+            visibility=(present * (1 + records.visible)).astype(np.uint8),
+            boxes=boxes,
+            areas=AREA_PER_BOX * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1),
+            crowd=np.zeros(len(records), bool),
+            head_boxes=records.head_boxes,
+            track_ids=_whole(records.track_ids) if len(records) else None,
+            unscored=records.bare,
+        )
+        derived = DERIVED_AREAS
+        if count := (boxless & present.any(axis=1)).sum():
+            derived += f", and {count:,} boxes are the joints' extent times {_BOX_GROWTH}"
+        return Annotations(
+            skeleton,
+            images,
+            people,
+            ignore_regions or Polygons(),
+            format,
+            protocol,
+            root,
+            notes=(*notes, f"{derived}."),
+        )
+
+    def as_results(self, num_images: int) -> list[Poses]:
+        """One `Poses` for each image. A file with no scores at all is taken as sure of itself."""
+        records = self[~self.bare]
+        records = records[np.argsort(records.image, kind="stable")]
+        present, unscored = records.present, np.isnan(records.joint_scores)
+        default = 1.0 if unscored.all() else UNRANKED
+        joint_scores = np.where(unscored, default, records.joint_scores) * present
+        means = joint_scores.sum(axis=1) / present.sum(axis=1).clip(1)
+        poses = Poses(
+            records.joints,
+            joint_scores,
+            np.where(np.isnan(records.scores), means, records.scores),
+            records.boxes if len(records) and not np.isnan(records.boxes).any() else None,
+            _whole(records.track_ids),
+        )
+        starts = records.image.searchsorted(np.arange(num_images + 1)).tolist()
+        return [poses[start:end] for start, end in pairwise(starts)]
+
+
+def _whole(ids: np.ndarray) -> np.ndarray | None:
+    return None if np.isnan(ids).any() else ids.astype(np.int64)
+
+
+def _boxes_around(joints: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes around (N, K, 2) joints; all zeros for a person with none."""
+    low, high = np.fmin.reduce(joints, axis=1), np.fmax.reduce(joints, axis=1)
+    centre, half = (low + high) / 2, np.maximum(_BOX_GROWTH * (high - low), _SMALLEST_SIDE) / 2
+    return np.nan_to_num(np.hstack([centre - half, centre + half]))
+
+
+def listed_images(files: Sequence[str] | np.ndarray, **known: np.ndarray) -> Images:
+    """Rows for pictures that, unless it is `known`, have no id or size in the file."""
+    defaults = {"ids": np.arange(len(files)), "sizes": np.zeros((len(files), 2), np.int64)}
+    return Images(files=np.array(files, str), **defaults | known)
+
+
+def find_root(source: Path, files: np.ndarray, folders: Sequence[str] = ("",)) -> Path:
+    """The first of `folders`, near the annotations at `source`, that holds their pictures."""
+    nearby = [source, *source.resolve().parents[:3]]
+    candidates = [place / folder for place in nearby for folder in folders]
+    # Several, because some datasets list pictures that they do not ship.
+    probes = files[:: max(1, len(files) // 8)].tolist()
+    found = (root for root in candidates if any((root / file).is_file() for file in probes))
+    return next(found, source if source.is_dir() else source.parent)
+
+
+def first_file(folder: Path, *patterns: str) -> Path | None:
+    """The first match of these glob patterns, in their order."""
+    return next((path for pattern in patterns for path in sorted(folder.glob(pattern))), None)
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """A text file's lines that are not blank, stripped, each with its number."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: the file is not text in UTF-8") from None
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+
+
+def as_dicts(**columns: np.ndarray) -> list[dict[str, Any]]:
+    """One dictionary of plain values for each row."""
+    values = [column.tolist() for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]

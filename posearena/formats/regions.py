@@ -1,0 +1,39 @@
+"""Where MPII's protocols let a method look, and which of its poses then count.
+
+A method is told only the box around a group's centres, and their mean `scale`: MPII's measure of
+a person, in units of 200 pixels.
+"""
+
+import numpy as np
+
+from posearena.structures import Annotations, Poses
+
+SCALE_PER_HEAD_SIZE = 0.04
+# Pixels per unit of scale, by which the box around the centres grows.
+_REGION_MARGIN = 150
+_ANCHOR_MARGIN = 50 / 1.1714  # As the partition network's authors (Nie et al., 2018) have it.
+_OUTWARDS = np.array([-1, -1, 1, 1])
+
+
+def around(centre_boxes: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarray]:
+    """`Images.regions` and `Images.anchors`, from (I, 4) boxes around centres and (I,) scales."""
+    return {
+        "regions": centre_boxes + _REGION_MARGIN * scales[:, None] * _OUTWARDS,
+        "anchors": centre_boxes + _ANCHOR_MARGIN * scales[:, None] * _OUTWARDS,
+    }
+
+
+def keep_in_region(truth: Annotations, row: int, poses: Poses) -> Poses:
+    """The poses that belong to a row of `truth.images`; any other would be a false positive.
+
+    A group keeps those whose mean joint lies in its anchor box, and a single person keeps the
+    nearest. A row that is a whole picture keeps all.
+    """
+    if truth.images.anchors is None:
+        return poses
+    poses = poses[poses.present.any(axis=1)]
+    centres = np.nanmean(poses.joints, axis=1)
+    low, high = truth.images.anchors[row].reshape(2, 2)
+    if truth.protocol == "pckh":
+        return poses[np.linalg.norm(centres - (low + high) / 2, axis=1).argsort()[:1]]
+    return poses[((low <= centres) & (centres <= high)).all(axis=1)]

@@ -1,0 +1,112 @@
+"""We Are Family (Eichner and Ferrari, 2010): six sticks for each upper body, in one text file."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.files import write_bytes
+from posearena.formats import mpii_results
+from posearena.formats.records import Records, find_root, first_file, listed_images, read_lines
+from posearena.formats.skeletons import WAF, human_skeleton
+from posearena.structures import Annotations, Poses
+
+_FILE = "waf_sticks_all.txt"
+# The dataset calls the second and fourth stick "left", by which it means the viewer's left.
+_STICKS = (
+    ("thorax", "pelvis"),
+    ("right_shoulder", "right_elbow"),
+    ("left_shoulder", "left_elbow"),
+    ("right_elbow", "right_wrist"),
+    ("left_elbow", "left_wrist"),
+    ("head_top", "head_bottom"),
+)
+_ENDS = [end for stick in _STICKS for end in stick]
+STICKMAN = human_skeleton(dict.fromkeys(_ENDS))
+_HEADER = re.compile(r"(.+?)(?:\s+(\d{1,6}))?(?:\s+(\d{1,6}))?")
+
+
+def _read(path: Path) -> tuple[list[str], Records]:
+    """The pictures' names, and their people."""
+    lines = iter(read_lines(path))
+    names: list[str] = []
+    owners, sticks = [], []
+    for number, line in lines:
+        header = _HEADER.fullmatch(line)
+        assert header
+        name, people, sticks_each = header[1], int(header[2] or 1), int(header[3] or len(_STICKS))
+        if sticks_each != len(_STICKS) or _numbers(name)[1:]:
+            raise InputError(
+                f"{path}: line {number} should give a picture's name, its number of people and "
+                f"{len(_STICKS)} sticks each, but is {line[:80]!r}"
+            )
+        for _ in range(people * len(_STICKS)):
+            number, line = next(lines, (number + 1, ""))
+            if len(stick := _numbers(line)) != 4 or np.isinf(stick).any():
+                found = f"is {line[:80]!r}" if line else "the file has ended"
+                raise InputError(f"{path}: line {number} should be x1 y1 x2 y2, but {found}")
+            sticks.append(stick)
+        owners += [len(names)] * people
+        names.append(name)
+    return names, Records.of(owners, _joints(np.array(sticks).reshape(-1, 4))).shifted(-1)
+
+
+def _numbers(line: str) -> list[float]:
+    try:
+        return [float(word) for word in line.split()]
+    except ValueError:
+        return []
+
+
+def _joints(sticks: np.ndarray) -> np.ndarray:
+    """(N, K, 2) from (6N, 4). An elbow is the upper arm's end or, failing that, the lower arm's."""
+    sticks[~sticks.any(axis=1)] = np.nan
+    ends = sticks.reshape(-1, len(_ENDS), 2)
+    joints = np.full((len(ends), len(WAF), 2), np.nan)
+    for position, name in reversed(list(enumerate(_ENDS))):
+        if name in WAF.joints:
+            known = ~np.isnan(ends[:, position]).any(axis=1)
+            joints[known, WAF.joints.index(name)] = ends[known, position]
+    return joints
+
+
+def read_annotations(path: Path) -> Annotations:
+    """Every picture of the file."""
+    names, records = _read(path)
+    images = listed_images(names)
+    return records.as_truth(WAF, images, "waf", "waf", find_root(path, images.files, ["images"]))
+
+
+def find_split(folder: Path, split: str) -> Annotations | None:
+    """The last third is the test set, as the release's last 175 of 525 pictures are."""
+    if not (path := first_file(folder, _FILE, f"*/{_FILE}")):
+        return None
+    truth = read_annotations(path)
+    train, val = np.split(np.arange(len(truth)), [2 * len(truth) // 3])
+    return truth.subset(train if split == "train" else val)
+
+
+def read_results(path: Path, truth: Annotations) -> list[Poses]:
+    """MPII's submission format, or stickmen, which have no scores."""
+    if path.suffix.lower() != ".txt":
+        return mpii_results.read_results(path, truth)
+    names, records = _read(path)
+    mpii_results.check_alignment(path, names, truth)
+    return records.converted(WAF, truth.skeleton).as_results(len(truth))
+
+
+write_results = mpii_results.write_results
+
+
+def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+    """The tables are on `STICKMAN`. A stick with an unlabelled end is written as NaN."""
+    lines, ends = [], [STICKMAN.joints.index(end) for end in _ENDS]
+    for truth in train, val:
+        for row, name in enumerate(truth.images.files):
+            people = truth.people_in(row).as_poses()
+            sticks = people.joints[:, ends].reshape(-1, 4) + 1
+            sticks[np.isnan(sticks).any(axis=1)] = np.nan
+            lines.append(f"{name} {len(people)} {len(_STICKS)}")
+            lines += [" ".join(f"{value:.2f}" for value in stick) for stick in sticks]
+    write_bytes(folder / "data" / _FILE, "\n".join([*lines, ""]).encode())

@@ -1,0 +1,143 @@
+"""True and predicted people side by side, and which of their joints are near each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Side(Rows):
+    """N people of the truth or of the results, ordered by unit.
+
+    Attributes:
+        unit: (N,) the picture, frame or group: a row in `Images`.
+        joints: (N, K, 2) pixels, NaN where absent.
+        scores: (N, K). In the truth, 1 for a visible joint and 0 for a hidden one.
+        tracks: (N,) identities from 0, distinct between sequences.
+        sizes: (N,) the truth's unit of distance, in pixels.
+    """
+
+    unit: np.ndarray
+    joints: np.ndarray
+    scores: np.ndarray
+    tracks: np.ndarray
+    sizes: np.ndarray | None = None
+
+    @property
+    def present(self) -> np.ndarray:
+        """(N, K)."""
+        return ~np.isnan(self.joints[..., 0])
+
+    def without(self, joints: np.ndarray) -> Self:
+        """The same people, less the joints of an (N, K) mask."""
+        return replace(self, joints=np.where(joints[..., None], np.nan, self.joints))
+
+
+@dataclass(frozen=True, eq=False)
+class Hits(Rows):
+    """H pairs of a true and a predicted joint within reach, ordered by the true person.
+
+    Attributes:
+        true: (H,) row in the true side.
+        found: (H,) row in the predicted side.
+        joint: (H,) joint index.
+        distance: (H,) in the true person's `sizes`.
+    """
+
+    true: np.ndarray
+    found: np.ndarray
+    joint: np.ndarray
+    distance: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What every head-normalised metric starts from. `reach` is the largest distance that hits."""
+
+    true: Side
+    found: Side
+    reach: float = 0.5
+
+    @classmethod
+    def of(
+        cls, truth: Annotations, poses: Sequence[Poses], skeleton: Skeleton, sizes: np.ndarray
+    ) -> Self:
+        """Both sides on `skeleton`. `sizes` has an entry for each of `truth.people`."""
+        people = truth.converted(skeleton).people
+        true = Side(
+            people.image,
+            np.where(people.visibility[..., None] > 0, people.joints, np.nan),
+            (people.visibility == 2) * 1.0,
+            _tracks(truth, people.image, people.track_ids),
+            sizes,
+        )
+        everyone = Poses.concatenate([Poses.empty(len(truth.skeleton)), *poses])
+        everyone = everyone.converted(truth.skeleton, skeleton)
+        unit = np.arange(len(poses)).repeat([len(found) for found in poses])
+        tracks = _tracks(truth, unit, everyone.track_ids)
+        found = Side(unit, everyone.joints.astype(float), everyone.joint_scores, tracks)
+        return cls(true if people.unscored is None else true[~people.unscored], found)
+
+    @property
+    def num_joints(self) -> int:
+        return self.true.joints.shape[1]
+
+    def within(self, units: np.ndarray) -> Self:
+        """These units alone."""
+        true, found = (side[np.isin(side.unit, units)] for side in (self.true, self.found))
+        return replace(self, true=true, found=found)
+
+    @cached_property
+    def hits(self) -> Hits:
+        assert self.true.sizes is not None
+        true, found = same_owner(self.true.unit, self.found.unit)
+        sizes, parts = self.true.sizes[true], []
+        for joint in range(self.num_joints):  # One at a time, to bound the memory.
+            dx, dy = (
+                self.true.joints[:, joint, axis][true] - self.found.joints[:, joint, axis][found]
+                for axis in (0, 1)
+            )
+            with np.errstate(all="ignore"):  # A head of no size gives no hits.
+                distance = np.sqrt(dx * dx + dy * dy) / sizes
+            near = np.flatnonzero(distance <= self.reach)
+            parts.append(Hits(true[near], found[near], np.full(len(near), joint), distance[near]))
+        hits = Hits.concatenate(parts)
+        return hits[np.argsort(hits.true, kind="stable")]
+
+    def count(self, hits: Hits, weights: np.ndarray | None = None) -> np.ndarray:
+        """(K,) the number of these hits at each joint, or the sum of their weights."""
+        return np.bincount(hits.joint, weights, self.num_joints)
+
+
+def same_owner(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All index pairs `(i, j)` with `first[i] == second[j]`, for an ascending `second`."""
+    starts = second.searchsorted(first)
+    counts = second.searchsorted(first, "right") - starts
+    offsets = (starts - counts.cumsum() + counts).repeat(counts)
+    return np.arange(len(first)).repeat(counts), np.arange(counts.sum()) + offsets
+
+
+def sequence_numbers(truth: Annotations) -> np.ndarray:
+    """(I,) each unit's sequence, counted from 0 in order."""
+    names = truth.images.sequences
+    if names is None:
+        return np.zeros(len(truth), np.int64)
+    return np.cumsum(names != np.append(names[:1], names[:-1]))
+
+
+def _tracks(truth: Annotations, unit: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
+    if ids is None:
+        return np.arange(len(unit))
+    ranks = np.unique(ids, return_inverse=True)[1]
+    return np.unique(sequence_numbers(truth)[unit] * len(unit) + ranks, return_inverse=True)[1]
+
+
+def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where the whole is 0."""
+    return 100 * part / np.where(whole > 0, whole, np.nan)

@@ -1,96 +1,131 @@
-"""COCO's average precision and recall over object keypoint similarity (OKS)."""
+"""COCO's average precision and recall over OKS, which CrowdPose and OCHuman use too."""
 
-import hotcoco
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
+from hotcoco.metrics import average_precision
 
 from posearena.formats.coco.records import box_areas
-from posearena.formats.coco.results import keypoint_rows
-from posearena.formats.coco.writing import person_columns
+from posearena.formats.coco.results import completed
 from posearena.formats.images import natural_order
+from posearena.metrics import oks
 from posearena.metrics.scores import Scores
-from posearena.structures import Annotations, Poses
+from posearena.structures import Annotations, People, Poses
 from posearena.structures.skeleton import GUESSED_SIGMA
 
-_COLUMNS = {
-    "ap": "AP", "ap50": "AP50", "ap75": "AP75", "ap_medium": "APM", "ap_large": "APL",
-    "ar": "AR", "ar50": "AR50", "ar75": "AR75", "ar_medium": "ARM", "ar_large": "ARL",
-}  # fmt: skip
+POSES_PER_IMAGE = 20
+
+_AREAS = {"all": (0, 1e10), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 _CROWDING = {"easy": (-np.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, np.inf)}
+_COLUMNS = {
+    "coco": {"AP": "ap", "AP50": "ap50", "AP75": "ap75", "APM": "ap_medium", "APL": "ap_large"},
+    "crowdpose": {"AP": "ap", "AP50": "ap50", "AP75": "ap75"}
+    | {f"AP {level}": f"ap_crowd_{level}" for level in _CROWDING},
+}
 
 
 def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     """Score the poses of each of the truth's images, which are on its skeleton.
 
-    A figure with nobody to measure it on, such as `ap_large` among small people, is NaN. Images
-    with a crowd index get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` too.
+    A pose's size, which matters only to the medium and large figures, is that of its box, or
+    else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
+    get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
     if len(poses) != len(truth):
         raise ValueError(f"{len(truth)} images need as many Poses, not {len(poses)}")
-    ids = _pooling_order(truth.images.ids)
-    labelled = _dataset(ids, person_columns(truth.people, ids, 1))
-    found = _dataset(ids, _pose_columns(poses or [Poses.empty(len(truth.skeleton))], ids))
-    sigmas = list(truth.skeleton.sigmas)
-    metrics = _evaluate(labelled, found, sigmas, ids)
-    table = {_COLUMNS[key]: metrics[key] for key in list(_COLUMNS)[:6]}
-    if (crowding := truth.images.crowd_index) is not None:
-        del table["APM"], table["APL"]
-        for level, (low, high) in _CROWDING.items():
-            chosen = ids[(low <= crowding) & (crowding < high)]
-            ap = _evaluate(labelled, found, sigmas, chosen)["ap"] if len(chosen) else np.nan
-            metrics[f"ap_crowd_{level}"] = table[f"AP {level}"] = ap
-    protocol = "coco" if crowding is None else "crowdpose"
-    return Scores(protocol, metrics, dict(metrics), table, _notes(truth))
-
-
-def _pooling_order(ids: np.ndarray) -> np.ndarray:
-    """(I,) ranks from 1. Equal scores are pooled in order of image id, so ranks stand for ids."""
-    if ids.dtype.kind in "iu":
-        order = ids.argsort()
-    else:
-        order = np.array(sorted(range(len(ids)), key=lambda row: natural_order(str(ids[row]))))
-    return order.argsort() + 1
-
-
-def _dataset(ids: np.ndarray, columns: dict[str, np.ndarray]) -> hotcoco.COCO:
-    # Rows of a matrix go in as buffers: making a Python float of each number would be the
-    # slowest step of the evaluation.
-    records: list[dict] = [{} for _ in columns["id"]]
-    for field, column in columns.items():
-        values = column.tolist() if column.ndim == 1 else column
-        for record, value in zip(records, values, strict=True):
-            record[field] = value
-    images = [{"id": id} for id in ids.tolist()]
-    categories = [{"id": 1, "name": "person"}]
-    return hotcoco.COCO({"images": images, "annotations": records, "categories": categories})
-
-
-def _pose_columns(poses: list[Poses], ids: np.ndarray) -> dict[str, np.ndarray]:
-    found = Poses.concatenate(poses)
-    keypoints, boxes = keypoint_rows(found), found.boxes
-    if boxes is None:
-        x, y = keypoints[:, 0::3], keypoints[:, 1::3]
-        boxes = np.column_stack([x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)])
-    return {
-        "id": np.arange(len(found)) + 1,
-        "image_id": ids.repeat([len(part.scores) for part in poses]),
-        "category_id": np.ones(len(found), int),
-        "keypoints": keypoints,
-        "score": found.scores,
-        "area": box_areas(boxes),
+    found, image, rank = _pool(truth, poses)
+    areas = box_areas(oks.extents(found.joints) if found.boxes is None else found.boxes)
+    pairs = oks.similar_pairs(found.joints, image, truth.people, np.array(truth.skeleton.sigmas))
+    outcomes = {
+        size: _Outcome.judge(pairs, image, rank, areas, truth.people, bounds)
+        for size, bounds in _AREAS.items()
     }
+    metrics = {}
+    for name, measure in ("ap", _Outcome.precision), ("ar", _Outcome.recall):
+        overall = measure(outcomes["all"])
+        metrics |= {name: overall.mean(), f"{name}50": overall[0], f"{name}75": overall[5]}
+        metrics |= {
+            f"{name}_{size}": measure(outcomes[size]).mean() for size in ("medium", "large")
+        }
+    if (crowding := truth.images.crowd_index) is not None:
+        for level, (low, high) in _CROWDING.items():
+            part = outcomes["all"].within((low <= crowding) & (crowding < high))
+            metrics[f"ap_crowd_{level}"] = part.precision().mean()
+
+    metrics = {key: 100 * float(value) for key, value in metrics.items()}
+    protocol = "coco" if crowding is None else "crowdpose"
+    table = {column: metrics[key] for column, key in _COLUMNS[protocol].items()}
+    return Scores(protocol, metrics, dict(metrics), table | {"AR": metrics["ar"]}, _notes(truth))
 
 
-def _evaluate(
-    labelled: hotcoco.COCO, found: hotcoco.COCO, sigmas: list[float], ids: np.ndarray
-) -> dict[str, float]:
-    evaluation = hotcoco.COCOeval(labelled, found, "keypoints")
-    evaluation.params.kpt_oks_sigmas = sigmas
-    evaluation.params.img_ids = sorted(ids.tolist())
-    evaluation.evaluate()
-    evaluation.accumulate()
-    evaluation.summary_lines()  # Fills `stats` without printing.
-    figures = [100 * float(value) if value >= 0 else np.nan for value in evaluation.stats]
-    return dict(zip(_COLUMNS, figures, strict=True))
+def _pool(truth: Annotations, poses: list[Poses]) -> tuple[Poses, np.ndarray, np.ndarray]:
+    """Every image's best poses by falling score, with (D,) image rows and (D,) ranks in them."""
+    ids = truth.images.ids.tolist()  # Equal scores go in order of image id.
+    keys = ids if truth.images.ids.dtype.kind == "i" else [natural_order(str(id)) for id in ids]
+    rows = sorted(range(len(ids)), key=keys.__getitem__)
+    found = Poses.concatenate([poses[row] for row in rows] or [Poses.empty(len(truth.skeleton))])
+    image = np.array(rows, int).repeat([len(poses[row].scores) for row in rows])
+
+    order = np.argsort(-found.scores, kind="stable")
+    by_image = image[order].argsort(kind="stable")
+    owners = image[order[by_image]]
+    rank = np.empty_like(order)
+    rank[by_image] = np.arange(len(order)) - owners.searchsorted(owners)
+    best = order[rank < POSES_PER_IMAGE]
+    return completed(found[best]), image[best], rank[rank < POSES_PER_IMAGE]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """How D poses, by falling score, fared against the people of one size at T thresholds.
+
+    Attributes:
+        image: (D,) each pose's image.
+        hit: (T, D) the pose found a person who counts.
+        excused: (T, D) it is neither a hit nor a false positive.
+        sought: (N,) the image of each person who counts.
+    """
+
+    image: np.ndarray
+    hit: np.ndarray
+    excused: np.ndarray
+    sought: np.ndarray
+
+    @classmethod
+    def judge(
+        cls,
+        pairs: oks.Pairs,
+        image: np.ndarray,
+        rank: np.ndarray,
+        areas: np.ndarray,
+        people: People,
+        bounds: tuple[float, float],
+    ) -> Self:
+        ignored = ~people.posed | (people.areas != people.areas.clip(*bounds))
+        if people.unscored is not None:
+            ignored |= people.unscored
+        matches = oks.match(pairs, rank, ignored, people.crowd)
+        hit = np.append(~ignored, False)[matches]
+        excused = ~hit & ((matches >= 0) | (areas != areas.clip(*bounds)))
+        return cls(image, hit, excused, people.image[~ignored])
+
+    def within(self, images: np.ndarray) -> Self:
+        """The outcome on the images of an (I,) mask alone."""
+        inside, sought = images[self.image], self.sought[images[self.sought]]
+        return replace(self, hit=self.hit & inside, excused=self.excused | ~inside, sought=sought)
+
+    def precision(self) -> np.ndarray:
+        """(T,) average precision, as fractions."""
+        if not len(self.sought):
+            return np.full(len(self.hit), np.nan)
+        scores = -np.arange(len(self.image), dtype=float)
+        levels = zip(self.hit, self.excused, strict=True)
+        return np.array([average_precision(scores, h, len(self.sought), e) for h, e in levels])
+
+    def recall(self) -> np.ndarray:
+        """(T,) fractions."""
+        return np.count_nonzero(self.hit, axis=1) / (len(self.sought) or np.nan)
 
 
 def _notes(truth: Annotations) -> tuple[str, ...]:

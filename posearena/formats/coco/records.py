@@ -119,6 +119,11 @@ def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.nd
     return np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
 
 
+def flat_rows(triples: np.ndarray) -> list[list[float]]:
+    """(N, K, 3) keypoints as COCO lists them: 3K numbers for each person."""
+    return triples.reshape(-1, 3 * triples.shape[1]).tolist()
+
+
 def corners(boxes: np.ndarray) -> np.ndarray:
     """(N, 4) boxes from COCO's x, y, width, height."""
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])

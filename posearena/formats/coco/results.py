@@ -1,5 +1,6 @@
 """COCO result files: a list of poses or boxes, each with its image's id and a score."""
 
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -7,7 +8,14 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
-from posearena.formats.coco.records import Result, Selection, corners, image_rows, numbers_in
+from posearena.formats.coco.records import (
+    Result,
+    Selection,
+    corners,
+    flat_rows,
+    image_rows,
+    numbers_in,
+)
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
@@ -44,25 +52,23 @@ def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
 
     Boxes are left out, because pycocotools would take a pose's size from them.
     """
-    write_json(
-        path,
-        [
+    results = []
+    for id, found in zip(truth.images.ids.tolist(), poses, strict=True):
+        triples = np.dstack([completed(found).joints, found.joint_scores * found.present])
+        results += [
             {"image_id": id, "category_id": truth.category_id, "keypoints": row, "score": score}
-            for id, found in zip(truth.images.ids.tolist(), poses, strict=True)
-            for row, score in zip(keypoint_rows(found).tolist(), found.scores.tolist(), strict=True)
-        ],
-    )
+            for row, score in zip(flat_rows(triples), found.scores.tolist(), strict=True)
+        ]
+    write_json(path, results)
 
 
-def keypoint_rows(poses: Poses) -> np.ndarray:
-    """(N, 3K) x, y, score. An absent joint goes amid the others, so the pose keeps its extent."""
-    count, num_joints = poses.joint_scores.shape
-    triples = np.dstack([poses.joints, poses.joint_scores]).astype(float, copy=False)
-    if not (present := poses.present).all():
-        centres = np.nansum(poses.joints, axis=1) / present.sum(axis=1, keepdims=True).clip(1)
-        people, joints = np.nonzero(~present)
-        triples[people, joints] = np.pad(centres, [(0, 0), (0, 1)])[people]
-    return triples.reshape(count, 3 * num_joints)
+def completed(poses: Poses) -> Poses:
+    """Float64 poses with each absent joint amid the others, where it leaves their extent alone."""
+    joints, present = poses.joints.astype(float, copy=False), poses.present[..., None]
+    if not present.all():
+        centres = np.nansum(joints, axis=1) / present.sum(axis=1).clip(1)
+        joints = np.where(present, joints, centres[:, None])
+    return replace(poses, joints=joints)
 
 
 def _select(records: list[Result], truth: Annotations) -> Selection:

@@ -10,7 +10,12 @@ _HOMES = {
     "InputError": "errors",
     "Poses": "structures",
     "Skeleton": "structures",
+    "compare": "benchmarks",
+    "demo": "benchmarks",
     "evaluate": "metrics",
+    "fit": "training",
+    "load_estimator": "training",
+    "predict": "prediction",
 }
 __all__ = list(_HOMES)
 

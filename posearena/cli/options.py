@@ -1,0 +1,71 @@
+"""The options that `fit`, `compare` and `demo` share."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from posearena.errors import InputError
+
+# Each is short for a dotted override of the recipe.
+SHORTCUTS: list[tuple[str, str, type, str, str]] = [
+    ("--minutes", "budget.minutes", float, "M", "a model's whole training budget"),
+    ("--steps", "budget.steps", int, "N", "the budget in optimiser steps"),
+    ("--epochs", "budget.epochs", float, "N", "the budget in passes over the data"),
+    ("--batch-size", "data.batch_size", int, "N", "over all devices together"),
+    ("--init", "init", str, "CKPT", "start from this checkpoint"),
+    ("--devices", "trainer.devices", yaml.safe_load, "N", "as in Lightning's Trainer"),  # type: ignore[list-item]
+    ("--precision", "trainer.precision", str, "P", "auto, bf16-mixed, 16-mixed or 32-true"),
+    ("--seed", "seed", int, "S", "of the weights, the data's order and the augmentation"),
+]
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    for flag, key, kind, placeholder, text in SHORTCUTS:
+        parser.add_argument(flag, dest=key, type=kind, metavar=placeholder, help=text)
+    parser.add_argument(
+        "--no-pretrained", dest="trunk.pretrained", action="store_const", const=False,
+        help="start the trunk from random weights",
+    )  # fmt: skip
+    parser.epilog = "Any setting of the recipe can be overridden, as in --data.input_size 512."
+
+
+def add_recipe_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
+    parser.add_argument(
+        "--data", action="append", default=[], metavar="[NAME=]DIR", help="where a dataset is"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_training_options(parser)
+
+
+def parse(
+    parser: argparse.ArgumentParser, arguments: list[str]
+) -> tuple[argparse.Namespace, dict[str, Any]]:
+    """The declared options, and the recipe's overrides under dotted keys."""
+    keys = [key for _, key, *_ in SHORTCUTS] + ["trunk.pretrained"]
+    for flag in dict.fromkeys(argument.partition("=")[0] for argument in arguments):
+        if re.fullmatch(r"--\w+\..+", flag):
+            keys.append(flag[2:])
+            parser.add_argument(flag, dest=flag[2:], type=_value, default=argparse.SUPPRESS)
+    options = parser.parse_args(arguments)
+    given = {key: value for key, value in vars(options).items() if key in keys}
+    return options, {key: value for key, value in given.items() if value is not None}
+
+
+def _value(text: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a YAML value") from error
+
+
+def data_folders(given: list[str]) -> Path | dict[str, Path] | None:
+    """One `--data DIR`, or any number of `--data NAME=DIR`."""
+    if len(given) == 1 and ("=" not in given[0] or Path(given[0]).exists()):
+        return Path(given[0])
+    if not all("=" in item for item in given):
+        raise InputError("give either one --data DIR, or --data NAME=DIR for each dataset")
+    return {name: Path(path) for name, _, path in (item.partition("=") for item in given)} or None

@@ -1,0 +1,85 @@
+"""What decoders that find joints first, and people second, have in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from posearena.decoders.peaks import Peaks
+from posearena.structures import Candidates, Poses, Skeleton
+
+
+@dataclass(frozen=True)
+class BottomUpDecoder(ABC):
+    """Peaks become candidates, and candidates are grouped into people.
+
+    Args:
+        threshold: The lowest peak that is a candidate.
+        max_people: The most candidates of each joint, and the most poses, in one image.
+    """
+
+    threshold: float = 0.05
+    max_people: int = 64
+
+    @abstractmethod
+    def candidates(
+        self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton
+    ) -> Candidates:
+        """Locate the peaks, and attach what the (C, H, W) grouping `fields` say about them."""
+
+    @abstractmethod
+    def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
+        """(N, K) the candidate that is each joint of each person, or -1."""
+
+    def group(self, candidates: Candidates, skeleton: Skeleton) -> Poses:
+        """The best poses first. Those with few joints are kept, and ranked low."""
+        members = self.members(candidates, skeleton)
+        return poses_of(members, candidates, skeleton, self.max_people)
+
+
+def poses_of(members: np.ndarray, candidates: Candidates, skeleton: Skeleton, limit: int) -> Poses:
+    """The `limit` best people of (N, K) `members`.
+
+    A joint that was not found is guessed, with score 0, at the nearest one on the skeleton.
+    """
+    joint_scores = np.append(candidates.scores, 0)[members]
+    scores = joint_scores.mean(axis=1)
+    best = np.argsort(-scores, kind="stable")[:limit]
+    joints = candidates.points[_fill(members[best], _stand_ins(skeleton))]
+    return Poses(joints, joint_scores[best], scores[best])
+
+
+@cache
+def hops(skeleton: Skeleton) -> np.ndarray:
+    """(K, K) the number of limbs between two joints, or K where no path joins them."""
+    count = len(skeleton)
+    distances = count * (1 - np.eye(count, dtype=np.int64))
+    starts, ends = skeleton.limb_ends[skeleton.limb_ends[:, 0] != skeleton.limb_ends[:, 1]].T
+    distances[starts, ends] = distances[ends, starts] = 1
+    for via in range(count):
+        distances = np.minimum(distances, distances[:, via, None] + distances[via])
+    return distances
+
+
+@cache
+def _stand_ins(skeleton: Skeleton) -> np.ndarray:
+    """(K, K) for each joint, all joints from the nearest on. Its twin is as near as a neighbour."""
+    distances = hops(skeleton).astype(float)
+    if not skeleton.unpaired:
+        distances[np.arange(len(skeleton)), skeleton.mirror] = 0.5
+    np.fill_diagonal(distances, 0)
+    return np.argsort(distances, axis=1, kind="stable")
+
+
+@njit(cache=True, nogil=True)
+def _fill(members: np.ndarray, stand_ins: np.ndarray) -> np.ndarray:
+    filled = members.copy()
+    for person in range(len(members)):
+        for joint in range(len(stand_ins)):
+            for other in stand_ins[joint]:
+                if members[person, other] >= 0:
+                    filled[person, joint] = members[person, other]
+                    break
+    return filled

@@ -1,0 +1,130 @@
+"""Grouping by part affinity fields (Cao et al. 2017).
+
+A limb's field points along that limb. Its line integral between two candidates scores them as a
+link, and the best links are joined into people first.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from numba import njit
+
+from posearena.decoders.bottom_up import BottomUpDecoder, hops
+from posearena.decoders.peaks import Peaks, locate
+from posearena.structures import Candidates, Skeleton
+
+SAMPLES = 10
+SHORT_LIMB = 2.0  # Cells. Below this a direction means little, and nearness is the evidence.
+
+
+@cache
+def field_limbs(skeleton: Skeleton) -> np.ndarray:
+    """(L, 2) the joint pairs that get a field: more than the skeleton's own limbs.
+
+    A joint in a chain, such as an elbow, is bypassed too, so that missing it does not cut a person
+    in two. Joints that no limbs connect are linked in the order of their declaration.
+    """
+    distances = hops(skeleton)
+    limbs = [(a, b) for a, b in combinations(range(len(skeleton)), 2) if distances[a, b] == 1]
+    pieces = np.unique((distances < len(skeleton)).argmax(axis=1)).tolist()
+    limbs += [(joint - 1, joint) for joint in pieces[1:]]
+    neighbours = [
+        sorted(a + b - joint for a, b in limbs if joint in (a, b)) for joint in range(len(skeleton))
+    ]
+    limbs += [(ends[0], ends[1]) for ends in neighbours if len(ends) == 2]
+    return np.array(sorted(set(limbs)), np.int64).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class PAFDecoder(BottomUpDecoder):
+    """Links are sampled at ten points.
+
+    Args:
+        min_projection: A point supports a link if the field's projection on it is above this.
+        max_gaps: How many of the ten points may fail to.
+    """
+
+    min_projection: float = 0.05
+    max_gaps: int = 2
+
+    def candidates(
+        self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton
+    ) -> Candidates:
+        """`fields` is (2L, H, W): x and y of each of `field_limbs`."""
+        found = locate(peaks, stride)
+        cells = (found.points - (stride - 1) / 2) / stride
+        starts = found.types.searchsorted(np.arange(len(skeleton) + 1))
+        links, scores = _score_links(
+            np.ascontiguousarray(fields),
+            field_limbs(skeleton),
+            cells,
+            starts,
+            self.min_projection,
+            self.max_gaps,
+        )
+        return replace(found, links=links, link_scores=scores)
+
+    def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
+        assert candidates.links is not None and candidates.link_scores is not None
+        strengths = candidates.link_scores * np.sqrt(candidates.scores[candidates.links].prod(1))
+        best_first = candidates.links[np.argsort(-strengths, kind="stable")]
+        return _assemble(best_first, candidates.types, len(skeleton))
+
+
+@njit(cache=True, nogil=True)
+def _score_links(
+    fields: np.ndarray,
+    limbs: np.ndarray,
+    cells: np.ndarray,
+    starts: np.ndarray,
+    min_projection: float,
+    max_gaps: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """(P, 2) supported pairs of the candidates at (M, 2) `cells`, and (P,) their scores."""
+    pairs = 0
+    for first, second in limbs:
+        pairs += (starts[first + 1] - starts[first]) * (starts[second + 1] - starts[second])
+    links, scores = np.empty((pairs, 2), np.int64), np.empty(pairs)
+    count = 0
+    for limb, (first, second) in enumerate(limbs):
+        for a in range(starts[first], starts[first + 1]):
+            for b in range(starts[second], starts[second + 1]):
+                dx, dy = cells[b, 0] - cells[a, 0], cells[b, 1] - cells[a, 1]
+                length = np.sqrt(dx * dx + dy * dy) + 1e-9
+                total, gaps = 0.0, 0
+                for sample in range(SAMPLES):
+                    x = int(cells[a, 0] + dx * sample / (SAMPLES - 1) + 0.5)
+                    y = int(cells[a, 1] + dy * sample / (SAMPLES - 1) + 0.5)
+                    along = (fields[2 * limb, y, x] * dx + fields[2 * limb + 1, y, x] * dy) / length
+                    total += along
+                    gaps += not along > min_projection
+                    if gaps > max_gaps:
+                        total = 0.0
+                        break
+                score = max(total / SAMPLES, 1 - length / SHORT_LIMB)
+                if score > 0:
+                    links[count, 0], links[count, 1], scores[count] = a, b, score
+                    count += 1
+    return links[:count], scores[:count]
+
+
+@njit(cache=True, nogil=True)
+def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarray:
+    """Follow `links` in order, joining two people unless both have a joint of the same type."""
+    person = np.arange(len(types))
+    members = np.full((len(types), num_joints), -1)
+    for candidate, joint in enumerate(types):
+        members[candidate, joint] = candidate
+    for a, b in links:
+        kept, joined = person[a], person[b]
+        for joint in range(num_joints):
+            if members[kept, joint] >= 0 and members[joined, joint] >= 0:
+                break
+        else:
+            for joint in range(num_joints):
+                if members[joined, joint] >= 0:
+                    members[kept, joint] = members[joined, joint]
+                    person[members[joined, joint]] = kept
+    return members[person == np.arange(len(types))]

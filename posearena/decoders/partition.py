@@ -1,0 +1,163 @@
+"""The Generative Partition Network's decoder (Nie et al. 2017).
+
+Each candidate votes for its person's centroid. Clustering the votes partitions the candidates, and
+local greedy inference then makes people of each part.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from posearena.decoders.bottom_up import BottomUpDecoder, hops
+from posearena.decoders.peaks import Peaks, locate
+from posearena.structures import Candidates, Skeleton
+
+
+@dataclass(frozen=True)
+class PartitionDecoder(BottomUpDecoder):
+    """Votes agree within `cut_pixels + cut * radius`, so that the cut follows a person's size.
+
+    Args:
+        cut: In radii, a radius being the root-mean-square distance from joints to their votes.
+        cut_pixels: In input pixels.
+    """
+
+    cut: float = 0.5
+    cut_pixels: float = 4.0
+
+    def candidates(
+        self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton
+    ) -> Candidates:
+        """`fields` is (2K, H, W): for each joint, x and y pixels from a cell to the centroid."""
+        joint, row, column = peaks.cells.T
+        offsets = fields.reshape(-1, 2, *fields.shape[1:])[joint, :, row, column]
+        votes = stride * peaks.cells[:, :0:-1] + (stride - 1) / 2 + offsets
+        return replace(locate(peaks, stride), votes=votes)
+
+    def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
+        assert candidates.votes is not None
+        spreads = ((candidates.votes - candidates.points) ** 2).sum(axis=1)
+        votes = np.column_stack([candidates.votes, spreads, candidates.scores])
+        parts = cluster_votes(votes, self.cut, self.cut_pixels)
+        ranks = _visiting_ranks(skeleton)
+        order = np.argsort(parts * len(skeleton) + ranks[candidates.types], kind="stable")
+        return _infer(
+            votes, parts, candidates.types, order, len(skeleton), self.cut, self.cut_pixels
+        )
+
+
+@cache
+def _visiting_ranks(skeleton: Skeleton) -> np.ndarray:
+    """(K,) when each joint is visited: the torso first, then outwards."""
+    return hops(skeleton).sum(axis=1).argsort(kind="stable").argsort()
+
+
+# A vote, or a cluster of them, is a row of four numbers.
+X, Y, SQUARED_RADIUS, WEIGHT = range(4)
+
+
+@njit(cache=True, nogil=True)
+def _gap(rows: np.ndarray, a: int, b: int, cut: float, cut_pixels: float) -> float:
+    """The squared distance between two votes or clusters, in cuts."""
+    reach = cut_pixels + cut * np.sqrt(max(rows[a, SQUARED_RADIUS], rows[b, SQUARED_RADIUS]))
+    return ((rows[a, X] - rows[b, X]) ** 2 + (rows[a, Y] - rows[b, Y]) ** 2) / reach**2
+
+
+@njit(cache=True, nogil=True)
+def _absorb(rows: np.ndarray, into: int, other: int) -> None:
+    rows[into, WEIGHT] += rows[other, WEIGHT]
+    for column in range(WEIGHT):
+        share = rows[other, WEIGHT] / rows[into, WEIGHT]
+        rows[into, column] += share * (rows[other, column] - rows[into, column])
+
+
+@njit(cache=True, nogil=True)
+def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarray:
+    """(M,) each vote's cluster, named by its first member, under weighted centroid linkage."""
+    clusters, count = votes.copy(), len(votes)
+    labels = np.arange(count)
+    # For each cluster, its nearest among the later ones. -1 means that it must be found again.
+    nearest, gaps = np.full(count, -1), np.ones(count)
+    while True:
+        first, least = -1, 1.0
+        for a in range(count):
+            if labels[a] != a:
+                continue
+            if nearest[a] < 0:
+                nearest[a], gaps[a] = a, 1.0
+                for b in range(a + 1, count):
+                    if labels[b] == b:
+                        gap = _gap(clusters, a, b, cut, cut_pixels)
+                        if gap < gaps[a]:
+                            nearest[a], gaps[a] = b, gap
+            if gaps[a] < least:
+                first, least = a, gaps[a]
+        if first < 0:
+            return labels
+        second = nearest[first]
+        _absorb(clusters, first, second)
+        for a in range(count):
+            if labels[a] == second:
+                labels[a] = first
+            if labels[a] != a:
+                continue
+            if nearest[a] == first or nearest[a] == second:
+                nearest[a] = -1
+            elif a < first:
+                gap = _gap(clusters, a, first, cut, cut_pixels)
+                if gap < gaps[a]:
+                    nearest[a], gaps[a] = first, gap
+
+
+@njit(cache=True, nogil=True)
+def _infer(
+    votes: np.ndarray,
+    parts: np.ndarray,
+    types: np.ndarray,
+    order: np.ndarray,
+    num_joints: int,
+    cut: float,
+    cut_pixels: float,
+) -> np.ndarray:
+    """Local greedy inference, over candidates in `order`: by part, and then by type.
+
+    All of a part's people choose among a type's candidates together, best pair first, so that the
+    first person cannot take another's joint. A candidate that is left over opens a person.
+    """
+    count = len(votes)
+    centroids = np.concatenate((votes, votes))  # Person p's running centroid is row count + p.
+    members = np.full((count, num_joints), -1)
+    placed = np.zeros(count, np.bool_)
+    people = first_person = start = 0
+    while start < count:
+        part, joint, stop = parts[order[start]], types[order[start]], start
+        while stop < count and parts[order[stop]] == part and types[order[stop]] == joint:
+            stop += 1
+        while True:
+            best, chooser, chosen = 0.0, -1, -1
+            for person in range(first_person, people):
+                if members[person, joint] >= 0:
+                    continue
+                sureness = centroids[count + person, WEIGHT] / (members[person] >= 0).sum()
+                for vote in order[start:stop]:
+                    if not placed[vote]:
+                        gap = _gap(centroids, count + person, vote, cut, cut_pixels)
+                        affinity = sureness * votes[vote, WEIGHT] * np.exp(-gap)
+                        if affinity > best:
+                            best, chooser, chosen = affinity, person, vote
+            if chosen < 0:
+                break
+            members[chooser, joint], placed[chosen] = chosen, True
+            _absorb(centroids, count + chooser, chosen)
+        for vote in order[start:stop]:
+            if not placed[vote]:
+                members[people, joint] = vote
+                for column in range(4):
+                    centroids[count + people, column] = votes[vote, column]
+                people += 1
+        if stop < count and parts[order[stop]] != part:
+            first_person = people
+        start = stop
+    return members[:people]

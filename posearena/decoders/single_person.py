@@ -1,0 +1,29 @@
+"""Top-down decoding: one pose from the maps of each person's box."""
+
+import numpy as np
+
+from posearena.decoders.peaks import Peaks, locate
+from posearena.structures import Poses
+
+
+def decode_regions(
+    peaks: Peaks, map_shape: tuple[int, ...], regions: np.ndarray, region_scores: np.ndarray
+) -> Poses:
+    """Place each map's highest peak in the region that the map covers.
+
+    Args:
+        peaks: At most one for each of the N * K maps. A joint without one is absent.
+        map_shape: (N, K, H, W).
+        regions: (N, 4) boxes in pixels. The poses are in the same frame.
+        region_scores: (N,) how sure the detector is of each.
+    """
+    count, num_joints, height, width = map_shape
+    found = locate(peaks, stride=1)
+    cells, joint_scores = np.full((count * num_joints, 2), np.nan), np.zeros(count * num_joints)
+    cells[found.types], joint_scores[found.types] = found.points, found.scores
+    fractions = (cells.reshape(count, num_joints, 2) + 0.5) / [width, height]
+    corners, sizes = regions[:, None, :2], regions[:, None, 2:] - regions[:, None, :2]
+    joint_scores = joint_scores.reshape(count, num_joints)
+    return Poses(
+        corners + fractions * sizes, joint_scores, region_scores * joint_scores.mean(axis=1)
+    )

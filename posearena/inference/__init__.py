@@ -1,0 +1,7 @@
+"""Estimators: a network and its decoder, from images to poses."""
+
+from posearena.inference.bottom_up import BottomUpEstimator
+from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.rcnn import RCNNEstimator
+
+__all__ = ["BottomUpEstimator", "Detection", "Estimator", "RCNNEstimator"]

@@ -1,0 +1,28 @@
+"""Running an estimator over the images that an annotation table lists."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from posearena.formats import keep_in_region
+from posearena.formats.images import read_listed_image
+from posearena.inference.estimator import Estimator
+from posearena.structures import Annotations, Poses
+
+
+def predict_rows(
+    estimator: Estimator,
+    table: Annotations,
+    rows: Sequence[int],
+    boxes: Sequence[np.ndarray] | None = None,
+) -> Iterator[Poses]:
+    """Yield the poses in these rows of `table.images`, on the table's skeleton.
+
+    `boxes` has (N, 5) person boxes and scores for every row of the table.
+    """
+    images = map(partial(read_listed_image, table), rows)
+    given = None if boxes is None else (boxes[row] for row in rows)
+    views = None if table.images.regions is None else table.images.regions[list(rows)]
+    for row, found in zip(rows, estimator.stream(images, given, views), strict=True):
+        yield keep_in_region(table, row, found.poses.converted(estimator.skeleton, table.skeleton))

@@ -1,0 +1,10 @@
+"""Interchangeable LightningModules: each a network, its targets and its loss."""
+
+from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.gpn import GPN
+from posearena.lightning_modules.mask_rcnn import MaskRCNN
+from posearena.lightning_modules.mspaf import MSPAF
+from posearena.lightning_modules.optimizer import Optimizer
+from posearena.lightning_modules.scoring import PoseScore
+
+__all__ = ["GPN", "MSPAF", "MaskRCNN", "Optimizer", "PoseModule", "PoseScore"]

@@ -1,0 +1,73 @@
+"""What every paradigm shares: modules train, and hand out estimators that predict."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+
+from posearena.datamodules import PoseDataModule
+from posearena.inference import Estimator
+from posearena.inference.annotated import predict_rows
+from posearena.lightning_modules.budget import BudgetClock
+from posearena.lightning_modules.optimizer import Optimizer
+from posearena.lightning_modules.scoring import PoseScore
+from posearena.structures import Skeleton
+from posearena.targets import Batch
+
+
+class PoseModule(LightningModule, ABC):
+    """A paradigm's constructor takes `skeleton`, `trunk` and `optimizer`, then its own settings."""
+
+    paradigm: ClassVar[str]
+    """`partition`, `bottom-up` or `top-down`."""
+
+    def __init__(self, skeleton: Skeleton, network: nn.Module, optimizer: Optimizer) -> None:
+        super().__init__()
+        self.skeleton, self.optimizer = skeleton, optimizer
+        self.network: Any = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Named float32 scalars, whose sum is minimised."""
+
+    @abstractmethod
+    def estimator(self, input_size: int, precision: str = "auto") -> Estimator:
+        """An estimator that shares this module's network."""
+
+    def perfect_output(self, crop: Batch) -> Any | None:
+        """The targets of a batch of one, as `Estimator.decode` takes them. Gives the ceiling."""
+        return None
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.optimizer.build(self.network)
+
+    def on_train_batch_start(self, *_: object) -> None:
+        callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
+        if clocks := [callback for callback in callbacks if isinstance(callback, BudgetClock)]:
+            spent = clocks[0].spent
+        else:
+            spent = self.global_step / self.trainer.estimated_stepping_batches
+        for group in self.trainer.optimizers[0].param_groups:
+            group["lr"] = self.optimizer.rate(spent)
+
+    def training_step(self, batch: Batch, *_: object) -> Tensor:
+        losses = self.losses(batch)
+        if self.logger:
+            self.log_dict({f"loss/{name}": loss for name, loss in losses.items()})
+        return torch.stack(list(losses.values())).sum()
+
+    def on_validation_epoch_start(self) -> None:
+        trainer: Any = self.trainer
+        data: PoseDataModule = trainer.datamodule
+        self._estimator = self.estimator(data.settings.input_size, trainer.precision)
+        self._score = PoseScore(data.curve).to(self.device)
+
+    def validation_step(self, rows: list[int], *_: object) -> None:
+        self._score.update(rows, list(predict_rows(self._estimator, self._score.truth, rows)))
+
+    def on_validation_epoch_end(self) -> None:
+        scores = self._score.compute()
+        self.log_dict({f"val/{name}": value.float() for name, value in scores.items()})
+        del self._score, self._estimator

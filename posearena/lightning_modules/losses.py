@@ -1,0 +1,37 @@
+"""Losses on maps. Each is normalised by the amount of foreground, which is a sliver of a map."""
+
+import torch
+from torch import Tensor
+
+
+def confidence_loss(logits: Tensor, targets: Tensor, supervised: Tensor) -> Tensor:
+    """Cross-entropy against soft (B, K, H, W) targets, weighted by the squared error.
+
+    The weight (Li et al. 2020's quality focal loss) silences the easy background, and the minimum
+    stays at the target, so peaks keep their Gaussian shape.
+    """
+    logits = logits.float()
+    entropies = torch.nn.functional.binary_cross_entropy_with_logits(
+        logits, targets, reduction="none"
+    )
+    errors = ((logits.sigmoid() - targets).square() * entropies).sum(1, keepdim=True)
+    return (errors * supervised).sum() / targets.sum().clamp(min=1)
+
+
+def offset_loss(offsets: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The L1 error of (B, 2K, H, W) offsets, summed under (B, K, H, W) weights.
+
+    Unmasked squared error, as in the paper, mostly teaches a network to output zero.
+    """
+    weights = weights.permute(0, 2, 3, 1).flatten()
+    cells = weights.nonzero()[:, 0]
+    found, wanted = (
+        m.permute(0, 2, 3, 1).reshape(-1, 2).index_select(0, cells) for m in (offsets, targets)
+    )
+    return ((found.float() - wanted).abs().sum(1) * weights[cells]).sum()
+
+
+def field_loss(fields: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The squared error of (B, 2L, H, W) fields, summed under (B, L, H, W) weights."""
+    errors = (fields.float() - targets).square()
+    return ((errors[:, 0::2] + errors[:, 1::2]) * weights).sum()

@@ -1,0 +1,106 @@
+"""Mask R-CNN with a keypoint head."""
+
+import torch
+from torch import Tensor
+from torchvision.models.detection.image_list import ImageList
+from torchvision.models.detection.roi_heads import fastrcnn_loss
+
+from posearena.inference import RCNNEstimator
+from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.optimizer import Optimizer
+from posearena.networks.rcnn import (
+    Detections,
+    Features,
+    KeypointRCNN,
+    RCNNHeads,
+    keypoint_regions,
+    unless_ignored,
+)
+from posearena.networks.trunks import Trunk
+from posearena.structures import Skeleton
+from posearena.targets import Batch, region_maps
+
+
+class MaskRCNN(PoseModule):
+    """Detects people, and finds one pose in each box.
+
+    Args:
+        keypoint_regions: Proposals for each crop, on average, that train the keypoint head.
+        sigma: The width of the keypoint targets, as a fraction of a region's side.
+    """
+
+    paradigm = "top-down"
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        trunk: Trunk,
+        optimizer: Optimizer = Optimizer(),
+        heads: RCNNHeads = RCNNHeads(),
+        keypoint_regions: int = 16,
+        sigma: float = 0.03,
+    ) -> None:
+        super().__init__(skeleton, KeypointRCNN(len(skeleton), trunk, heads), optimizer)
+        self.keypoint_regions, self.sigma = keypoint_regions, sigma * heads.keypoint_cells
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        images, features = self.network.features(batch.images)
+        counts = batch.owners.bincount(minlength=len(batch.images))
+        targets = [
+            {"boxes": boxes, "labels": batch.owners.new_ones(len(boxes)), "ignored": ignored}
+            for boxes, ignored in zip(
+                batch.boxes.split(counts.tolist()), batch.ignored, strict=True
+            )
+        ]
+        proposals, losses = self.network.propose(images, features, targets)
+
+        boxes, matches, labels, deltas = self.network.boxes.select_training_samples(
+            proposals, targets
+        )
+        labels = list(map(unless_ignored, labels, boxes, targets))
+        # torchvision's loss leaves out the label that is cross-entropy's `ignore_index`.
+        labels = [image.masked_fill(image < 0, -100) for image in labels]
+        found = self.network.classify(images, features, boxes)
+        class_loss, box_loss = fastrcnn_loss(*found, labels, deltas)
+
+        firsts = counts.cumsum(0) - counts
+        people = torch.cat([match + first for match, first in zip(matches, firsts, strict=True)])
+        positive = torch.cat(labels) > 0
+        return {
+            "objectness": losses["loss_objectness"],
+            "proposal": losses["loss_rpn_box_reg"],
+            "class": class_loss.nan_to_num(),  # 0 / 0 if every proposal is on a crowd.
+            "box": box_loss,
+            "keypoint": self._keypoint_loss(
+                batch, images, features, torch.cat(boxes)[positive], people[positive]
+            ),
+        }
+
+    def _keypoint_loss(
+        self, batch: Batch, images: ImageList, features: Features, boxes: Tensor, people: Tensor
+    ) -> Tensor:
+        """Cross-entropy of a softmax over each map, for (R, 4) boxes on (R,) `people`."""
+        if not len(boxes):
+            return 0 * sum(weights.sum() for weights in self.network.keypoint_head.parameters())
+        # Always the same number, since every new shape costs a convolution library its set-up.
+        # People are drawn alike, however many proposals each has.
+        chances = batch.labelled.sum(1)[people] / people.bincount()[people]
+        count = self.keypoint_regions * len(batch.images)
+        chosen = chances.multinomial(count, replacement=count > len(boxes)).sort().values
+        regions, people = keypoint_regions(boxes[chosen]), people[chosen]
+        counts = batch.owners[people].bincount(minlength=len(batch.images)).tolist()
+        logits = self.network.keypoints(images, features, list(regions.split(counts)))
+
+        maps, inside = region_maps(batch.joints[people], regions, logits.shape[-1], self.sigma)
+        maps, used = maps.flatten(2), inside & batch.labelled[people]
+        entropies = -(maps * logits.flatten(2).log_softmax(2)).sum(2) / maps.sum(2)
+        return (entropies * used).sum() / used.sum().clamp(min=1)
+
+    def perfect_output(self, crop: Batch) -> Detections:
+        cells = self.network.heads.keypoint_cells
+        maps, _ = region_maps(crop.joints, keypoint_regions(crop.boxes), cells, self.sigma)
+        logits = maps.log() * crop.labelled[..., None, None]
+        return Detections(crop.boxes, torch.ones_like(crop.sizes), logits)
+
+    def estimator(self, input_size: int, precision: str = "auto") -> RCNNEstimator:
+        return RCNNEstimator(self.network, self.skeleton, input_size, precision, sigma=self.sigma)

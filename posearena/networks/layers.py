@@ -1,0 +1,57 @@
+"""Small layers that several networks use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+CONFIDENCE_BIAS = -4.0  # Nearly every cell is background, so start out saying so.
+
+
+class Maps(NamedTuple):
+    """One stage's output: (B, K, H, W) confidence logits, and (B, C, H, W) grouping fields."""
+
+    logits: Tensor
+    fields: Tensor
+
+
+def conv_block(
+    inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int = 1, dilation: int = 1
+) -> nn.Sequential:
+    """Convolution, batch norm and ReLU."""
+    rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
+    padding = (rows // 2 * dilation, columns // 2 * dilation)
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, (rows, columns), stride, padding, dilation, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def output_conv(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
+    """A linear 1x1 convolution that starts out near `bias` everywhere."""
+    layer = nn.Conv2d(inputs, outputs, 1)
+    nn.init.normal_(layer.weight, std=0.01)
+    assert layer.bias is not None
+    nn.init.constant_(layer.bias, bias)
+    return layer
+
+
+def resize_like(features: Tensor, other: Tensor) -> Tensor:
+    return nn.functional.interpolate(features, other.shape[-2:], mode="nearest")
+
+
+class Normalise(nn.Module):
+    """(B, H, W, 3) uint8 images to standardised (B, 3, H, W) floats, still channels-last."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float] = (0.5,) * 3, std: Sequence[float] = (1,) * 3) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255.0 * torch.tensor(mean))
+        self.register_buffer("std", 255.0 * torch.tensor(std))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean).div_(self.std).permute(0, 3, 1, 2)

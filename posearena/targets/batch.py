@@ -1,0 +1,58 @@
+"""A batch of training crops and their labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+MASK_STRIDE = 4
+
+
+class Batch(NamedTuple):
+    """B crops with P people in all. Coordinates are pixels of a person's own crop.
+
+    Attributes:
+        images: (B, H, W, 3) uint8 RGB.
+        ignored: (B, H / 4, W / 4) True on crowds and unlabelled people, where no loss applies.
+        owners: (P,) each person's crop, ascending.
+        joints: (P, K, 2), which may lie outside the crop.
+        labelled: (P, K) bool.
+        boxes: (P, 4), clipped to the crop.
+        sizes: (P,) the square root of a person's area.
+    """
+
+    images: Tensor
+    ignored: Tensor
+    owners: Tensor
+    joints: Tensor
+    labelled: Tensor
+    boxes: Tensor
+    sizes: Tensor
+
+    @classmethod
+    def collate(cls, crops: Sequence[Self]) -> Self:
+        """Join batches of one crop each."""
+        numbered = [crop._replace(owners=crop.owners + n) for n, crop in enumerate(crops)]
+        return cls(*map(torch.cat, zip(*numbered, strict=True)))
+
+    def map_shape(self, stride: int) -> tuple[int, int, int]:
+        """(B, H, W) of a map of this stride."""
+        count, height, width, _ = self.images.shape
+        return count, height // stride, width // stride
+
+    def cells(self, stride: int) -> Tensor:
+        """(P, K, 2) the joints, in cells of a map of this stride."""
+        return (self.joints - (stride - 1) / 2) / stride
+
+    def supervised(self, stride: int) -> Tensor:
+        """(B, 1, H, W) 1 where the loss applies on a map of this stride, else 0."""
+        ignored = self.ignored[:, None].float()
+        return 1 - torch.nn.functional.max_pool2d(ignored, stride // MASK_STRIDE)
+
+    def locate(self, stride: int, people: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """For (..., 2) whole cells of these people's crops: which exist, and their flat indices."""
+        _, height, width = self.map_shape(stride)
+        x, y = cells.long().unbind(-1)
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+        return inside, (self.owners[people] * height + y) * width + x

@@ -1,0 +1,107 @@
+"""`model.ckpt`: self-contained, and only tensors and plain values."""
+
+import pickle
+import sys
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, Self, get_type_hints
+
+import msgspec
+import torch
+
+from posearena import __version__
+from posearena.errors import InputError
+from posearena.files import atomic
+from posearena.inference import Estimator
+from posearena.inference.hardware import device_for
+from posearena.lightning_modules import Optimizer, PoseModule
+from posearena.networks.trunks import Trunk
+from posearena.structures import Skeleton
+from posearena.training.recipes import Model
+
+FORMAT_VERSION = 1
+PLUGINS = "posearena.plugins"
+
+
+def build_module(
+    model: Model, skeleton: Skeleton, trunk: Trunk, optimizer: Optimizer
+) -> PoseModule:
+    """Construct a module, importing only from this package and its installed plugins."""
+    home, _, name = model.class_path.rpartition(".")
+    trusted = ["posearena", *(plugin.module for plugin in entry_points(group=PLUGINS))]
+    if home not in sys.modules and not any(f"{home}.".startswith(f"{t}.") for t in trusted):
+        raise InputError(
+            f"{model.class_path} is not part of posearena: import {home} first, or install it "
+            f"with an entry point in the group {PLUGINS}"
+        )
+    cls = getattr(import_module(home), name, None)
+    if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
+        raise InputError(f"{model.class_path} is not a PoseModule")
+    types = get_type_hints(cls.__init__)
+    own = {key: msgspec.convert(v, types.get(key, Any)) for key, v in model.init_args.items()}
+    return cls(skeleton=skeleton, trunk=trunk, optimizer=optimizer, **own)  # type: ignore[call-arg]
+
+
+def save_torch(path: Path, content: dict[str, Any]) -> None:
+    # Through a Python file, a full disk is an OSError that names the cause.
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        torch.save(content, file)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What it takes to rebuild a trained module."""
+
+    model: Model
+    trunk: Trunk
+    skeleton: Skeleton
+    input_size: int
+    state_dict: dict[str, Any]
+
+    def save(self, path: Path) -> None:
+        settings = msgspec.to_builtins(replace(self, state_dict={}))
+        weights = {name: tensor.cpu() for name, tensor in self.state_dict.items()}
+        versions = {"format_version": FORMAT_VERSION, "posearena": __version__}
+        save_torch(path, versions | settings | {"state_dict": weights})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """`path` is a checkpoint, or a run's folder."""
+        path = path / "model.ckpt" if path.is_dir() else path
+        if not path.is_file():
+            raise InputError(f"{path}: there is no such checkpoint")
+        try:
+            content = torch.load(path, "cpu", weights_only=True)
+            if content["format_version"] <= FORMAT_VERSION:
+                return msgspec.convert(content, cls)
+        except (
+            pickle.PickleError,
+            RuntimeError,
+            OSError,
+            EOFError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
+        raise InputError(f"{path} was written by a later posearena; upgrade to open it")
+
+    def module(self) -> PoseModule:
+        trunk = replace(self.trunk, pretrained=False)
+        module = build_module(self.model, self.skeleton, trunk, Optimizer())
+        module.load_state_dict(self.state_dict)
+        return module.eval()
+
+
+def load_estimator(
+    checkpoint: Path | str,
+    input_size: int | None = None,
+    precision: str = "auto",
+    device: torch.device | str | None = None,
+) -> Estimator:
+    """A trained model, ready to predict. By default it runs at the size that it was trained for."""
+    saved = Checkpoint.load(Path(checkpoint))
+    module = saved.module().to(device or device_for())
+    return module.estimator(input_size or saved.input_size, precision)

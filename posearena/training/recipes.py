@@ -1,0 +1,141 @@
+"""Recipes: YAML files that fill the typed settings of one run, or of several to compare."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser
+
+from posearena.datamodules import DataSettings
+from posearena.errors import InputError
+from posearena.lightning_modules import Optimizer, PoseModule
+from posearena.lightning_modules.budget import Budget
+from posearena.networks.trunks import Trunk
+
+SHIPPED = Path(str(files("posearena") / "configs"))
+SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}
+MAX_RECIPE_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Model:
+    """A `PoseModule` subclass, and its own constructor arguments as plain values."""
+
+    class_path: str
+    init_args: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that decides what one model learns.
+
+    Args:
+        trainer: Arguments of Lightning's `Trainer`.
+        init: A checkpoint to start from.
+    """
+
+    model: Model
+    budget: Budget
+    trunk: Trunk = field(default_factory=Trunk)
+    data: DataSettings = field(default_factory=DataSettings)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    trainer: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    init: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"the seed must be from 0 to {2**31 - 1}")
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON would hold it; also a valid recipe."""
+        return msgspec.json.decode(msgspec.json.encode(self))
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested settings, under dotted keys."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
+    """The runs of a YAML file or a shipped recipe, by name.
+
+    Each entry of `models` is laid over the recipe's other keys. `overrides` have dotted keys and
+    come last: `budget.minutes` is for every model, and `models.gpn.budget.minutes` for one.
+    """
+    path = _find(recipe)
+    try:
+        # YAML 1.1 would read JSON's 1e-5 as text.
+        shared = (msgspec.json.decode if path.suffix == ".json" else yaml.safe_load)(
+            path.read_bytes()
+        )
+        if not isinstance(shared, dict):
+            raise InputError("a recipe is a mapping with the key `model` or `models`")
+        entries = shared.pop("models", None) or {re.sub(r"\W", "-", path.stem): {}}
+        if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
+            raise InputError("`models` maps each name to that model's settings")
+        entries = {str(name): entry for name, entry in entries.items()}
+        _check_names(list(entries))
+        general = dict(overrides or {})
+        own = {name: _take(general, f"models.{name}.") for name in entries}
+        if unknown := [key for key in general if key.startswith("models.")]:
+            raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
+        return {name: _parse(shared, entries[name], general, own[name]) for name in entries}
+    except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, InputError) as error:
+        raise InputError(f"{recipe}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{recipe}: settings are nested without end") from error
+
+
+def _find(recipe: str | Path) -> Path:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    path = Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe))
+    if path is None:
+        raise InputError(f"{recipe} is neither a file nor one of the recipes {', '.join(shipped)}")
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise InputError(f"{recipe} is over {MAX_RECIPE_BYTES:,} bytes, so it is no recipe")
+    return path
+
+
+def _check_names(names: list[str]) -> None:
+    """A model's name is also its folder's, beside `data` and the report."""
+    for name in names:
+        if re.search(r"[/\\\0]|^\.|^$|^data$|^report\.", name, re.IGNORECASE):
+            raise InputError(f"a model cannot be named {name!r}, since that names its folder")
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError("two models' names differ only in case, and would share a folder")
+
+
+def _take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
+    return {k.removeprefix(prefix): settings.pop(k) for k in list(settings) if k.startswith(prefix)}
+
+
+def _parse(*layers: Mapping[str, Any]) -> Run:
+    leaves: dict[str, Any] = {}
+    for layer in map(dict, map(flatten, layers)):
+        if any(key.startswith("budget.") for key in layer):
+            _take(leaves, "budget.")  # A budget in steps replaces one in minutes.
+        leaves |= layer
+    tree: dict[str, Any] = {}
+    for key, value in leaves.items():
+        *parents, leaf = key.split(".")
+        branch = tree
+        for parent in parents:
+            if not isinstance(branch := branch.setdefault(parent, {}), dict):
+                raise InputError(f"{parent} is a single value, so there is no {key}")
+        branch[leaf] = value
+
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(Run, skip={"model"})
+    parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
+    checked = parser.dump(parser.parse_object(tree), format="json", skip_none=False)
+    return msgspec.json.decode(checked, type=Run)

@@ -32,8 +32,6 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
-    if len(poses) != len(truth):
-        raise ValueError(f"{len(truth)} images need as many Poses, not {len(poses)}")
     found, image, rank = _pool(truth, poses)
     areas = box_areas(oks.extents(found.joints) if found.boxes is None else found.boxes)
     pairs = oks.similar_pairs(found.joints, image, truth.people, np.array(truth.skeleton.sigmas))

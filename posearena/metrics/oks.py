@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from posearena.metrics.comparison import same_owner
 from posearena.structures import People
 from posearena.structures.rows import Rows
 
@@ -70,10 +71,7 @@ def _overlapping(
     boxes: np.ndarray, image: np.ndarray, others: np.ndarray, others_image: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(P,) rows of `boxes` and (P,) of `others` that meet in one image. `others` are by image."""
-    first = others_image.searchsorted(image)
-    counts = others_image.searchsorted(image, side="right") - first
-    rows = np.arange(len(boxes)).repeat(counts)
-    other_rows = np.arange(len(rows)) + (first + counts - counts.cumsum()).repeat(counts)
+    rows, other_rows = same_owner(image, others_image)
     for low, high in (0, 2), (1, 3):
         meet = boxes[:, low][rows] <= others[:, high][other_rows]
         meet &= boxes[:, high][rows] >= others[:, low][other_rows]

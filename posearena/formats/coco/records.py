@@ -119,9 +119,9 @@ def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.nd
     return np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
 
 
-def flat_rows(triples: np.ndarray) -> list[list[float]]:
-    """(N, K, 3) keypoints as COCO lists them: 3K numbers for each person."""
-    return triples.reshape(-1, 3 * triples.shape[1]).tolist()
+def flat_rows(triples: np.ndarray) -> np.ndarray:
+    """(N, K, 3) keypoints as COCO lists them: (N, 3K)."""
+    return triples.reshape(-1, 3 * triples.shape[1])
 
 
 def corners(boxes: np.ndarray) -> np.ndarray:

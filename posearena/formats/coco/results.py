@@ -17,6 +17,7 @@ from posearena.formats.coco.records import (
     numbers_in,
 )
 from posearena.formats.jsonfiles import naming, read_json
+from posearena.formats.records import as_dicts
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
 
@@ -55,10 +56,12 @@ def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
     results = []
     for id, found in zip(truth.images.ids.tolist(), poses, strict=True):
         triples = np.dstack([completed(found).joints, found.joint_scores * found.present])
-        results += [
-            {"image_id": id, "category_id": truth.category_id, "keypoints": row, "score": score}
-            for row, score in zip(flat_rows(triples), found.scores.tolist(), strict=True)
-        ]
+        results += as_dicts(
+            image_id=np.full(len(found), id),
+            category_id=np.full(len(found), truth.category_id),
+            keypoints=flat_rows(triples),
+            score=found.scores,
+        )
     write_json(path, results)
 
 

@@ -1,6 +1,5 @@
 """The annotation table as a COCO keypoint file."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from posearena.files import write_json
 from posearena.formats.coco.records import flat_rows, origin_and_size
+from posearena.formats.records import as_dicts
 from posearena.structures import Annotations, Images, People, Skeleton
 
 
@@ -27,27 +27,22 @@ def _person_records(people: People, image_ids: np.ndarray, category: int | str) 
     labelled = people.visibility > 0
     triples = np.dstack([np.where(labelled[..., None], people.joints, 0), people.visibility])
     counts = labelled.sum(axis=1)
-    return _records(
-        id=range(1, len(people) + 1),  # pycocotools takes id 0 for "unmatched".
-        image_id=image_ids[people.image].tolist(),
-        category_id=[category] * len(people),
+    return as_dicts(
+        id=np.arange(len(people)) + 1,  # pycocotools takes id 0 for "unmatched".
+        image_id=image_ids[people.image],
+        category_id=np.full(len(people), category),
         keypoints=flat_rows(triples),
-        num_keypoints=(counts if people.unscored is None else counts * ~people.unscored).tolist(),
-        bbox=origin_and_size(people.boxes).tolist(),
-        area=people.areas.tolist(),
-        iscrowd=people.crowd.astype(int).tolist(),
+        num_keypoints=counts if people.unscored is None else counts * ~people.unscored,
+        bbox=origin_and_size(people.boxes),
+        area=people.areas,
+        iscrowd=people.crowd.astype(int),
     )
 
 
-def _records(**columns: Sequence[Any]) -> list[dict]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
 def _image_records(images: Images) -> list[dict]:
-    crowding = {} if images.crowd_index is None else {"crowdIndex": images.crowd_index.tolist()}
-    width, height = images.sizes.T.tolist()
-    ids, files = images.ids.tolist(), images.files.tolist()
-    return _records(id=ids, file_name=files, width=width, height=height, **crowding)
+    crowding = {} if images.crowd_index is None else {"crowdIndex": images.crowd_index}
+    width, height = images.sizes.T
+    return as_dicts(id=images.ids, file_name=images.files, width=width, height=height, **crowding)
 
 
 def _category_record(skeleton: Skeleton, id: int | str) -> dict[str, Any]:

@@ -1,0 +1,120 @@
+"""`posearena data generate`, `data check` and `data download`."""
+
+import argparse
+import re
+import sys
+import tempfile
+import textwrap
+import uuid
+from dataclasses import fields
+from pathlib import Path
+
+import msgspec
+
+from posearena.datasets.check import Findings, Summary, check
+from posearena.datasets.download import DATASETS, download
+from posearena.datasets.generate import FORMATS, generate
+from posearena.drawing.scenes import Scenes
+from posearena.progress import say
+
+_PROBLEMS_SHOWN = 10
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+    for name, text, declare in (
+        ("generate", "write generated scenes in a benchmark's format", _declare_generate),
+        ("check", "count a dataset's labels, test its pictures and draw samples", _declare_check),
+        (
+            "download",
+            "download and unpack a public dataset; run again, it resumes",
+            _declare_download,
+        ),
+    ):
+        declare(actions.add_parser(name, help=text, description=text, allow_abbrev=False))
+    options = parser.parse_args(arguments)
+    options.run(options)
+
+
+def _declare_generate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, default="coco", help="(default: coco)")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    described = dict(re.findall(r"(\w+): (.+)", Scenes.__doc__ or ""))
+    for name, default in vars(Scenes()).items():
+        values = default if isinstance(default, tuple) else (default,)
+        parser.add_argument(
+            f"--{name}",
+            type=type(values[0]),
+            nargs=len(values) if len(values) > 1 else None,
+            default=default,
+            metavar="N",
+            help=f"{described.get(name, '')} (default: {' '.join(map(str, values))})",
+        )
+    parser.set_defaults(run=_generate)
+
+
+def _generate(options: argparse.Namespace) -> None:
+    given = {field.name: getattr(options, field.name) for field in fields(Scenes)}
+    settings = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
+    generate(options.out, options.format, Scenes(**settings))  # type: ignore[arg-type]
+    say(f"The generated scenes are in {options.out}")
+
+
+def _declare_download(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", choices=DATASETS, help="coco-val has no training pictures")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--mirror", metavar="URL", help="a folder that holds the same archives")
+    parser.set_defaults(run=_download)
+
+
+def _download(options: argparse.Namespace) -> None:
+    download(options.name, options.out, options.mirror)
+    say(f"{options.name} is in {options.out}")
+
+
+def _declare_check(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a dataset's folder, or one annotation file")
+    parser.add_argument(
+        "--sheet", type=Path, metavar="FILE", help="the drawn samples (default: a temporary file)"
+    )
+    parser.add_argument("--json", action="store_true", help="print all findings as one object")
+    parser.set_defaults(run=_check)
+
+
+def _check(options: argparse.Namespace) -> None:
+    temporary = Path(tempfile.gettempdir(), f"posearena-samples-{uuid.uuid4().hex[:8]}.jpg")
+    findings = check(options.path, options.sheet or temporary)
+    print(msgspec.json.encode(findings).decode() if options.json else _report(findings), flush=True)
+    if count := findings.num_problems:
+        sys.exit(f"{options.path}: {count:,} problem{'s' * (count > 1)}")
+
+
+def _report(findings: Findings) -> str:
+    blocks = [_split_report(name, summary) for name, summary in findings.splits.items()]
+    closing = [f"Problem: {problem}" for problem in findings.problems]
+    if findings.sheet:
+        closing.append(f"Samples with their labels: {findings.sheet}")
+    if not findings.num_problems:
+        closing.append("No problems found.")
+    return "\n\n".join([*blocks, "\n".join(closing)]).rstrip()
+
+
+def _split_report(name: str, summary: Summary) -> str:
+    spread = [f"{n}:{images:,}" for n, images in enumerate(summary.people_per_image) if images]
+    joints = [f"{joint}:{count:,}" for joint, count in summary.joints.items()]
+    lines = [
+        f"{name} ({summary.format}), with pictures in {summary.root}",
+        f"  {summary.images:,} images, {summary.people:,} people with joints, "
+        f"{summary.unlabelled:,} without, {summary.crowds:,} crowds",
+        _listing("Images by number of people", spread),
+        _listing("Labels by joint", joints),
+        *(f"  Note: {note}" for note in summary.notes),
+        *(f"  Problem: {problem}" for problem in summary.problems[:_PROBLEMS_SHOWN]),
+    ]
+    if (more := len(summary.problems) - _PROBLEMS_SHOWN) > 0:
+        lines.append(f"  ... and {more:,} more problems, which --json lists")
+    return "\n".join(lines)
+
+
+def _listing(title: str, items: list[str]) -> str:
+    return textwrap.fill(f"  {title}: {'  '.join(items)}", 100, subsequent_indent="    ")

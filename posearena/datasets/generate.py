@@ -166,7 +166,8 @@ def _draw(folder: Path, format: str, scenes: Scenes, split: str) -> Annotations:
         for scene in range(count)
         for frame, drawn in enumerate(scenes.render(split, scene))
     )
-    ids, files, sequences, people = [], [], [], [_nobody()]
+    files: list[str] = []
+    ids, sequences, people = [], [], [_nobody()]
     for scene, frame, (picture, labels) in with_progress(
         frames, f"Drawing the {split} scenes", count * scenes.frames
     ):

@@ -44,18 +44,20 @@ class Person(msgspec.Struct, gc=False):
 
 
 class Picture(msgspec.Struct, gc=False):
-    name: str
+    name: str | tuple[()] = ""  # MATLAB has one empty value for text and numbers.
 
 
 class Frame(msgspec.Struct, gc=False):
     annorect: tuple[Person, ...] = ()
-    image: tuple[Picture, ...] = ()
+    image: tuple[Picture, ...] | Picture | str = ()  # The kits never read it, so tools vary.
     is_labeled: tuple[float | bool, ...] = ()
     ignore_regions: tuple[Points, ...] = ()
 
     @property
     def file(self) -> str:
-        return self.image[0].name if self.image else ""
+        picture = self.image[0] if self.image and isinstance(self.image, tuple) else self.image
+        name = picture.name if isinstance(picture, Picture) else picture
+        return name if isinstance(name, str) else ""
 
 
 def read_records(frames: Sequence[Frame], numbering: Skeleton, source: Path | str) -> Records:
@@ -81,7 +83,7 @@ def read_records(frames: Sequence[Frame], numbering: Skeleton, source: Path | st
         visible=points[..., 3] == 1,
         scores=np.array([_first(person.score) for _, _, person in people]),
         head_boxes=np.array([box if len(box) == 4 else NO_BOX for box in heads]).reshape(-1, 4),
-        track_ids=np.array([_first(person.track_id) for _, _, person in people]),
+        track_ids=np.array([_first(person.track_id) for _, _, person in people], float),
         bare=np.array([not person.annopoints for _, _, person in people], bool),
     )
 

@@ -63,8 +63,9 @@ def as_truth(
         places = regions.around(boxes, np.array([group.group_scale for group in groups]))
         images = replace(images, regions=places["regions"], anchors=places["anchors"])
     records = annolist.read_records(frames, MPII, path).shifted(-1)
+    labelled = records[np.any(records.present, axis=1)]
     root = find_root(path, images.files, PICTURE_FOLDERS)
-    return records[records.present.any(axis=1)].as_truth(MPII, images, "mpii", "mpii", root, notes)
+    return labelled.as_truth(MPII, images, "mpii", "mpii", root, notes)
 
 
 def read_group_list(path: Path) -> Annotations:

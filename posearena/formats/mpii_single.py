@@ -38,7 +38,7 @@ class _Person(msgspec.Struct, gc=False):
 
 def read_annotations(path: Path) -> Annotations:
     """A row for each person. There are no head boxes, but `scale` is a fixed multiple of one."""
-    people = read_json(path, list[_Person])
+    people = read_json(path, list[_Person], strict=False)
     labelled = np.array([person.joints_vis for person in people], float).reshape(-1, len(MPII), 1)
     joints = np.array([person.joints for person in people], float).reshape(-1, len(MPII), 2)
     joints = np.where(labelled > 0, joints, np.nan)

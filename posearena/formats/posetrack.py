@@ -18,10 +18,10 @@ from posearena.formats.annolist import Frame
 from posearena.formats.clips import Clip, have_ids, sequence_rows
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile
-from posearena.formats.records import Records, find_root
+from posearena.formats.records import Records, find_root, first_file
 from posearena.structures import Annotations, Images, Polygons, Poses
 
-# Where the releases, and mmpose's copy, keep a split's files.
+# Where the releases keep a split's files.
 _SPLIT_FOLDERS = ("annotations", "posetrack_data", "posetrack_data/annotations")
 
 
@@ -41,7 +41,7 @@ def sequence_files(folder: Path) -> list[Path]:
 def _read_clip(path: Path) -> Clip:
     if path.suffix == ".mat":
         return posetrack17.parse(MatFile(path).read("annolist", list[Frame]), path)
-    document = read_json(path, _Document)
+    document = read_json(path, _Document, strict=False)
     if document.annolist is not None:
         clip = posetrack17.parse(document.annolist, path)
     elif document.images is not None:
@@ -61,7 +61,8 @@ def read_annotations(path: Path) -> Annotations:
     frames, people, polygons, start = [], [], [], 0
     for file, clip in zip(files, clips, strict=True):
         sequences = _sequence_names(clip.frames.files, file)
-        order = np.argsort(sequences, kind="stable")
+        _, first_frames, sequence = np.unique(sequences, return_index=True, return_inverse=True)
+        order = np.argsort(first_frames[sequence], kind="stable")
         rows = start + np.argsort(order)
         assert clip.frames.labelled is not None
         clip.frames.labelled[clip.records.image] = True
@@ -103,7 +104,8 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     for place in _SPLIT_FOLDERS:
         if sequence_files(folder / place / split):
             return read_annotations(folder / place / split)
-    return None
+    merged = first_file(folder, f"annotations/posetrack18_{split}.json")  # As mmpose has it.
+    return read_annotations(merged) if merged else None
 
 
 def read_results(path: Path, truth: Annotations) -> list[Poses]:

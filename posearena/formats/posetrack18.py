@@ -70,6 +70,8 @@ def parse(
     )
     is_2021 = any(image.has_labeled_person is not None for image in images)
     records = _records(people, [rows[str(person.image_id)] for person in people], len(skeleton))
+    if is_2021:  # It marks an absent joint by any position that is not positive.
+        records.joints[(records.joints <= 0).any(axis=2)] = np.nan
     format = "posetrack21" if is_2021 else "posetrack18"
     return Clip(format, skeleton, frames, records, _polygons(images, path))
 
@@ -126,7 +128,8 @@ def document(truth: Annotations, rows: range, poses: Sequence[Poses] | None) -> 
     """These frames as JSON values: with `poses` as results, and without as labels."""
     # PoseTrack21's kit reads slots by position, so its joints always get their usual places.
     skeleton = POSETRACK18 if truth.skeleton.joints == POSETRACK17.joints else truth.skeleton
-    images, annotations = [], []
+    images = []
+    annotations: list[dict[str, Any]] = []
     for row in rows:
         image = _image(truth, row, len(rows))
         if poses is None:

@@ -18,6 +18,7 @@ NO_BOX = (np.nan,) * 4
 UNRANKED = -9999.0  # poseval's score for a joint that comes without one.
 _BOX_GROWTH = 1.3  # PoseTrack's own boxes are the joints' extent, enlarged by this.
 _SMALLEST_SIDE = 8
+_PICTURES_PROBED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Records(Rows):
             "track_ids": np.full(count, np.nan),
             "bare": np.zeros(count, bool),
         }
+        joints = np.where(np.isfinite(joints[..., :1] + joints[..., 1:]), joints, np.nan)
         return cls(np.array(image, np.int64), joints, **defaults | known)
 
     @property
@@ -96,7 +98,7 @@ class Records(Rows):
         """The annotation table, with the boxes and areas that training needs."""
         records = self[np.argsort(self.image, kind="stable")]
         present = records.present
-        boxless = ~(records.boxes[:, 2:] > records.boxes[:, :2]).all(axis=1)
+        boxless = ~np.all(records.boxes[:, 2:] > records.boxes[:, :2], axis=1)
         boxes = np.where(boxless[:, None], _boxes_around(records.joints), records.boxes)
         people = People(
             image=records.image,
@@ -161,10 +163,10 @@ def listed_images(files: Sequence[str] | np.ndarray, **known: np.ndarray) -> Ima
 
 def find_root(source: Path, files: np.ndarray, folders: Sequence[str] = ("",)) -> Path:
     """The first of `folders`, near the annotations at `source`, that holds their pictures."""
-    nearby = [source, *source.resolve().parents[:3]]
+    nearby = [source, *source.absolute().parents[:3]]
     candidates = [place / folder for place in nearby for folder in folders]
-    # Several, because some datasets list pictures that they do not ship.
-    probes = files[:: max(1, len(files) // 8)].tolist()
+    # Many, because datasets list pictures that they do not ship, and users keep just a part.
+    probes = files[:: len(files) // _PICTURES_PROBED + 1].tolist()
     found = (root for root in candidates if any((root / file).is_file() for file in probes))
     return next(found, source if source.is_dir() else source.parent)
 

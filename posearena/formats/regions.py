@@ -31,7 +31,7 @@ def keep_in_region(truth: Annotations, row: int, poses: Poses) -> Poses:
     """
     if truth.images.anchors is None:
         return poses
-    poses = poses[poses.present.any(axis=1)]
+    poses = poses[np.any(poses.present, axis=1)]
     centres = np.nanmean(poses.joints, axis=1)
     low, high = truth.images.anchors[row].reshape(2, 2)
     if truth.protocol == "pckh":

@@ -49,6 +49,8 @@ def _read(path: Path) -> tuple[list[str], Records]:
             sticks.append(stick)
         owners += [len(names)] * people
         names.append(name)
+    if not names:
+        raise InputError(f"{path}: the file is empty")
     return names, Records.of(owners, _joints(np.array(sticks).reshape(-1, 4))).shifted(-1)
 
 

@@ -57,7 +57,7 @@ def score(
         raise InputError("the protocol 'crowdpose' needs a `crowdIndex` on every image")
     if truth.images.labelled is not None:
         rows = np.flatnonzero(truth.images.labelled)
-        truth, poses = truth.subset(rows), [poses[row] for row in rows]
+        truth, poses = truth.subset(rows), [poses[row] for row in rows.tolist()]
     return score_oks(truth, list(poses))
 
 

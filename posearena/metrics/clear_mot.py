@@ -1,6 +1,6 @@
 """CLEAR-MOT (Bernardin and Stiefelhagen, 2008), with each joint tracked on its own."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -22,9 +22,9 @@ class Events:
     switches: np.ndarray
     distance: np.ndarray
 
-    def pooled(self) -> Self:
-        """All joints as one."""
-        return type(self)(*(getattr(self, part.name).sum(keepdims=True) for part in fields(self)))
+    def pooled(self, joints: np.ndarray | slice = slice(None)) -> Self:
+        """These joints as one."""
+        return type(self)(*(counts[joints].sum(keepdims=True) for counts in vars(self).values()))
 
     def figures(self, worst_distance: float = 1) -> dict[str, np.ndarray]:
         """MOTP is 100 at no distance, and 0 at `worst_distance` or without a match."""

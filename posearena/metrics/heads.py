@@ -12,7 +12,7 @@ from posearena.metrics.comparison import Comparison
 from posearena.structures import Annotations, Poses, Skeleton
 
 HEAD_FACTOR = 1.33  # DeepCut's head size per neck-to-top distance, for people without a head box.
-COLLAPSED_HEADS = "lets nothing hit the {} people whose head box has no size"
+COLLAPSED_HEADS = "lets nothing hit people whose head box has no size ({})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Trial:
     @property
     def labelled(self) -> np.ndarray:
         """(K,) the joints that somebody in the truth has."""
-        return self.fair.true.present.any(axis=0)
+        return np.any(self.fair.true.present, axis=0)
 
 
 def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -11,7 +11,7 @@ from posearena.metrics.comparison import percent
 from posearena.metrics.heads import COLLAPSED_HEADS, Trial
 from posearena.metrics.joint_ap import joint_ap
 from posearena.metrics.scores import Scores
-from posearena.metrics.summary import counted, summarise, totals
+from posearena.metrics.summary import NEVER_LABELLED, counted, summarise, totals
 from posearena.structures import Annotations, Poses, Skeleton
 
 
@@ -20,10 +20,10 @@ def score_mpii(truth: Annotations, poses: Sequence[Poses], head_factor: float) -
     answered = trial.official.found.unit
     figures = joint_ap(trial.official.within(answered))
     quirks = {
-        "leaves out the {} groups with no prediction": len(
+        "leaves out groups with no prediction ({})": len(
             np.setdiff1d(trial.official.true.unit, answered)
         ),
-        "averages in {} joints that are never labelled": (~trial.labelled).sum(),
+        NEVER_LABELLED: (~trial.labelled).sum(),
         COLLAPSED_HEADS: trial.collapsed_heads,
     }
     return summarise(

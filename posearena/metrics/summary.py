@@ -9,7 +9,9 @@ from posearena.structures import Skeleton
 
 Figures = dict[str, np.ndarray]  # Each metric's (K,) values.
 
-COUNTS = ("misses", "false_positives", "switches")
+NEVER_LABELLED = "counts joints that are never labelled ({})"
+
+_COUNTS = ("misses", "false_positives", "switches")
 _PARTS = {
     "Head": ("head_top", "head_bottom", "nose"),
     **{
@@ -22,9 +24,9 @@ _TOTALS_ONLY = {"motp": "MOTP", "precision": "Precision", "recall": "Recall"}
 
 
 def totals(figures: Figures, joints: np.ndarray | slice = slice(None)) -> dict[str, float]:
-    """Sum the counts over all joints, and average each rate over those `joints` that have it."""
+    """Over these `joints`: the sum of each count, and the mean of each rate where it is known."""
     return {
-        name: int(values.sum()) if name in COUNTS else _mean(values[joints])
+        name: int(values[joints].sum()) if name in _COUNTS else _mean(values[joints])
         for name, values in figures.items()
     }
 

@@ -14,10 +14,8 @@ from posearena.metrics.hota import hota
 from posearena.metrics.ignoring import outside
 from posearena.metrics.joint_ap import joint_ap, paired_hits
 from posearena.metrics.scores import Scores
-from posearena.metrics.summary import Figures, counted, summarise, totals
+from posearena.metrics.summary import NEVER_LABELLED, Figures, counted, summarise, totals
 from posearena.structures import Annotations, Poses
-
-_NEVER_LABELLED = "averages in {} joints that are never labelled"
 
 
 def score_posetrack(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
@@ -26,21 +24,16 @@ def score_posetrack(truth: Annotations, poses: Sequence[Poses], head_factor: flo
     kit = trial.official.within(frames)
     fair, official = joint_ap(trial.fair), joint_ap(kit)
     quirks = {
-        "skips {} labelled frames that have nobody in them": len(_labelled(truth)) - len(frames),
-        _NEVER_LABELLED: (~trial.labelled).sum(),
+        "skips labelled frames with nobody in them ({})": len(_labelled(truth)) - len(frames),
+        NEVER_LABELLED: (~trial.labelled).sum(),
         COLLAPSED_HEADS: trial.collapsed_heads,
     }
     if _is_tracked(truth, poses, trial):
         events, one_sided = _poseval_events(kit, frames, sequence_numbers(truth))
         fair |= clear_mot(trial.fair).figures()
         official |= events.figures()
-        quirks["does not track the last frame of any of the {} sequences"] = len(
-            np.unique(sequence_numbers(truth)[frames])
-        )
-        quirks[
-            "charges each joint one miss and one false positive, whatever they hold, for the {} "
-            "frames with nobody on one side"
-        ] = one_sided
+        quirks["does not track the last frame of a sequence"] = len(frames)
+        quirks["takes frames with an empty side for a miss and a false positive ({})"] = one_sided
     metrics = totals(fair, trial.labelled)
     return summarise(
         "posetrack", POSETRACK17, metrics, totals(official), official, counted(quirks), trial.notes
@@ -61,12 +54,12 @@ def _poseval_events(
 def score_posetrack21(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
     trial = Trial.of(truth, poses, POSETRACK17, head_factor)
     # Here a joint exists only if both of its coordinates are positive.
-    trial = _each_side(trial, lambda side: side.without((side.joints <= 0).any(axis=2)))
+    trial = _each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
     trial = _on_labelled_frames(trial, truth)
     kit = trial.official
     fair = joint_ap(trial.fair)
     official = {name: np.nan_to_num(values) for name, values in joint_ap(kit).items()}
-    quirks = {_NEVER_LABELLED: (~trial.labelled).sum(), COLLAPSED_HEADS: trial.collapsed_heads}
+    quirks = {NEVER_LABELLED: (~trial.labelled).sum(), COLLAPSED_HEADS: trial.collapsed_heads}
     if _is_tracked(truth, poses, trial):
         sequences = sequence_numbers(truth)
         surplus = _surplus(kit.true, kit.found, sequences) + _surplus(
@@ -74,10 +67,8 @@ def score_posetrack21(truth: Annotations, poses: Sequence[Poses], head_factor: f
         )
         fair |= clear_mot(trial.fair).figures() | hota(trial.fair)
         official |= clear_mot(kit).figures() | hota(kit, surplus)
-        quirks[
-            "charges HOTA a whole sequence's joints for each of the {} frames with nobody on one "
-            "side"
-        ] = len(np.setxor1d(kit.true.unit, kit.found.unit))
+        one_sided = len(np.setxor1d(kit.true.unit, kit.found.unit))
+        quirks["charges HOTA a whole sequence for frames with an empty side ({})"] = one_sided
     metrics = totals(fair, trial.labelled)
     return summarise(
         "posetrack21",
@@ -94,7 +85,8 @@ def _surplus(side: Side, other: Side, sequences: np.ndarray) -> np.ndarray:
     """(K,) the errors that PoseTrack21's kit adds to the real ones where `other` has nobody."""
     per_sequence = np.zeros((sequences.max() + 1, side.present.shape[1]), np.int64)
     np.add.at(per_sequence, sequences[side.unit], side.present)
-    alone = ~np.isin(side.unit, other.unit)
+    # A sequence in which `other` never has anybody is counted correctly.
+    alone = ~np.isin(side.unit, other.unit) & np.isin(sequences[side.unit], sequences[other.unit])
     charged = per_sequence[sequences[np.unique(side.unit[alone])]]
     return charged.sum(axis=0) - side.present[alone].sum(axis=0)
 
@@ -104,21 +96,21 @@ def score_cvpr17(truth: Annotations, poses: Sequence[Poses], head_factor: float)
     trial = _on_labelled_frames(Trial.of(truth, poses, MPII_SCORED, head_factor), truth)
     reach = 0.2 / SIZE_PER_DIAGONAL
     fair, kit = (_Excused(replace(side, reach=reach)) for side in (trial.fair, trial.official))
-    labelled = fair.visible.true.present.any(axis=0)
+    labelled = np.any(fair.visible.true.present, axis=0)
     metrics = totals(joint_ap(fair.visible, fair.hits), labelled)
     per_joint = kit.official_ap()
     official = {name: float(values.mean()) for name, values in per_joint.items()}
     if _is_tracked(truth, poses, trial):
         events = clear_mot(kit.visible, memory=1)
-        metrics |= totals(clear_mot(fair.visible, memory=1).pooled().figures(reach))
+        metrics |= totals(clear_mot(fair.visible, memory=1).pooled(labelled).figures(reach))
         official |= totals(events.pooled().figures(reach))
         per_joint |= events.figures(reach)
     quirks = {
         "ignores scores in AP, and there counts the hidden joints of people who were missed": 1,
-        "leaves the {} frames with no prediction out of AP": len(
+        "leaves frames with no prediction out of AP ({})": len(
             np.setdiff1d(kit.visible.true.unit, kit.visible.found.unit)
         ),
-        _NEVER_LABELLED: (~labelled).sum(),
+        NEVER_LABELLED: (~labelled).sum(),
         COLLAPSED_HEADS: trial.collapsed_heads,
     }
     return summarise(

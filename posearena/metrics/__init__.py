@@ -56,7 +56,7 @@ def score(
     if protocol == "crowdpose" and truth.images.crowd_index is None:
         raise InputError("the protocol 'crowdpose' needs a `crowdIndex` on every image")
     if truth.images.labelled is not None:
-        rows = np.flatnonzero(truth.images.labelled)
+        rows = truth.labelled_images
         truth, poses = truth.subset(rows), [poses[row] for row in rows.tolist()]
     return score_oks(truth, list(poses))
 

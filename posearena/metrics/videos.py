@@ -24,7 +24,7 @@ def score_posetrack(truth: Annotations, poses: Sequence[Poses], head_factor: flo
     kit = trial.official.within(frames)
     fair, official = joint_ap(trial.fair), joint_ap(kit)
     quirks = {
-        "skips labelled frames with nobody in them ({})": len(_labelled(truth)) - len(frames),
+        "skips labelled frames with nobody in them ({})": len(truth.labelled_images) - len(frames),
         NEVER_LABELLED: (~trial.labelled).sum(),
         COLLAPSED_HEADS: trial.collapsed_heads,
     }
@@ -146,11 +146,6 @@ class _Excused:
         return joint_ap(replace(self.visible, true=true, found=unranked), self.hits)
 
 
-def _labelled(truth: Annotations) -> np.ndarray:
-    labelled = truth.images.labelled
-    return np.arange(len(truth)) if labelled is None else np.flatnonzero(labelled)
-
-
 def _each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
     fair = replace(trial.fair, true=change(trial.fair.true), found=change(trial.fair.found))
     true = change(trial.official.true) if trial.collapsed_heads else fair.true
@@ -159,7 +154,7 @@ def _each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
 
 def _on_labelled_frames(trial: Trial, truth: Annotations) -> Trial:
     """Without the other frames, and without what lies in an ignore region."""
-    frames, regions = _labelled(truth), truth.ignore_regions
+    frames, regions = truth.labelled_images, truth.ignore_regions
     return _each_side(trial, lambda side: outside(side[np.isin(side.unit, frames)], regions))
 
 

@@ -105,6 +105,19 @@ def test_a_submission_has_the_layout_that_the_kit_reads(release, tmp_path):
     assert [point[name].item() for name in ("id", "x", "y", "score")] == [9, 111, 20.5, 1]
 
 
+def test_groups_without_names_or_without_labels_take_submissions(tmp_path):
+    write_mat(tmp_path / "truth.mat", annolist_test_multi=[{"annorect": [person(11)]}])
+    listed = {"im_name": "b.jpg", "center_bbox": [11, 100, 11, 100], "group_scale": 1.2}
+    (tmp_path / "test.json").write_text(json.dumps({"root": [listed]}))
+    nameless, unlabelled = map(read_annotations, (tmp_path / "truth.mat", tmp_path / "test.json"))
+    assert nameless.images.regions.tolist() == unlabelled.images.regions.tolist()
+    for truth in nameless, unlabelled:
+        write_results(tmp_path / "pred.mat", truth, [nameless.people.as_poses()])
+        assert evaluate(tmp_path / "truth.mat", tmp_path / "pred.mat").metrics["ap"] == 100
+    with pytest.raises(InputError, match="nothing to score"):
+        evaluate(tmp_path / "test.json", tmp_path / "pred.mat")
+
+
 def test_results_saved_from_python_lists_read_like_struct_arrays(release, tmp_path):
     found = {"annopoints": {"point": [{"id": 9, "x": 11, "y": 21, "score": 0.5}]}}
     savemat(

@@ -13,8 +13,8 @@ from posearena.errors import InputError
 
 MAX_BYTES = 8 * 2**30
 
-# A key, a string, a whole list of numbers, or punctuation.
-_TOKEN = re.compile(rb'"((?:[^"\\]|\\.)*+)"(\s*:)?|\[[^][{}"]*+\]|[][{},]')
+# A string (perhaps a key, perhaps cut short), a whole list of numbers, or punctuation.
+_TOKEN = re.compile(rb'"((?:[^"\\]|\\.)*+)"?(\s*:)?|\[[^][{}"]*+\]|[][{},]')
 
 
 def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
@@ -50,9 +50,10 @@ def _malformation(content: bytes, complaint: str) -> str:
     """Restate the parser's complaint, which gives at most a byte offset, for a person."""
     if not content or content.isspace():
         return "the file is empty"
-    position = re.search(r"\(byte (\d+)\)", complaint)
-    if not position:
+    if "truncated" in complaint:
         return f"the file is cut short - at `{_record_at(content, len(content))}`"
+    if not (position := re.search(r"\(byte (\d+)\)", complaint)):
+        return complaint
     offset = int(position[1])
     if offset == 0:
         return "this is not a JSON file in UTF-8"

@@ -50,9 +50,9 @@ def _unnamed_coco_category(dataset: Dataset, notes: list[str]) -> Category:
         )
     if numbers_in(posed.keypoints) != 3 * len(COCO):
         raise InputError("no category names the joints: list them in its `keypoints`")
-    notes.append("no category names the joints; they are taken to be COCO's, in its order")
+    notes.append("No category names the joints; they are taken to be COCO's, in its order.")
     id = 1 if posed.category_id is None else posed.category_id
-    return Category(id, keypoints=list(COCO.joints))
+    return Category(id, keypoints=list(COCO.joints), skeleton=(COCO.limb_ends + 1).tolist())
 
 
 def crowdpose_skeleton(category: Category) -> Skeleton:
@@ -70,9 +70,9 @@ def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
     names = dict(enumerate(skeleton.joints, first))
     if ends and ends <= names.keys():
         if first == 0:
-            notes.append("`skeleton` counts joints from 0, where COCO counts from 1")
+            notes.append("`skeleton` counts joints from 0, where COCO counts from 1.")
         return replace(skeleton, limbs=tuple((names[a], names[b]) for a, b in pairs if a != b))
     skeleton = _with_body_limbs(skeleton)
     fault = "refers to joints that do not exist" if ends else "is missing or empty"
-    notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names")
+    notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names.")
     return skeleton

@@ -82,7 +82,7 @@ def _share_of(whole: Annotations, split: str) -> Annotations:
     hashes = [zlib.crc32(name.encode()) for name in whole.images.files.tolist()]
     held_out = np.argsort(hashes, kind="stable")[: int(np.ceil(HELD_OUT_SHARE * len(whole)))]
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
-    note = f"the export has no splits; {len(held_out):,} of its pictures are held out as `val`"
+    note = f"The export has no splits; {len(held_out):,} of its pictures are held out as `val`."
     return replace(whole.subset(np.flatnonzero(chosen)), notes=(*whole.notes, note))
 
 
@@ -111,8 +111,6 @@ def _by_bare_names(annotations: Annotations) -> Annotations:
     names = [PurePosixPath(name).name for name in files]
     if len(set(names)) < len(set(files)):
         return annotations  # The folders tell pictures apart, so leave them reported as missing.
-    note = (
-        f"paths such as {files[0]} lead nowhere; pictures are found by name in {annotations.root}"
-    )
+    note = f"Paths such as {files[0]} lead nowhere, so pictures are found by their names alone."
     images = replace(annotations.images, files=np.array(names))
     return replace(annotations, images=images, notes=(*annotations.notes, note))

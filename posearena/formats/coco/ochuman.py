@@ -40,5 +40,5 @@ def tabulate(dataset: Dataset) -> Annotations:
     boxes = records.lists("bbox", 4)
     crowd = np.zeros(len(everyone), bool)
     people = People(records.image, triples[..., :2], visibility, boxes, box_areas(boxes), crowd)
-    note = "this is all of OCHuman; published scores use its ochuman_coco_format_*.json files"
+    note = "This is all of OCHuman; published scores use its ochuman_coco_format_*.json files."
     return Annotations(skeleton, image_table(dataset.images), people, notes=(note,)).converted(COCO)

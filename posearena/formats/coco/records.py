@@ -44,7 +44,7 @@ class Annotation(msgspec.Struct, gc=False):
     keypoints: msgspec.Raw = NULL
     bbox: msgspec.Raw = NULL
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
     num_keypoints: int | None = None
 
 
@@ -108,9 +108,11 @@ class Selection:
 
 
 def numbers_in(text: msgspec.Raw) -> int:
-    """The length of a list that is still text, or 0 if it is anything else."""
-    value = msgspec.json.decode(text)
-    return len(value) if isinstance(value, list) else 0
+    """The length of a list of numbers that is still text, or 0 if it is anything else."""
+    try:
+        return len(_NUMBERS.decode(text) or ())
+    except msgspec.DecodeError:
+        return 0
 
 
 def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def tabulate(dataset: Dataset) -> Annotations:
         if stale := np.count_nonzero(counted_zero & people.posed):
             notes.append(
                 f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
-                "where pycocotools would ignore them"
+                "where pycocotools would ignore them."
             )
     protocol = "crowdpose" if crowdpose else "coco"
     return Annotations(
@@ -81,12 +81,12 @@ def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) 
                 f"no annotation is of category {category}, the one that lists `keypoints`: "
                 f"`$.annotations[0].category_id` is {records[0].category_id!r}"
             )
-        notes.append(f"{others:,} annotations are not of category {category} and are left out")
+        notes.append(f"{others:,} annotations are not of category {category} and are left out.")
     if len(strays := np.flatnonzero(wanted & (image < 0))):
         first = f"`$.annotations[{strays[0]}]` is for image {records[strays[0]].image_id!r}"
         if len(strays) == wanted.sum():
             raise InputError(f"no annotation belongs to a listed image: {first}")
-        notes.append(f"{len(strays):,} annotations of unlisted images are left out: {first}")
+        notes.append(f"{len(strays):,} annotations of unlisted images are left out: {first}.")
     return Selection(records, np.where(wanted, image, -1), "$.annotations")
 
 
@@ -96,7 +96,7 @@ def _joints(records: Selection, count: int, notes: list[str]) -> tuple[np.ndarra
     flags = triples[..., 2]
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     if odd := np.count_nonzero((flags != visibility).any(axis=1)):
-        notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled")
+        notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled.")
     return np.ascontiguousarray(triples[..., :2]), visibility
 
 
@@ -110,7 +110,7 @@ def _boxes(
     if absent.any():
         points = np.where(labelled[absent, :, None], joints[absent], np.nan)
         boxes[absent] = np.hstack([np.nanmin(points, axis=1), np.nanmax(points, axis=1)])
-        notes.append(f"{absent.sum():,} people have no `bbox`; it is the extent of their joints")
+        notes.append(f"{absent.sum():,} people have no `bbox`; it is the extent of their joints.")
     return boxes
 
 
@@ -118,5 +118,5 @@ def _with_listed_areas(people: People, listed: np.ndarray, notes: list[str]) -> 
     """Prefer the file's areas to the estimated ones, except a zero: OKS divides by it."""
     usable = np.isfinite(listed) & ((listed > 0) | ~people.posed)
     if estimated := np.count_nonzero(~usable):
-        notes.append(f"{estimated:,} people have no `area`; it is {AREA_PER_BOX} of their box")
+        notes.append(f"{estimated:,} people have no `area`; it is {AREA_PER_BOX} of their box.")
     return replace(people, areas=np.where(usable, listed, people.areas))

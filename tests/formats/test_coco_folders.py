@@ -1,0 +1,75 @@
+"""Dataset folders as they are published, and as labelling tools export them."""
+
+import pytest
+
+from posearena.errors import InputError
+from posearena.formats import coco, read_split
+from tests.formats.coco_files import random_truth, save
+
+
+def lay_out(folder, file, pictures, listed_as="{}", images=3, seed=0):
+    truth = random_truth(seed, images)
+    (folder / pictures).mkdir(parents=True, exist_ok=True)
+    for image in truth["images"]:
+        name = f"{seed}_{image['file_name']}"
+        (folder / pictures / name).touch()
+        image["file_name"] = listed_as.format(name)
+    save(folder / file, truth)
+    return truth
+
+
+@pytest.mark.parametrize(
+    ("file", "pictures", "listed_as", "words"),
+    [
+        ("annotations/person_keypoints_{}2017.json", "{}2017", "{}", "train val"),
+        ("annotations/person_keypoints_{}2017.json", "images/{}2017", "{}", "train val"),
+        ("annotations/person_keypoints_{}.json", "images/{}", "{}", "Train Validation"),
+        ("{}/annotations/person_keypoints_default.json", "{}/images/default", "{}", "train val"),
+        ("{}/_annotations.coco.json", "{}", "{}", "train valid"),
+        ("{}/result.json", "{}/images", "images\\{}", "train val"),
+        ("{}/result.json", "{}/images", "../../media/upload/1/{}", "train val"),
+        ("json/crowdpose_{}.json", "images", "{}", "train val"),
+        ("ochuman_coco_format_{}_range_0.00_1.00.json", "images", "{}", "train val"),
+        ("{}.json", "images", "{}", "train val"),
+    ],
+)
+def test_each_layout_gives_both_splits_with_their_pictures(
+    tmp_path, file, pictures, listed_as, words
+):
+    for count, word in enumerate([*words.split(), "trainval", "test"], 2):
+        lay_out(tmp_path, file.format(word), pictures.format(word), listed_as, count, seed=count)
+    if "2017" in file:
+        save(tmp_path / "annotations" / "instances_train2017.json", {})
+    for count, split in enumerate(["train", "val"], 2):
+        truth = read_split(tmp_path, split)
+        assert [truth.path(row).is_file() for row in range(len(truth))] == [True] * count
+
+
+@pytest.mark.parametrize(
+    ("file", "pictures"),
+    [("annotations/person_keypoints_default.json", "images/default"), ("result.json", "images")],
+)
+def test_an_export_without_splits_holds_out_a_tenth(tmp_path, file, pictures):
+    whole = lay_out(tmp_path, file, pictures, images=30)
+    train, val = (read_split(tmp_path, split) for split in ("train", "val"))
+    assert (len(train), len(val)) == (27, 3)
+    assert {*train.images.ids, *val.images.ids} == {image["id"] for image in whole["images"]}
+    assert len(train.people) + len(val.people) == len(whole["annotations"])
+    assert "3 of its pictures are held out" in val.notes[-1]
+
+
+def test_a_missing_split_is_none_and_an_ambiguous_one_is_refused(tmp_path):
+    lay_out(tmp_path, "annotations/train_old.json", "images")
+    lay_out(tmp_path, "annotations/train_new.json", "images")
+    with pytest.raises(InputError, match=r"train_new.json and annotations/train_old.json"):
+        coco.find_split(tmp_path, "train")
+    (tmp_path / "annotations/train_old.json").unlink()
+    assert coco.find_split(tmp_path, "val") is None
+
+
+def test_the_real_validation_split(samples):
+    truth = read_split(samples / "coco", "val")
+    boxes = coco.read_boxes(samples / "coco/results/val_person_boxes.json", truth)
+    assert (len(truth), len(truth.people), truth.people.posed.sum()) == (538, 2213, 1354)
+    assert (truth.root, truth.notes) == (samples / "coco" / "val", ())
+    assert sum(map(len, boxes)) == 17028

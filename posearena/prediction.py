@@ -14,7 +14,7 @@ from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats import read_annotations, write_results
-from posearena.formats.coco.results import keypoint_rows, read_boxes
+from posearena.formats.coco.results import completed, read_boxes
 from posearena.formats.images import (
     IMAGE_SUFFIXES,
     list_images,
@@ -129,9 +129,9 @@ def _result_writer(path: Path) -> Iterator[Callable[[dict[str, Any], Poses], Non
     with atomic(path) as scratch, scratch.open("wb") as file:
 
         def write(identity: dict[str, Any], poses: Poses) -> None:
-            for row, score in zip(
-                keypoint_rows(poses).tolist(), poses.scores.tolist(), strict=True
-            ):
+            triples = np.dstack([completed(poses).joints, poses.joint_scores])
+            for pose, score in zip(triples, poses.scores.tolist(), strict=True):
+                row = pose.ravel().tolist()
                 record = identity | {"category_id": 1, "keypoints": row, "score": score}
                 file.write(b",\n" * (file.tell() > 1) + msgspec.json.encode(record))
 

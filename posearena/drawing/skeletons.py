@@ -28,7 +28,7 @@ def draw_poses(
 ) -> np.ndarray:
     """A copy of an (H, W, 3) RGB picture with a colour for each person, or for each track."""
     canvas = image.copy()
-    width = max(1, round(max(image.shape[:2]) / 320))
+    width = max(2, round(max(image.shape[:2]) / 320))
     numbers = np.arange(len(poses)) if poses.track_ids is None else poses.track_ids
     shown = poses.present & (poses.joint_scores >= min_joint_score)
     for person in np.flatnonzero(poses.scores >= min_score)[::-1]:
@@ -37,7 +37,7 @@ def draw_poses(
         # A dark outline keeps the skeleton readable on any background.
         for colour, thickness in ((0, 0, 0), width + 1), (person_colour(numbers[person]), width):
             cv2.polylines(canvas, limbs, False, colour, thickness, cv2.LINE_AA, FRACTION_BITS)
-            radius = (thickness + 1) << FRACTION_BITS
+            radius = thickness << FRACTION_BITS
             for joint in joints[shown[person]].tolist():
                 cv2.circle(canvas, joint, radius, colour, cv2.FILLED, cv2.LINE_AA, FRACTION_BITS)
     return canvas

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -67,29 +68,47 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
-    """The runs of a YAML file or a shipped recipe, by name.
+    """The runs of a YAML file or a shipped recipe, by name."""
+    return runs_of(recipe, read_recipe(recipe), overrides)
 
-    Each entry of `models` is laid over the recipe's other keys. `overrides` have dotted keys and
-    come last: `budget.minutes` is for every model, and `models.gpn.budget.minutes` for one.
-    """
+
+def read_recipe(recipe: str | Path) -> dict[str, Any]:
+    """A recipe's keys and values, unchecked."""
     path = _find(recipe)
-    try:
-        # YAML 1.1 would read JSON's 1e-5 as text.
-        shared = (msgspec.json.decode if path.suffix == ".json" else yaml.safe_load)(
-            path.read_bytes()
-        )
-        if not isinstance(shared, dict):
+    # YAML 1.1 would read JSON's 1e-5 as text.
+    decode: Any = msgspec.json.decode if path.suffix == ".json" else yaml.safe_load
+    with blaming(recipe):
+        if not isinstance(content := decode(path.read_bytes()), dict):
             raise InputError("a recipe is a mapping with the key `model` or `models`")
-        entries = shared.pop("models", None) or {re.sub(r"\W", "-", path.stem): {}}
+        return content
+
+
+def runs_of(
+    recipe: str | Path, content: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+) -> dict[str, Run]:
+    """Lay each entry of `models` over the recipe's other keys, and check the result.
+
+    `overrides` have dotted keys and come last: `budget.minutes` is for every model, and
+    `models.gpn.budget.minutes` for one.
+    """
+    shared, general = dict(content), dict(overrides or {})
+    with blaming(recipe):
+        entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
         if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
             raise InputError("`models` maps each name to that model's settings")
         entries = {str(name): entry for name, entry in entries.items()}
-        _check_names(list(entries))
-        general = dict(overrides or {})
+        check_names(list(entries))
         own = {name: _take(general, f"models.{name}.") for name in entries}
         if unknown := [key for key in general if key.startswith("models.")]:
             raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
         return {name: _parse(shared, entries[name], general, own[name]) for name in entries}
+
+
+@contextmanager
+def blaming(recipe: str | Path) -> Iterator[None]:
+    """Report any mistake in settings as one in this recipe."""
+    try:
+        yield
     except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, InputError) as error:
         raise InputError(f"{recipe}: {error}") from error
     except RecursionError as error:
@@ -106,7 +125,7 @@ def _find(recipe: str | Path) -> Path:
     return path
 
 
-def _check_names(names: list[str]) -> None:
+def check_names(names: list[str]) -> None:
     """A model's name is also its folder's, beside `data` and the report."""
     for name in names:
         if re.search(r"[/\\\0]|^\.|^$|^data$|^report\.", name, re.IGNORECASE):
@@ -137,5 +156,5 @@ def _parse(*layers: Mapping[str, Any]) -> Run:
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Run, skip={"model"})
     parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
-    checked = parser.dump(parser.parse_object(tree), format="json", skip_none=False)
+    checked = parser.dump(parser.parse_object(tree), format="json", skip_unset=False)
     return msgspec.json.decode(checked, type=Run)

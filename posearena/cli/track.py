@@ -1,0 +1,95 @@
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from posearena.progress import say
+from posearena.tracking import METHODS, SOLVERS, Tracker, fit_tracker, load_costs, track_poses
+from posearena.tracking.costs import default_costs
+from posearena.tracking.sequences import refuse_overwriting
+
+if TYPE_CHECKING:
+    from posearena.inference import Estimator
+
+USAGE = """posearena track MODEL VIDEO --out FILE [--draw FILE]
+       posearena track --poses DIR [--boxes DIR] --out DIR
+       posearena track fit TRUTH (--poses DIR | --model MODEL) --out FILE"""
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.usage, add = USAGE, parser.add_argument
+    add("--poses", metavar="DIR", help="any detector's per-frame poses, as PoseTrack files")
+    add("--out", required=True, metavar="PATH")
+    add("--costs", metavar="FILE", help="from `track fit`, in place of the shipped costs")
+    add("--images", metavar="DIR", help="where an annotation file's frames are")
+    add("--input-size", type=int, metavar="N", help="the longer side; by default, as trained")
+    add("--precision", default="auto", metavar="P", help="auto, bf16-mixed, 16-mixed or 32-true")
+    if arguments[:1] == ["fit"]:
+        _fit(parser, arguments[1:])
+    else:
+        _track(parser, arguments)
+
+
+def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL", help="a model.ckpt, or the folder that holds it")
+    add("video", nargs="?", metavar="VIDEO", help="a video, a folder of frames, or annotations")
+    add("--boxes", metavar="DIR", help="person boxes as COCO results, a file for each sequence")
+    add("--draw", metavar="FILE", help="a video to draw into, with a colour for each identity")
+    add("--tracker", choices=METHODS, default=Tracker.method, help="default: %(default)s")
+    add("--solver", choices=SOLVERS, default=Tracker.solver, help="default: %(default)s")
+    add("--window", type=int, default=Tracker.window, metavar="N", help="frames solved together")
+    add(
+        "--time-limit", type=float, default=Tracker.time_limit, metavar="S",
+        help="an exact solver's seconds for one window",
+    )  # fmt: skip
+    add("--no-refine", action="store_true", help="keep the joints outside a pose's own box")
+    add("--no-smooth", action="store_true", help="move and fill in no joint")
+    options = parser.parse_intermixed_args(arguments)
+    if (options.model is not None) if options.poses else (options.video is None):
+        parser.error("give either MODEL and VIDEO, or --poses")
+    if options.poses and options.draw:
+        parser.error("--draw needs pictures, which --poses has none of")
+    refuse_overwriting([options.out, options.draw], [options.costs])
+    tracker = Tracker(
+        options.tracker,
+        options.solver,
+        options.window,
+        options.time_limit,
+        load_costs(options.costs) if options.costs else default_costs(),
+        refine=not options.no_refine,
+        smooth=not options.no_smooth,
+    )
+    if options.poses:
+        track_poses(options.poses, options.out, options.boxes, tracker)
+    else:
+        from posearena.inference.tracked import track
+
+        where = options.video, options.out, options.draw
+        track(_estimator(options), *where, tracker, options.images, options.boxes)
+    if tracker.log.windows:
+        say(f"{tracker.solver}: {tracker.log}")
+
+
+def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("truth", metavar="TRUTH", help="labelled sequences")
+    parser.add_argument("--model", metavar="MODEL", help="fit to this model's own detections")
+    options = parser.parse_args(arguments)
+    if bool(options.poses) == bool(options.model):
+        parser.error("give either --poses or --model")
+    start = load_costs(options.costs) if options.costs else default_costs()
+    if options.poses:
+        costs = fit_tracker(options.truth, options.poses, options.out, start)
+    else:
+        from posearena.inference.tracked import fit_to_model
+
+        costs = fit_to_model(options.truth, _estimator(options), options.out, start, options.images)
+    fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
+    say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {options.out}")
+
+
+def _estimator(options: argparse.Namespace) -> "Estimator":
+    from posearena.training import load_estimator
+
+    checkpoints = [options.model, Path(options.model, "model.ckpt")]
+    refuse_overwriting([options.out], checkpoints)
+    return load_estimator(options.model, options.input_size, options.precision)

@@ -1,0 +1,22 @@
+"""Identities through time: a multicut over joint candidates (Jin et al. 2017), and a baseline.
+
+Frames stream through `boxes`, `graph`, `windows`, `rejoining` and `finishing`; see `Tracker`.
+"""
+
+from posearena.tracking.costs import Costs, load_costs
+from posearena.tracking.fitting import fit_costs
+from posearena.tracking.frame import Frame
+from posearena.tracking.sequences import fit_tracker, track_poses
+from posearena.tracking.tracker import METHODS, SOLVERS, Tracker
+
+__all__ = [
+    "METHODS",
+    "SOLVERS",
+    "Costs",
+    "Frame",
+    "Tracker",
+    "fit_costs",
+    "fit_tracker",
+    "load_costs",
+    "track_poses",
+]

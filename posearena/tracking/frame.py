@@ -1,0 +1,84 @@
+"""What a tracker is told about each frame, and the measures that make it independent of scale."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posearena.structures import Candidates, Poses
+
+_SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the height from the middle.
+_SIZE_OF_A_POINT = 100  # Pixels. Assumed only until something with an extent has been seen.
+_LEAST_REFERENCE = 0.25  # Or a video with nobody in it would have its noise taken for people.
+_MEMORY = 0.98  # Of the running averages, per frame.
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame's detections, in its pixels. Only `poses` is needed.
+
+    Attributes:
+        candidates: The joint candidates that `poses` were made of, with their votes or links.
+        image: (H, W, 3) RGB, for optical flow.
+        boxes: (B, 5) person boxes as x1, y1, x2, y2 and score.
+    """
+
+    poses: Poses
+    candidates: Candidates | None = None
+    image: np.ndarray | None = None
+    boxes: np.ndarray | None = None
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    """The lengths of (..., 2) vectors; several times faster than `np.linalg.norm`."""
+    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
+
+
+def known_mean(values: np.ndarray, axis: int, default: float = np.nan) -> np.ndarray:
+    """The mean of what is not NaN, or `default` where all is."""
+    known = values == values
+    counts = known.sum(axis)
+    return np.where(counts > 0, np.where(known, values, 0).sum(axis) / counts.clip(1), default)
+
+
+def extent(joints: np.ndarray) -> np.ndarray:
+    """(N,) about the height in pixels of (N, K, 2) poses, whatever their skeleton and bearing."""
+    offsets = joints - known_mean(joints, 1)[:, None]
+    return _SIZE_PER_SPREAD * known_mean(length(offsets), 1, 0)
+
+
+class Gauge:
+    """What the best pose of one video's recent frames is like: the unit for all the others.
+
+    That makes costs independent of the detector, since a weak model's peaks of 0.4 mean what a
+    strong one's of 0.8 do, and of the skeleton, some of whose joints may never be found.
+    """
+
+    def __init__(self) -> None:
+        self.score, self.joints, self.size = 1.0, 1.0, float(_SIZE_OF_A_POINT)
+        self._totals = np.zeros(4)
+
+    def update(self, poses: Poses) -> None:
+        """Take in the next frame's poses, each of which has at least one joint."""
+        if not len(poses):
+            return
+        best = poses[[int(poses.joint_scores.sum(axis=1).argmax())]]
+        joints = best.present.sum()
+        latest = best.joint_scores.sum() / joints, joints, extent(best.joints)[0] or self.size, 1
+        self._totals = _MEMORY * self._totals + latest
+        score, self.joints, self.size = self._totals[:3] / self._totals[3]
+        self.score = max(score, _LEAST_REFERENCE)
+
+    def strengths(self, poses: Poses) -> np.ndarray:
+        """(N,) about 1 for a pose that is as sure and as complete as the best."""
+        return poses.joint_scores.sum(axis=1) / (self.score * self.joints)
+
+    def sizes(self, poses: Poses) -> np.ndarray:
+        """(N,) pixels. A joint or two say little about the size of their person."""
+        return np.maximum(extent(poses.joints), self.size / poses.present.sum(axis=1).clip(1))
+
+
+def only(poses: Poses, kept: np.ndarray) -> Poses:
+    """Just the (N, K) `kept` joints, and the people who have any."""
+    kept = kept & poses.present
+    joints = np.where(kept[..., None], poses.joints, np.nan)
+    return replace(poses, joints=joints, joint_scores=poses.joint_scores * kept)[kept.any(axis=1)]

@@ -1,0 +1,69 @@
+"""The spatio-temporal graph, built as a stream: each frame adds its nodes and its edges back."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from posearena.tracking.costs import Costs, Features
+from posearena.tracking.evidence import Edges, flow_edges, model_edges, motion_edges, spatial_edges
+from posearena.tracking.flow import Flow
+from posearena.tracking.frame import Frame, Gauge, only
+from posearena.tracking.nodes import Nodes, nodes_of, with_unclaimed
+
+GAPS = (1, 2, 4, 7)  # The frames back to which a joint has edges.
+FAINTEST = 0.15  # Of the gauge's score. Fainter joints get no node.
+
+# Log-odds add up only if the evidence is independent, and a node's many edges of one kind are not.
+# Kinds that link every pair of a person's joints are also divided by the number of joints.
+WEIGHTS = {"node": 3.0, "twins": 1.0, "motion": 1.0, "flow": 1.0, "links": 1.0}
+SHARED_WEIGHTS = {"grouped": 5.0, "fragments": 4.0, "votes": 4.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One frame's nodes, and their edges to each other and to earlier frames, by kind."""
+
+    nodes: Nodes
+    features: Features
+    edges: dict[str, Edges]
+
+
+def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
+    """A layer for each frame, as soon as the frame arrives."""
+    gauge, flow, count = Gauge(), Flow(), 0
+    history: deque[Nodes] = deque(maxlen=max(GAPS))
+    for time, frame in enumerate(frames):
+        poses = only(frame.poses, frame.poses.joint_scores > 0)
+        gauge.update(poses)
+        if frame.candidates is not None:
+            poses = with_unclaimed(poses, frame.candidates)
+        poses = only(poses, poses.joint_scores > FAINTEST * gauge.score)
+        nodes, features = nodes_of(poses, gauge, costs, count, time)
+        edges = spatial_edges(nodes)
+        if frame.candidates is not None:
+            edges |= model_edges(nodes, frame.candidates)
+        if history:
+            earlier = Nodes.concatenate([history[-gap] for gap in GAPS if gap <= len(history)])
+            edges["motion"], velocities = motion_edges(earlier, nodes, time)
+            nodes = replace(nodes, velocities=velocities)
+        if frame.image is not None:
+            last = history[-1] if history else nodes[:0]
+            edges["flow"] = flow_edges(last, flow.carry(last.points, frame.image), nodes)
+        history.append(nodes)
+        count += len(nodes)
+        yield Layer(nodes, features, edges)
+
+
+def node_costs(nodes: Nodes) -> np.ndarray:
+    return -WEIGHTS["node"] * nodes.odds
+
+
+def edge_costs(
+    edges: dict[str, Edges], costs: Costs, num_joints: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(E, 2) node numbers and (E,) costs, of all kinds together."""
+    weights = WEIGHTS | {kind: weight / num_joints for kind, weight in SHARED_WEIGHTS.items()}
+    prices = [-weights[kind] * costs.log_odds(kind, of.features) for kind, of in edges.items()]
+    return np.concatenate([of.pairs for of in edges.values()]), np.concatenate(prices)

@@ -1,0 +1,42 @@
+"""The baseline: whole poses, matched from frame to frame (Girdhar et al. 2018)."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from posearena.structures import Poses
+from posearena.tracking.frame import Frame, Gauge, known_mean, length, only
+from posearena.tracking.graph import FAINTEST
+
+MEMORY = 6  # Frames for which an unmatched track waits.
+WEAKEST = 0.5  # Of the gauge's pose. Weaker poses are left out.
+_TOLERANCE = 0.15  # Person sizes.
+_LEAST_SIMILARITY = 0.1
+
+
+def hungarian(frames: Iterable[Frame], num_joints: int) -> Iterator[Poses]:
+    """Each frame's poses with track ids. No joint changes its pose."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and the multicut needs none.
+
+    gauge, opened = Gauge(), 0
+    latest, ids, seen = Poses.empty(num_joints), np.zeros(0, np.int64), np.zeros(0, np.int64)
+    for time, frame in enumerate(frames):
+        poses = only(frame.poses, frame.poses.joint_scores > 0)
+        gauge.update(poses)
+        poses = only(poses, poses.joint_scores > FAINTEST * gauge.score)
+        poses = poses[gauge.strengths(poses) >= WEAKEST]
+        sizes = np.maximum(gauge.sizes(latest)[:, None], gauge.sizes(poses))
+        misses = length(latest.joints[:, None] - poses.joints) / sizes[..., None]
+        similarity = known_mean(np.exp(-((misses / _TOLERANCE) ** 2)), 2, 0)
+        tracks, found = linear_sum_assignment(similarity, maximize=True)
+        close = similarity[tracks, found] >= _LEAST_SIMILARITY
+        track_ids = opened + np.arange(len(poses))
+        track_ids[found[close]] = ids[tracks[close]]
+        opened += len(poses)
+        yield replace(poses, track_ids=track_ids)
+
+        waiting = ~np.isin(ids, track_ids) & (time - seen < MEMORY)
+        latest = Poses.concatenate([latest[waiting], poses])
+        ids = np.append(ids[waiting], track_ids)
+        seen = np.append(seen[waiting], np.full(len(poses), time))

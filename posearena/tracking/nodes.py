@@ -1,0 +1,93 @@
+"""The graph's nodes: a frame's joint candidates, with what its grouping says about each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from posearena.structures import Candidates, Poses
+from posearena.structures.rows import Rows
+from posearena.tracking.costs import Costs, Features
+from posearena.tracking.frame import Gauge, known_mean, length
+
+_SAME_PLACE = 0.5  # Pixels.
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes(Rows):
+    """M joint candidates. Lengths are in pixels.
+
+    Attributes:
+        numbers: (M,) consecutive through the video.
+        times: (M,) frame numbers.
+        points: (M, 2)
+        types: (M,) joint indices.
+        scores: (M,) as the detector gave them.
+        odds: (M,) log-odds of being a real joint.
+        owners: (M,) the pose that each came in, counted within its frame.
+        poses: (M, K, 2) the joints of that pose.
+        sizes: (M,) the size of that pose.
+        velocities: (M, 2) of that pose, per frame, as far as the earlier frames tell.
+    """
+
+    numbers: np.ndarray
+    times: np.ndarray
+    points: np.ndarray
+    types: np.ndarray
+    scores: np.ndarray
+    odds: np.ndarray
+    owners: np.ndarray
+    poses: np.ndarray
+    sizes: np.ndarray
+    velocities: np.ndarray
+
+
+def nodes_of(
+    poses: Poses, gauge: Gauge, costs: Costs, first: int, time: int
+) -> tuple[Nodes, Features]:
+    """A node for each joint present, numbered from `first`, and the features behind its odds."""
+    owners, types = np.nonzero(poses.present)
+    points, scores = poses.joints[owners, types], poses.joint_scores[owners, types]
+    joints, sizes = poses.joints[owners], gauge.sizes(poses)[owners]
+    counts = poses.present.sum(axis=1)[owners]
+    reaches = length(joints - points[:, None]) / sizes[:, None]
+    reaches[np.arange(len(types)), types] = np.nan
+    features = {
+        "score": scores / gauge.score,
+        "pose_score": poses.joint_scores.sum(axis=1)[owners] / counts / gauge.score,
+        "completeness": counts / gauge.joints,
+        "remoteness": known_mean(reaches, 1, 0),
+        "isolation": np.fmin.reduce(reaches, axis=1, initial=1),
+    }
+    nodes = Nodes(
+        numbers=first + np.arange(len(types)),
+        times=np.full(len(types), time),
+        points=points,
+        types=types,
+        scores=scores,
+        odds=costs.log_odds("node", features),
+        owners=owners,
+        poses=joints,
+        sizes=sizes,
+        velocities=np.zeros_like(points),
+    )
+    return nodes, features
+
+
+def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """For each candidate, the index of the same joint among (M, 2) `points`, or -1."""
+    candidate, joint = np.nonzero(candidates.types[:, None] == types)
+    same = length(candidates.points[candidate] - points[joint]) < _SAME_PLACE
+    found = np.full(len(candidates), -1)
+    found[candidate[same]] = joint[same]
+    return found
+
+
+def with_unclaimed(poses: Poses, candidates: Candidates) -> Poses:
+    """Add each candidate that the grouping left out, as a pose of one joint."""
+    present = poses.present
+    loose = np.flatnonzero(find(candidates, poses.joints[present], present.nonzero()[1]) < 0)
+    slots = np.arange(len(loose)), candidates.types[loose]
+    joint_scores = np.zeros((len(loose), present.shape[1]))
+    joints = np.full((*joint_scores.shape, 2), np.nan)
+    joints[slots], joint_scores[slots] = candidates.points[loose], candidates.scores[loose]
+    return Poses.concatenate([poses, Poses(joints, joint_scores, joint_scores.mean(axis=1))])

@@ -1,0 +1,117 @@
+"""`track --poses` and `track fit`: any detector's poses, from files and to files."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.formats import posetrack, read_annotations, read_results, write_results
+from posearena.formats.clips import sequence_rows
+from posearena.formats.coco import read_boxes
+from posearena.progress import with_progress
+from posearena.structures import Annotations, People
+from posearena.tracking.costs import Costs
+from posearena.tracking.fitting import fit_costs
+from posearena.tracking.frame import Frame
+from posearena.tracking.tracker import Tracker
+
+Location = Path | str
+
+
+def track_poses(
+    poses: Location, out: Location, boxes: Location | None = None, tracker: Tracker | None = None
+) -> None:
+    """Track each PoseTrack file of `poses` into a file of the same name in the folder `out`.
+
+    `boxes` is a folder of COCO box results, named as the poses are.
+    """
+    tracker, files = tracker or Tracker(), _pose_files(Path(poses))
+    targets = [Path(out, file.stem + ".json") for file in files]
+    sources = [None if boxes is None else _box_file(Path(boxes), file.stem) for file in files]
+    refuse_overwriting(targets, [*files, *sources])
+    for file, box_file, target in with_progress(
+        zip(files, sources, targets, strict=True), "Tracking", len(files)
+    ):
+        table = posetrack.read_annotations(file)
+        found = read_results(file, table)
+        if any(map(len, found)) and not any((one.joint_scores > 0).any() for one in found):
+            raise InputError(f"{file}: no joint has a score above 0, so none counts as detected")
+        given = [None] * len(table) if box_file is None else read_boxes(box_file, table)
+        tracked = [
+            one
+            for rows in sequence_rows(table).values()
+            for one in tracker((Frame(found[r], boxes=given[r]) for r in rows), table.skeleton)
+        ]
+        write_results(target, table, tracked)
+
+
+def _pose_files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder")
+    if not (files := posetrack.sequence_files(path) if path.is_dir() else [path]):
+        raise InputError(f"{path}: the folder holds no PoseTrack files")
+    return files
+
+
+def _box_file(boxes: Path, sequence: str) -> Path:
+    file = boxes / f"{sequence}.json" if boxes.is_dir() else boxes
+    if not file.is_file():
+        raise InputError(f"{file}: there is no such file, and {sequence} needs its boxes")
+    return file
+
+
+def table_boxes(boxes: Location, table: Annotations) -> list[np.ndarray]:
+    """Each row's (N, 5) boxes, from one file of COCO results or a folder with one a sequence."""
+    if not Path(boxes).is_dir():
+        return read_boxes(Path(boxes), table)
+    return [
+        found
+        for name, rows in sequence_rows(table).items()
+        for found in read_boxes(_box_file(Path(boxes), name), table.subset(np.array(rows)))
+    ]
+
+
+def refuse_overwriting(
+    outputs: Iterable[Location | None], inputs: Iterable[Location | None]
+) -> None:
+    taken = {Path(path).resolve() for path in inputs if path is not None}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken:
+            raise InputError(f"{path} is already in use as an input or output; choose another")
+        taken.add(Path(path).resolve())
+
+
+def read_sequences(path: Location) -> Annotations:
+    """Annotations whose images are the frames of videos."""
+    table = read_annotations(path)
+    if table.images.sequences is None:
+        raise InputError(f"{path}: holds single pictures, and tracking needs the frames of videos")
+    return table
+
+
+def fit_tracker(
+    truth: Location, poses: Location, out: Location, start: Costs | None = None
+) -> Costs:
+    """Fit costs to a detector's `poses` on the labelled sequences `truth`, and save them."""
+    table = read_sequences(truth)
+    found = read_results(poses, table)
+    refuse_overwriting([out], [*_pose_files(Path(truth)), *_pose_files(Path(poses))])
+    costs = fit_table(table, lambda rows: (Frame(found[row]) for row in rows), start)
+    costs.save(Path(out))
+    return costs
+
+
+def fit_table(
+    table: Annotations, frames_of: Callable[[range], Iterable[Frame]], start: Costs | None
+) -> Costs:
+    """Fit costs to the detections that `frames_of` gives for each sequence's rows."""
+    if table.people.track_ids is None:
+        raise InputError("the truth has no track ids, which fitting needs")
+    spans = with_progress(sequence_rows(table).values(), "Fitting", len(sequence_rows(table)))
+    return fit_costs(((frames_of(rows), _people(table, rows)) for rows in spans), start)
+
+
+def _people(table: Annotations, rows: Sequence[int]) -> Iterator[People | None]:
+    labelled = table.images.labelled
+    return (table.people_in(row) if labelled is None or labelled[row] else None for row in rows)

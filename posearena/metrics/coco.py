@@ -39,7 +39,7 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
         size: _Outcome.judge(pairs, image, rank, areas, truth.people, bounds)
         for size, bounds in _AREAS.items()
     }
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, measure in ("ap", _Outcome.precision), ("ar", _Outcome.recall):
         overall = measure(outcomes["all"])
         metrics |= {name: overall.mean(), f"{name}50": overall[0], f"{name}75": overall[5]}

@@ -41,7 +41,7 @@ def similar_pairs(
         sigmas: (K,) fractions of a person's size.
     """
     labelled = people.visibility > 0
-    blank = ~labelled.any(axis=1)
+    blank: np.ndarray = labelled.sum(axis=1) == 0
     counted = labelled | blank[:, None]
     sides = people.boxes[:, 2:] - people.boxes[:, :2]
     zones = extents(np.where(labelled[..., None], people.joints, np.nan))

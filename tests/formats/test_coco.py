@@ -73,6 +73,20 @@ def no_optional_fields(truth, results):
     each(results, category_id=...)
 
 
+def cvat_keeps_the_place_of_joints_marked_outside(truth, results):
+    def moved(flat):
+        return [n for x, y, v in np.reshape(flat, (-1, 3)) for n in (x if v else 99, y, v)]
+
+    each(truth["annotations"], keypoints=moved, attributes={"occluded": False, "track_id": 4})
+
+
+def label_studio_keeps_boxes_and_poses_apart(truth, results):
+    each(truth["categories"], name="default")
+    truth["categories"].insert(0, {"id": 0, "name": "person"})
+    truth["annotations"].append({"image_id": 3, "category_id": 0, "bbox": [1, 2, 3, 4]})
+    return "1 annotations are not of category 1"
+
+
 def stale_counts(truth, results):
     each(truth["annotations"], num_keypoints=0)
     return "`num_keypoints` 0"
@@ -106,6 +120,8 @@ def annotations_of_a_removed_image(truth, results):
         results_of_another_category_id,
         joints_in_another_order_and_spelling,
         no_optional_fields,
+        cvat_keeps_the_place_of_joints_marked_outside,
+        label_studio_keeps_boxes_and_poses_apart,
         stale_counts,
         unnamed_joints,
         other_objects,

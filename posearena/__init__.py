@@ -10,10 +10,13 @@ _HOMES = {
     "InputError": "errors",
     "Poses": "structures",
     "Skeleton": "structures",
+    "check": "datasets.check",
     "compare": "benchmarks",
     "demo": "benchmarks",
+    "download": "datasets.download",
     "evaluate": "metrics",
     "fit": "training",
+    "generate": "datasets.generate",
     "load_estimator": "training",
     "predict": "prediction",
 }

@@ -1,11 +1,11 @@
 """`predict`: a checkpoint's poses in pictures, a video or a dataset, written to files."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import tee
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -32,10 +32,17 @@ from posearena.formats.video import (
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows
 from posearena.progress import with_progress
-from posearena.structures import Poses
+from posearena.structures import Annotations, Poses
 from posearena.training import load_estimator
+from posearena.training.ranks import Ranks
 
-Picture = tuple[dict[str, Any], np.ndarray]  # What identifies it in a result, and its pixels.
+
+class Picture(NamedTuple):
+    """What identifies a picture in a result, the name for its drawing, and how to load it."""
+
+    identity: dict[str, Any]
+    name: str
+    load: Callable[[], np.ndarray]
 
 
 def predict(
@@ -47,6 +54,7 @@ def predict(
     draw: str | Path | None = None,
     input_size: int | None = None,
     precision: str = "auto",
+    **trainer: Any,
 ) -> None:
     """Write the poses in `source` to `out`, as COCO results or in a dataset's own result format.
 
@@ -55,72 +63,88 @@ def predict(
         images: The folder that the annotations' file names are relative to.
         boxes: COCO box results for the annotations' images, in place of a top-down detector.
         draw: Where to draw skeletons: a folder or, for one image or a video, a file of that kind.
+        trainer: `devices`, `num_nodes` and `accelerator`, as in Lightning's Trainer.
     """
     source, out, drawn = Path(source), Path(out), None if draw is None else Path(draw)
+    if unknown := trainer.keys() - {"devices", "num_nodes", "accelerator"}:
+        raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
+    inputs = [Path(path).resolve() for path in (source, model, boxes, images) if path]
     for output in out, drawn:
-        if output and output.resolve() in [Path(p).resolve() for p in (source, model, boxes) if p]:
+        if output and output.resolve() in inputs:
             raise InputError(f"{output} is an input, and would be overwritten")
-    estimator = load_estimator(model, input_size, precision)
+    ranks = Ranks(trainer)
+    estimator = load_estimator(model, input_size, precision, ranks.device)
     paths = list_images(source) if source.is_dir() else [source]
-    if not any(path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES for path in paths):
-        return _predict_dataset(estimator, source, out, images, boxes, drawn)
-    if images or boxes:
-        raise InputError("--images and --boxes go with an annotation file, which has image ids")
-    if source.is_file() and source.suffix.lower() in VIDEO_SUFFIXES:
-        count = count_frames(source)
-        pictures: Iterable[Picture] = (
-            ({"image_id": frame.index, "seconds": frame.seconds}, frame.image)
-            for frame in read_frames(source)
-        )
+    if any(path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES for path in paths):
+        if images or boxes:
+            raise InputError("--images and --boxes go with an annotation file, which has image ids")
+        _predict_pictures(estimator, ranks, source, out, drawn)
     else:
-        count = len(paths)
-        pictures = (
-            ({"image_id": number, "file_name": path.name}, read_image(path))
-            for number, path in zip(_image_ids(paths), paths, strict=True)
-        )
-    pictures, ahead = tee(with_progress(pictures, "Predicting", count))
-    found = estimator.stream(image for _, image in ahead)
+        table = read_annotations(source)
+        table = table if images is None else replace(table, root=Path(images))
+        given = None if boxes is None else read_boxes(Path(boxes), table)
+        _predict_dataset(estimator, ranks, table, given, out, drawn)
+    ranks.barrier()
+
+
+def _predict_pictures(
+    estimator: Estimator, ranks: Ranks, source: Path, out: Path, drawn: Path | None
+) -> None:
+    pictures, count = _pictures(source)
+    found = ranks.share(pictures, lambda some: estimator(picture.load() for picture in some))
+    if not ranks.leads:
+        for _ in found:
+            pass
+        return
     with _result_writer(out) as write, _artist(drawn, source) as show:
-        for (identity, image), (poses, _) in zip(pictures, found, strict=True):
-            write(identity, poses)
+        for picture, poses in with_progress(found, "Predicting", count):
+            write(picture.identity, poses)
             if drawn:
-                name = identity.get("file_name", f"{identity['image_id']:06}.jpg")
-                show(name, draw_poses(image, poses, estimator.skeleton))
+                show(picture.name, draw_poses(picture.load(), poses, estimator.skeleton))
 
 
 def _predict_dataset(
     estimator: Estimator,
-    source: Path,
+    ranks: Ranks,
+    table: Annotations,
+    boxes: list[np.ndarray] | None,
     out: Path,
-    images: str | Path | None,
-    boxes: str | Path | None,
     drawn: Path | None,
 ) -> None:
-    table = read_annotations(source)
-    table = table if images is None else replace(table, root=Path(images))
     if len(table) and not table.path(0).exists():
         raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
-    if drawn and drawn.resolve() == table.root.resolve():
-        raise InputError(f"{drawn} holds the dataset's images, which would be overwritten")
-    given = None if boxes is None else read_boxes(Path(boxes), table)
-    found = predict_rows(estimator, table, range(len(table)), given)
-    poses = list(with_progress(found, "Predicting", len(table)))
+    rows = range(len(table))
+    found = ranks.share(rows, partial(predict_rows, estimator, table, boxes=boxes))
+    poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
+    if not ranks.leads:
+        return
     write_results(out, table, poses)
     if drawn:
-        for row in with_progress(range(len(table)), "Drawing", len(table)):
-            # File names come from a user's file, and ids tell the groups of one image apart.
-            name = f"{row:06}-{table.path(row).stem}.jpg"
-            write_image(
-                drawn / name, draw_poses(read_listed_image(table, row), poses[row], table.skeleton)
-            )
+        for row in with_progress(rows, "Drawing", len(rows)):
+            picture = draw_poses(read_listed_image(table, row), poses[row], table.skeleton)
+            # The number tells apart the groups of one picture, and frames of the same name.
+            write_image(drawn / f"{row:06}-{table.path(row).stem}.jpg", picture)
 
 
-def _image_ids(paths: list[Path]) -> list[int]:
-    """The numbers in names like COCO's `000000000785.jpg`; otherwise a count from 1."""
-    numbers = [int(path.stem) for path in paths if path.stem.isdecimal()]
-    return numbers if len(set(numbers)) == len(paths) else list(range(1, len(paths) + 1))
+def _pictures(source: Path) -> tuple[Iterator[Picture], int | None]:
+    """The pictures of a video, a folder or one file, and about how many there are."""
+    if source.is_file() and source.suffix.lower() in VIDEO_SUFFIXES:
+        frames = (
+            Picture({"image_id": index, "seconds": seconds}, f"{index:06}.jpg", image.view)
+            for index, seconds, image in read_frames(source)
+        )
+        return frames, count_frames(source)
+    paths = list_images(source) if source.is_dir() else [source]
+    # Names like COCO's `000000000785.jpg` are ids already. Other pictures are counted from 1.
+    numbers = [int(path.stem) for path in paths if path.stem.isdecimal() and len(path.stem) < 19]
+    ids = numbers if len(set(numbers)) == len(paths) else range(1, len(paths) + 1)
+    files = (
+        Picture({"image_id": number, "file_name": path.name}, path.name, partial(read_image, path))
+        for number, path in zip(ids, paths, strict=True)
+    )
+    return files, len(paths)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar in a terminal, an occasional line in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from typing import Self, TypeVar
 T = TypeVar("T")
 
 SECONDS_BETWEEN_LOG_LINES = 20
+_RANK_VARIABLES = ("RANK", "LOCAL_RANK", "SLURM_PROCID")
 
 
 def say(message: str) -> None:
@@ -21,7 +23,9 @@ class Progress:
         from rich import console, progress  # Slow to import, and quick commands show no bar.
 
         self.title, self.total = title, total
-        self._live = sys.stderr.isatty()
+        # Of a job's processes, only the first shows progress.
+        self._shown = all(os.environ.get(name, "0") == "0" for name in _RANK_VARIABLES)
+        self._live = self._shown and sys.stderr.isatty()
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -46,7 +50,7 @@ class Progress:
     def update(self, done: float, note: str = "") -> None:
         if self._live:
             self._bar.update(self._task, completed=done, note=note)
-        elif time.monotonic() - self._last_line > SECONDS_BETWEEN_LOG_LINES:
+        elif self._shown and time.monotonic() - self._last_line > SECONDS_BETWEEN_LOG_LINES:
             self._last_line = time.monotonic()
             amount = f"{done / self.total:.0%}" if self.total else f"{done:,.0f}"
             say(f"{self.title}: {amount} {note}".rstrip())

@@ -9,4 +9,5 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     options, overrides = parse(parser, arguments)
     from posearena.training import fit
 
-    print(fit(options.recipe, options.out, data_folders(options.data), overrides, options.model))
+    data = data_folders(options.data)
+    fit(options.recipe, options.out, data, overrides, options.model, options.wandb)

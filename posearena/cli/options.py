@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,12 @@ SHORTCUTS: list[tuple[str, str, type, str, str]] = [
 ]
 
 
-def add_training_options(parser: argparse.ArgumentParser) -> None:
+def add_training_options(parser: argparse.ArgumentParser, skip: Container[str] = ()) -> None:
+    """`skip` has the flags, such as `--seed`, that the command declares in its own way."""
     for flag, key, kind, placeholder, text in SHORTCUTS:
-        parser.add_argument(flag, dest=key, type=kind, metavar=placeholder, help=text)
+        if flag not in skip:
+            parser.add_argument(flag, dest=key, type=kind, metavar=placeholder, help=text)
+    parser.add_argument("--wandb", action="store_true", help="also log to Weights & Biases")
     parser.add_argument(
         "--no-pretrained", dest="trunk.pretrained", action="store_const", const=False,
         help="start the trunk from random weights",
@@ -32,13 +36,13 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Any setting of the recipe can be overridden, as in --data.input_size 512."
 
 
-def add_recipe_options(parser: argparse.ArgumentParser) -> None:
+def add_recipe_options(parser: argparse.ArgumentParser, skip: Container[str] = ()) -> None:
     parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
     parser.add_argument(
         "--data", action="append", default=[], metavar="[NAME=]DIR", help="where a dataset is"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    add_training_options(parser)
+    add_training_options(parser, skip)
 
 
 def parse(

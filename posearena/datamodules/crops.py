@@ -6,7 +6,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from torch.utils.data import Dataset
 
 from posearena.errors import InputError
 from posearena.formats.images import read_listed_image
@@ -39,13 +38,14 @@ class Augmentation:
 
 
 class Draw(NamedTuple):
-    """Which subject to crop, and the seed of that crop's augmentation."""
+    """Which subject of which source to crop, and the seed of that crop's augmentation."""
 
+    source: int
     subject: int
     seed: tuple[int, ...]
 
 
-class Crops(Dataset[Batch]):
+class Crops:
     """A square crop around each subject: a labelled person, or an image that has none.
 
     Args:
@@ -64,6 +64,13 @@ class Crops(Dataset[Batch]):
         empty = np.setdiff1d(labels.labelled_images, labels.people.image)
         self.images = np.concatenate([labels.people.image[people], empty])
         self.people = np.concatenate([people, np.full(len(empty), -1)])
+        self.ever_labelled = labels.people.visibility.any(axis=0)
+        self.by_model = np.isin(labels.skeleton.joints, labels.model_labelled)
+
+    @property
+    def crowding(self) -> np.ndarray:
+        """(S,) the number of people in each subject's image."""
+        return np.bincount(self.labels.people.image, minlength=len(self.labels))[self.images]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -76,7 +83,10 @@ class Crops(Dataset[Batch]):
         warp = self._warp(rng, draw.subject, np.array(image.shape[1::-1]), mirrored)
         size = (self.crop_size, self.crop_size)
         people, regions = self.labels.people_in(index), self.labels.ignore_regions_in(index)
-        crop = warp_sample(image, people, regions, warp, size, self.mirror if mirrored else None)
+        swap = self.mirror if mirrored else None
+        # Where a model was unsure of someone's joint, a missing label does not mean background.
+        complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
+        crop = warp_sample(image, people, regions, warp, size, swap, self.ever_labelled & complete)
         if change := self.augmentation.colour:
             gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
             crop = crop._replace(images=_with_gains(crop.images, gains))
@@ -112,8 +122,15 @@ def warp_sample(
     warp: Affine,
     size: tuple[int, int],
     swap: np.ndarray | None = None,
+    annotated: np.ndarray | None = None,
 ) -> Batch:
-    """A batch of one crop of `size`. `swap` reorders the joints, for a warp that mirrors."""
+    """A batch of one crop of `size`.
+
+    Args:
+        swap: (K,) the new order of the joints, for a warp that mirrors.
+        annotated: (K,) the joints that this image's annotators looked for. By default, all.
+    """
+    annotated = np.ones(people.joints.shape[1], bool) if annotated is None else annotated
     order = slice(None) if swap is None else swap
     joints, labelled = warp.points(people.joints[:, order]), people.visibility[:, order] > 0
     in_view = labelled & ((joints > -0.5) & (joints < np.array(size) - 0.5)).all(axis=2)
@@ -135,6 +152,7 @@ def warp_sample(
     return Batch(
         images=torch.from_numpy(warp.image(image, size)[None]),
         ignored=torch.from_numpy(ignored[None] > 0),
+        annotated=torch.from_numpy(annotated[None, order]),
         owners=torch.zeros(int(kept.sum()), dtype=torch.long),
         joints=torch.from_numpy((joints * labelled[..., None])[kept]).float(),
         labelled=torch.from_numpy(labelled[kept]),

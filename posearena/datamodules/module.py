@@ -1,22 +1,27 @@
 """The one LightningDataModule. Readers hide the file format, so it serves every dataset."""
 
+import math
 import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
+import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
-from posearena.datamodules.crops import Augmentation, Crops
-from posearena.datamodules.order import BatchOrder
+from posearena.datamodules.crops import Augmentation, Crops, Draw
+from posearena.datamodules.order import Batches, Stream, widening
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.inference.estimator import SIZE_MULTIPLE
+from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
 GENERATED = "generated"
-MAX_SIZE = 4096
+ENDLESS = 2**40  # Batches
 
 
 @dataclass(frozen=True)
@@ -44,53 +49,83 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         for name, size in ("input_size", self.input_size), ("crop_size", self.crop_size):
-            if size % SIZE_MULTIPLE or not 2 * SIZE_MULTIPLE <= size <= MAX_SIZE:
-                raise InputError(f"data.{name} must be a multiple of 32 from 64 to {MAX_SIZE}")
+            if size % SIZE_MULTIPLE or not 2 * SIZE_MULTIPLE <= size <= MAX_INPUT_SIZE:
+                raise InputError(f"data.{name} is a multiple of 32 from 64 to {MAX_INPUT_SIZE}")
         if min(self.batch_size, self.curve_images) < 1:
             raise InputError("data.batch_size and data.curve_images must be at least 1")
+        if self.workers is not None and self.workers < 0:
+            raise InputError("data.workers must not be negative")
+
+
+class Source(NamedTuple):
+    """A training split, and its weight in a mixture."""
+
+    labels: Annotations
+    weight: float = 1.0
+
+
+class Mixture(Dataset[Batch]):
+    def __init__(self, parts: Sequence[Crops]) -> None:
+        self.parts = parts
+
+    def __getitem__(self, draw: Draw) -> Batch:
+        return self.parts[draw.source][draw]
 
 
 class PoseDataModule(LightningDataModule):
-    """Training crops, and whole validation images, from a dataset folder in any known layout."""
+    """Crops from a mixture of datasets, on the union of their skeletons, and validation images.
 
-    def __init__(self, folder: Path | str, settings: DataSettings | None = None, seed: int = 0):
+    Attributes:
+        curve: The validation images that are scored during training.
+        pace: The share of the budget that is spent at a step. If it is set, whoever set it stops
+            the training, and there is one endless epoch.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        val: Annotations,
+        settings: DataSettings = DataSettings(),
+        seed: int = 0,
+        easy_first: bool = False,
+    ) -> None:
         super().__init__()
-        self.settings, self.seed = settings or DataSettings(), seed
-        self.train = read_split(Path(folder), "train")
-        if not self.train.people.posed.any():
-            raise InputError(f"{folder}: no training image has a person with labelled joints")
-        self.skeleton = self.train.skeleton
-        self.val = read_split(Path(folder), "val")
-        self.curve = self.val.subset(self.val.spread(self.settings.curve_images))
-        """The validation images that are scored during training."""
-        self.crops = Crops(
-            self.train,
-            self.settings.crop_size,
-            self.settings.input_size,
-            self.settings.augmentation,
-        )
+        self.settings, self.seed, self.easy_first = settings, seed, easy_first
+        self.skeleton = Skeleton.union([source.labels.skeleton for source in sources])
+        sizes = settings.crop_size, settings.input_size
+        crops = [
+            Crops(source.labels.converted(self.skeleton), *sizes, settings.augmentation)
+            for source in sources
+        ]
+        self.mixture = Mixture(crops)
+        self.stream = Stream([part.crowding for part in crops], [s.weight for s in sources], seed)
+        self.batches_per_epoch = math.ceil(sum(map(len, crops)) / settings.batch_size)
+        self.curve = val.subset(val.spread(settings.curve_images))
+        self.pace: Callable[[int], float] | None = None
 
-    @property
-    def _ranks(self) -> tuple[int, int]:
-        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+    @classmethod
+    def from_folder(
+        cls, folder: Path | str, settings: DataSettings = DataSettings(), seed: int = 0
+    ) -> Self:
+        """One dataset, in any layout that `posearena.formats.read_split` knows."""
+        return cls([Source(read_split(folder, "train"))], read_split(folder, "val"), settings, seed)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        rank, ranks = self._ranks
-        if self.settings.batch_size % ranks:
-            raise InputError(f"{ranks} devices cannot share a batch of {self.settings.batch_size}")
-        order = BatchOrder(
-            len(self.crops), self.settings.batch_size, self.seed, self._batches_done, rank, ranks
-        )
+        (rank, ranks), size = self._ranks, self.settings.batch_size
+        if size < ranks:
+            raise InputError(f"{ranks} devices cannot share a batch of {size}")
+        length = ENDLESS if self.pace else self.batches_per_epoch
+        batches = Batches(self.stream, size, length, self._done, self._breadth, rank, ranks)
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         workers = self.settings.workers
         if workers is None:
             # On a CPU the network needs the cores, and a crop is cheap beside a training step.
-            workers = min(8, (os.cpu_count() or 1) // ranks - 1) if on_gpu else 0
+            workers = min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
         return DataLoader(
-            self.crops,
-            batch_sampler=order,
+            self.mixture,
+            batch_sampler=batches,
             collate_fn=Batch.collate,
-            num_workers=max(workers, 0),
+            num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=on_gpu,
         )
@@ -98,10 +133,21 @@ class PoseDataModule(LightningDataModule):
     def val_dataloader(self) -> DataLoader[int]:
         """Lists of rows of `curve`. A rank with none repeats one, which the scorer drops."""
         rank, ranks = self._ranks
-        rows = list(range(len(self.curve)))[rank::ranks] or [0]
-        return DataLoader(rows, batch_size=16, collate_fn=list)  # type: ignore[arg-type]
+        rows: Any = list(range(len(self.curve)))[rank::ranks] or [0]
+        return DataLoader(rows, batch_size=16, collate_fn=list)
 
-    def _batches_done(self) -> int:
-        return (
-            self.trainer.global_step * self.trainer.accumulate_grad_batches if self.trainer else 0
-        )
+    @property
+    def _ranks(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    @property
+    def _batches_per_step(self) -> int:
+        return self.trainer.accumulate_grad_batches if self.trainer else 1
+
+    def _done(self) -> int:
+        return self.trainer.global_step * self._batches_per_step if self.trainer else 0
+
+    def _breadth(self, batch: int) -> float:
+        if self.easy_first and self.pace:
+            return widening(self.pace(batch // self._batches_per_step))
+        return 1.0

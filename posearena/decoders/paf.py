@@ -34,7 +34,9 @@ def field_limbs(skeleton: Skeleton) -> np.ndarray:
         sorted(a + b - joint for a, b in limbs if joint in (a, b)) for joint in range(len(skeleton))
     ]
     limbs += [(ends[0], ends[1]) for ends in neighbours if len(ends) == 2]
-    return np.array(sorted(set(limbs)), np.int64).reshape(-1, 2)
+    # A field points in the order of its ends' names, and so the same way on every skeleton.
+    oriented = [sorted(limb, key=skeleton.joints.__getitem__) for limb in sorted(set(limbs))]
+    return np.array(oriented, np.int64).reshape(-1, 2)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from posearena.structures import Candidates, Poses, Skeleton
 from posearena.structures.geometry import Affine
 
 SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
+MAX_INPUT_SIZE = 4096
 
 
 class Detection(NamedTuple):
@@ -54,6 +55,8 @@ class Estimator(ABC):
     batch_size: int = 4
 
     def __post_init__(self) -> None:
+        if not SIZE_MULTIPLE <= self.input_size <= MAX_INPUT_SIZE:
+            raise InputError(f"the input size must be from {SIZE_MULTIPLE} to {MAX_INPUT_SIZE}")
         self.device = next(self.network.parameters()).device
         self.precision = choose_precision(self.precision, self.device)
         self.seconds: dict[str, float] = defaultdict(float)

@@ -1,7 +1,8 @@
 """What every paradigm shares: modules train, and hand out estimators that predict."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from lightning import LightningModule
@@ -15,6 +16,14 @@ from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import PoseScore
 from posearena.structures import Skeleton
 from posearena.targets import Batch
+
+
+class Channels(NamedTuple):
+    """What each output (`axis` 0) or input (`axis` 1) channel of a convolution stands for."""
+
+    layer: nn.Module
+    axis: int
+    names: Sequence[Hashable]
 
 
 class PoseModule(LightningModule, ABC):
@@ -40,6 +49,17 @@ class PoseModule(LightningModule, ABC):
         """The targets of a batch of one, as `Estimator.decode` takes them. Gives the ceiling."""
         return None
 
+    def named_channels(self) -> list[Channels]:
+        """The layers that depend on the skeleton, so that weights can carry over to another."""
+        return []
+
+    def per_batch(self, amount: Tensor) -> Tensor:
+        """What to multiply a summed loss by, so that it is a mean over all ranks' `amount`."""
+        if self._trainer is not None:
+            total = self.trainer.strategy.reduce(amount.float().clone(), reduce_op="sum")
+            return self.trainer.world_size / total.clamp(min=1)
+        return 1 / amount.clamp(min=1)
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimizer.build(self.network)
 
@@ -51,11 +71,11 @@ class PoseModule(LightningModule, ABC):
             spent = self.global_step / self.trainer.estimated_stepping_batches
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.optimizer.rate(spent)
+        self.log("learning_rate", self.optimizer.rate(spent))
 
     def training_step(self, batch: Batch, *_: object) -> Tensor:
         losses = self.losses(batch)
-        if self.logger:
-            self.log_dict({f"loss/{name}": loss for name, loss in losses.items()})
+        self.log_dict({f"loss/{name}": loss for name, loss in losses.items()})
         return torch.stack(list(losses.values())).sum()
 
     def on_validation_epoch_start(self) -> None:

@@ -28,34 +28,47 @@ class Budget:
         if len(limits) != 1 or not 0 < limits[0] < float("inf"):
             raise InputError("a budget is exactly one of minutes, steps and epochs, above 0")
 
+    @property
+    def unit(self) -> str:
+        return next(unit for unit, limit in vars(self).items() if limit)
+
+    @property
+    def amount(self) -> float:
+        return getattr(self, self.unit)
+
+    def share(self, fraction: float) -> "Budget":
+        amount: Any = fraction * self.amount
+        return Budget(**{self.unit: max(1, round(amount)) if self.steps else amount})
+
     def __str__(self) -> str:
-        return next(f"{limit:g} {unit}" for unit, limit in vars(self).items() if limit)
+        return f"{self.amount:g} {self.unit.removesuffix('s' * (self.amount == 1))}"
 
 
 class BudgetClock(Callback):
     """Keeps `spent`, the share of the budget that is gone, and stops the trainer at 1."""
 
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
-        self.seconds = self.spent = self._mark = 0.0
+    def __init__(self, budget: Budget, steps_per_epoch: float) -> None:
+        self.budget, self.steps_per_epoch = budget, steps_per_epoch
+        self.seconds = self.spent = self.last_restart = 0.0
+
+    def spent_at(self, step: int) -> float:
+        """The share that is gone at this step. Time cannot be foreseen, so then it is today's."""
+        if self.budget.minutes:
+            return self.seconds / (60 * self.budget.minutes)
+        return step / (self.budget.steps or self.budget.amount * self.steps_per_epoch)
 
     def restart(self, *_: object) -> None:
         """Leave the time since the last step out of the budget."""
-        self._mark = time.perf_counter()
+        self.last_restart = time.perf_counter()
 
     on_train_start = on_validation_end = restart
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
-        self.seconds += time.perf_counter() - self._mark
+        seconds = self.seconds + time.perf_counter() - self.last_restart
         self.restart()
-        if self.budget.minutes:
-            # Ranks' clocks differ, but their learning rates and last steps must not.
-            self.spent = trainer.strategy.broadcast(self.seconds) / (60 * self.budget.minutes)
-        elif self.budget.steps:
-            self.spent = trainer.global_step / self.budget.steps
-        elif self.budget.epochs:
-            batches = trainer.global_step * trainer.accumulate_grad_batches
-            self.spent = batches / (self.budget.epochs * trainer.num_training_batches)
+        # Ranks' clocks differ, but their learning rates and last steps must not.
+        self.seconds = trainer.strategy.broadcast(seconds)
+        self.spent = self.spent_at(trainer.global_step)
         trainer.should_stop |= self.spent >= 1
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """The Generative Partition Network."""
 
+from itertools import product
+
 from torch import Tensor
 
 from posearena.decoders import PartitionDecoder
 from posearena.inference import BottomUpEstimator
-from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.losses import confidence_loss, offset_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.gpn import GPNNetwork
@@ -39,13 +41,25 @@ class GPN(PoseModule):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         stride, stages = self.network.stride, self.network(batch.images)
-        confidences, supervised = self.targets.confidences(batch, stride), batch.supervised(stride)
+        confidences = self.targets.confidences(batch, stride)
+        scale = self.per_batch(confidences.sum())
+        supervised = scale * (batch.background(stride) | (confidences > 0))
         offsets, weights = self.targets.centroid_offsets(batch, stride)
-        weights *= self.offset_weight / confidences.sum().clamp(min=1)
+        weights *= self.offset_weight * scale
         return {
             "confidence": sum(confidence_loss(s.logits, confidences, supervised) for s in stages),
             "centroid": sum(offset_loss(s.fields, offsets, weights) for s in stages),
         }
+
+    def named_channels(self) -> list[Channels]:
+        joints, layers = self.skeleton.joints, []
+        for branches, names in (
+            (self.network.confidence, joints),
+            (self.network.regression, list(product(joints, "xy"))),
+        ):
+            layers += [Channels(branch.output, 0, names) for branch in branches]
+            layers += [Channels(branch.onward[1], 1, names) for branch in branches[:-1]]
+        return layers
 
     def perfect_output(self, crop: Batch) -> Maps:
         offsets, _ = self.targets.centroid_offsets(crop, self.network.stride)

@@ -1,21 +1,20 @@
-"""Losses on maps. Each is normalised by the amount of foreground, which is a sliver of a map."""
+"""Losses on maps. Their weights divide by the amount of foreground, a sliver of a map."""
 
 import torch
 from torch import Tensor
 
 
-def confidence_loss(logits: Tensor, targets: Tensor, supervised: Tensor) -> Tensor:
-    """Cross-entropy against soft (B, K, H, W) targets, weighted by the squared error.
+def confidence_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Cross-entropy against soft (B, K, H, W) targets, times the squared error and `weights`.
 
-    The weight (Li et al. 2020's quality focal loss) silences the easy background, and the minimum
+    That error (Li et al. 2020's quality focal loss) silences the easy background, and the minimum
     stays at the target, so peaks keep their Gaussian shape.
     """
     logits = logits.float()
     entropies = torch.nn.functional.binary_cross_entropy_with_logits(
         logits, targets, reduction="none"
     )
-    errors = ((logits.sigmoid() - targets).square() * entropies).sum(1, keepdim=True)
-    return (errors * supervised).sum() / targets.sum().clamp(min=1)
+    return ((logits.sigmoid() - targets).square() * entropies * weights).sum()
 
 
 def offset_loss(offsets: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

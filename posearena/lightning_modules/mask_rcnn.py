@@ -1,12 +1,14 @@
 """Mask R-CNN with a keypoint head."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import fastrcnn_loss
 
 from posearena.inference import RCNNEstimator
-from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.rcnn import (
     Detections,
@@ -81,7 +83,10 @@ class MaskRCNN(PoseModule):
     ) -> Tensor:
         """Cross-entropy of a softmax over each map, for (R, 4) boxes on (R,) `people`."""
         if not len(boxes):
-            return 0 * sum(weights.sum() for weights in self.network.keypoint_head.parameters())
+            # The head must run even so: the other ranks wait for its statistics and gradients.
+            whole = boxes.new_tensor([[0, 0, *batch.images.shape[2:0:-1]]])
+            logits = self.network.keypoints(images, features, [whole] * len(batch.images))
+            return 0 * logits.sum() * self.per_batch(boxes.sum())
         # Always the same number, since every new shape costs a convolution library its set-up.
         # People are drawn alike, however many proposals each has.
         chances = batch.labelled.sum(1)[people] / people.bincount()[people]
@@ -94,7 +99,11 @@ class MaskRCNN(PoseModule):
         maps, inside = region_maps(batch.joints[people], regions, logits.shape[-1], self.sigma)
         maps, used = maps.flatten(2), inside & batch.labelled[people]
         entropies = -(maps * logits.flatten(2).log_softmax(2)).sum(2) / maps.sum(2)
-        return (entropies * used).sum() / used.sum().clamp(min=1)
+        return (entropies * used).sum() * self.per_batch(used.sum())
+
+    def named_channels(self) -> list[Channels]:
+        names = list(product(self.skeleton.joints, range(4)))  # Each joint has four sub-pixels.
+        return [Channels(self.network.keypoint_head[-2], 0, names)]
 
     def perfect_output(self, crop: Batch) -> Detections:
         cells = self.network.heads.keypoint_cells

@@ -6,7 +6,7 @@ from torch import Tensor
 from posearena.decoders import PAFDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.inference import BottomUpEstimator
-from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.losses import confidence_loss, field_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.layers import Maps
@@ -50,14 +50,29 @@ class MSPAF(PoseModule):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         stride, stages = self.network.stride, self.network(batch.images)
-        confidences, supervised = self.targets.confidences(batch, stride), batch.supervised(stride)
+        confidences = self.targets.confidences(batch, stride)
+        supervised = batch.background(stride) | (confidences > 0)
+        supervised = supervised * self.per_batch(confidences.sum())
         fields, on_limb = affinity_fields(batch, self.limbs, stride)
-        weights = torch.where(on_limb, 1, self.background_weight * supervised)
-        weights *= self.field_weight / on_limb.sum().clamp(min=1)
+        weights = torch.where(
+            on_limb, 1, self.background_weight * batch.background(stride, self.limbs)
+        )
+        weights *= self.field_weight * self.per_batch(on_limb.sum())
         return {
             "confidence": sum(confidence_loss(s.logits, confidences, supervised) for s in stages),
             "field": sum(field_loss(s.fields, fields, weights) for s in stages),
         }
+
+    def named_channels(self) -> list[Channels]:
+        joints, network = self.skeleton.joints, self.network
+        fields = [(joints[a], joints[b], axis) for a, b in self.limbs.tolist() for axis in "xy"]
+        inputs = [*range(network.width), *joints, *fields]
+        later = [*network.confidence[1:], *network.affinity[1:]]
+        return [
+            *(Channels(branch.output, 0, joints) for branch in network.confidence),
+            *(Channels(branch.output, 0, fields) for branch in network.affinity),
+            *(Channels(branch.blocks[0][0], 1, inputs) for branch in later),
+        ]
 
     def perfect_output(self, crop: Batch) -> Maps:
         fields, _ = affinity_fields(crop, self.limbs, self.network.stride)

@@ -83,7 +83,7 @@ class MSPAFNetwork(nn.Module):
         super().__init__()
         width, own = trunk.width, trunk.name == PAPER
         self.trunk = VGGFeatures(width, trunk.pretrained) if own else Pyramid(trunk)
-        self.stride = 8 if own else 4
+        self.width, self.stride = width, 8 if own else 4
         self.confidence, self.affinity = nn.ModuleList(), nn.ModuleList()
         for stage in range(stages):
             inputs = width + sum(outputs) if stage else width

@@ -107,6 +107,7 @@ class Annotations:
         protocol: The benchmark's own way of scoring.
         root: The folder that `images.files` are relative to.
         category_id: The id that results must carry, in the formats that have one.
+        model_labelled: The joints that a model labelled, where it was sure.
         notes: For the user: what the reader had to derive or assume.
     """
 
@@ -118,6 +119,7 @@ class Annotations:
     protocol: str = "coco"
     root: Path = Path()
     category_id: int | str = 1
+    model_labelled: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:

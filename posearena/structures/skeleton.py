@@ -82,6 +82,27 @@ class Skeleton:
         guessed = tuple(name for name, sigma in zip(names, known, strict=True) if sigma is None)
         return cls(names, pairs, tuple(sigma or GUESSED_SIGMA for sigma in known), guessed)
 
+    @classmethod
+    def union(cls, skeletons: Sequence["Skeleton"]) -> Self:
+        """All joints and limbs, in the order of their first mention, with that one's sigma."""
+        owners = {joint: each for each in reversed(skeletons) for joint in each.joints}
+        joints = tuple(dict.fromkeys(joint for each in skeletons for joint in each.joints))
+        return cls(
+            joints,
+            tuple(dict.fromkeys(limb for each in skeletons for limb in each.limbs)),
+            tuple(owners[joint].sigmas[owners[joint].joints.index(joint)] for joint in joints),
+            tuple(joint for joint in joints if joint in owners[joint].guessed_sigmas),
+        )
+
+    def only(self, joints: Sequence[str]) -> Self:
+        """These joints, and the limbs between them."""
+        return type(self)(
+            tuple(joints),
+            tuple(limb for limb in self.limbs if set(limb) <= set(joints)),
+            tuple(self.sigmas[self.joints.index(joint)] for joint in joints),
+            tuple(joint for joint in joints if joint in self.guessed_sigmas),
+        )
+
     def __len__(self) -> int:
         return len(self.joints)
 

@@ -15,6 +15,7 @@ class Batch(NamedTuple):
     Attributes:
         images: (B, H, W, 3) uint8 RGB.
         ignored: (B, H / 4, W / 4) True on crowds and unlabelled people, where no loss applies.
+        annotated: (B, K) False for a joint that a crop's dataset does not label.
         owners: (P,) each person's crop, ascending.
         joints: (P, K, 2), which may lie outside the crop.
         labelled: (P, K) bool.
@@ -24,6 +25,7 @@ class Batch(NamedTuple):
 
     images: Tensor
     ignored: Tensor
+    annotated: Tensor
     owners: Tensor
     joints: Tensor
     labelled: Tensor
@@ -45,10 +47,14 @@ class Batch(NamedTuple):
         """(P, K, 2) the joints, in cells of a map of this stride."""
         return (self.joints - (stride - 1) / 2) / stride
 
-    def supervised(self, stride: int) -> Tensor:
-        """(B, 1, H, W) 1 where the loss applies on a map of this stride, else 0."""
-        ignored = self.ignored[:, None].float()
-        return 1 - torch.nn.functional.max_pool2d(ignored, stride // MASK_STRIDE)
+    def background(self, stride: int, limbs: Tensor | None = None) -> Tensor:
+        """(B, K, H, W) True where having no label means that there is no joint.
+
+        With (L, 2) `limbs`, it is (B, L, H, W), and says the same of limbs.
+        """
+        ignored = torch.nn.functional.max_pool2d(self.ignored.float(), stride // MASK_STRIDE)
+        annotated = self.annotated if limbs is None else self.annotated[:, limbs].all(-1)
+        return ((ignored[..., None] == 0) & annotated[:, None, None]).permute(0, 3, 1, 2)
 
     def locate(self, stride: int, people: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
         """For (..., 2) whole cells of these people's crops: which exist, and their flat indices."""

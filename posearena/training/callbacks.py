@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -19,73 +20,95 @@ from posearena.training.checkpoints import save_torch
 CURVE_POINTS = 5
 LOSS_POINTS = 50
 LASTING_NAN = 20  # Steps. float16 overflows now and then, and its scaler recovers.
-SECONDS_BETWEEN_SAVES = 60
+DIVERGED = "lower optimizer.learning_rate, or train with --precision 32-true"
 
 
 @dataclass
 class Point:
-    """The mean loss since the previous point and, if it was measured here, validation AP."""
+    """The mean loss since the previous point and, if it was measured here, the validation score.
+
+    `step` and `seconds` count from the start of the first stage. `ap` is PCKh for single people.
+    """
 
     step: int
     seconds: float
     loss: float
     ap: float | None = None
+    stage: str = "train"
 
 
 class History(Callback):
-    """Records the learning curve at even shares of the budget, and shows progress."""
+    """Records a stage's learning curve at even shares of its budget, and shows progress.
 
-    def __init__(self, clock: BudgetClock, progress: Progress) -> None:
-        self.clock, self.progress = clock, progress
+    Args:
+        start: Where the earlier stages ended, under this stage's name.
+    """
+
+    def __init__(self, clock: BudgetClock, progress: Progress, start: Point) -> None:
+        self.clock, self.progress, self.start = clock, progress, start
         self.points: list[Point] = []
-        self.bad_steps = 0
         self._losses: list[float] = []
-        self._spent = 0.0
+        self._bad_steps = 0
+        self._spent = self._waited = self._idle_since = 0.0
 
-    def on_train_start(self, *_: object) -> None:
-        self._spent = self.clock.spent
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._spent, self._idle_since = self.clock.spent, time.perf_counter()
+        trainer.val_check_batch = sys.maxsize
+
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
+        self._waited += time.perf_counter() - max(self._idle_since, self.clock.last_restart)
+        module.log("seconds_waiting_for_data", self._waited)
+        module.log("step", float(self.start.step + trainer.global_step + 1))
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: object) -> None:
         loss = float(trainer.strategy.reduce(outputs["loss"].clone()))
-        self.bad_steps = 0 if math.isfinite(loss) else self.bad_steps + 1
-        if self.bad_steps >= LASTING_NAN:
-            raise InputError(
-                f"the loss has not been a number for {LASTING_NAN} steps; "
-                "lower optimizer.learning_rate, or train with --precision 32-true"
-            )
-        self._losses.append(loss)
-        if self._passed_one_of(LOSS_POINTS):
-            mean = sum(self._losses) / len(self._losses)
-            self.points.append(Point(trainer.global_step, self.clock.seconds, mean))
+        self._bad_steps = 0 if math.isfinite(loss) else self._bad_steps + 1
+        if self._bad_steps >= LASTING_NAN:
+            raise InputError(f"the loss has not been a number for {LASTING_NAN} steps; {DIVERGED}")
+        self._losses += [] if self._bad_steps else [loss]
+        step = self.start.step + trainer.global_step
+        if self._passed_one_of(LOSS_POINTS) and self._losses:
+            seconds, mean = self.start.seconds + self.clock.seconds, fmean(self._losses)
+            self.points.append(Point(step, seconds, mean, stage=self.start.stage))
             self._losses = []
         # Lightning validates whenever the batch count is a multiple of this.
-        trainer.val_check_batch = 1 if self._passed_one_of(CURVE_POINTS) else sys.maxsize
+        due = self._passed_one_of(CURVE_POINTS) and not self._bad_steps
+        trainer.val_check_batch = 1 if due else sys.maxsize
         self._spent = self.clock.spent
-        if trainer.is_global_zero:
-            scores = [f", AP {point.ap:.1f}" for point in self.points if point.ap is not None]
-            note = f"step {trainer.global_step}, loss {loss:.3f}" + "".join(scores[-1:])
-            self.progress.update(min(self._spent, 1), note)
+        scores = [f", AP {point.ap:.1f}" for point in self.points if point.ap is not None]
+        self.progress.update(
+            min(self._spent, 1), f"step {step}, loss {loss:.3f}{''.join(scores[-1:])}"
+        )
+        self._idle_since = time.perf_counter()
+
+    def on_validation_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        module.log("step", float(self.start.step + trainer.global_step))
 
     def on_validation_end(self, trainer: Trainer, *_: object) -> None:
-        if self.points and "val/ap" in trainer.callback_metrics:
-            self.points[-1].ap = float(trainer.callback_metrics["val/ap"])
+        scores = trainer.callback_metrics
+        score = float(scores.get("val/ap", scores.get("val/pckh", math.nan)))
+        if self.points and math.isfinite(score):
+            self.points[-1].ap = score
 
     def _passed_one_of(self, marks: int) -> bool:
         return int(self.clock.spent * marks) > int(self._spent * marks)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"points": [asdict(point) for point in self.points]}
+        return {"points": [asdict(point) for point in self.points], "waited": self._waited}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.points = [Point(**point) for point in state["points"]]
+        self.points, self._waited = [Point(**point) for point in state["points"]], state["waited"]
 
 
 class Resumable(Callback):
-    """Saves the trainer's whole state every minute, so that a killed run can go on."""
+    """Saves the trainer's whole state every so many `seconds`, so that a killed run can go on."""
 
-    def __init__(self, path: Path, clock: BudgetClock, seed: int) -> None:
-        self.path, self.clock, self.seed = path, clock, seed
-        self._saved = time.monotonic()
+    def __init__(self, path: Path, seconds: float, clock: BudgetClock, seed: int) -> None:
+        self.path, self.seconds, self.clock, self.seed = path, seconds, clock, seed
+        self._saved = 0.0
+
+    def on_train_start(self, *_: object) -> None:
+        self._saved = self.clock.seconds
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
         # Seeding each step makes random sampling the same after a restart.
@@ -94,16 +117,19 @@ class Resumable(Callback):
         if module.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
-        due = time.monotonic() - self._saved > SECONDS_BETWEEN_SAVES and not trainer.should_stop
-        if trainer.strategy.broadcast(due and is_finite(module)):
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, number: int
+    ) -> None:
+        stepped = (number + 1) % trainer.accumulate_grad_batches == 0
+        due = stepped and self.clock.seconds - self._saved >= self.seconds
+        if due and not trainer.should_stop and trainer.strategy.broadcast(is_finite(module)):
             trainer.save_checkpoint(self.path, weights_only=False)
-            self._saved = time.monotonic()
+            self._saved = self.clock.seconds
             self.clock.restart()
 
 
 def is_finite(module: LightningModule) -> bool:
-    return all(bool(weights.isfinite().all()) for weights in module.parameters())
+    return all(bool(weights.isfinite().all()) for weights in module.state_dict().values())
 
 
 class AtomicCheckpoints(TorchCheckpointIO):

@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.metadata import entry_points
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self, get_type_hints
 
@@ -13,13 +14,13 @@ import torch
 
 from posearena import __version__
 from posearena.errors import InputError
-from posearena.files import atomic
+from posearena.files import write_bytes
 from posearena.inference import Estimator
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
-from posearena.training.recipes import Model
+from posearena.training.settings import Model
 
 FORMAT_VERSION = 1
 PLUGINS = "posearena.plugins"
@@ -45,9 +46,10 @@ def build_module(
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:
-    # Through a Python file, a full disk is an OSError that names the cause.
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        torch.save(content, file)
+    # torch's own writer would hide that the disk is full.
+    with BytesIO() as buffer:
+        torch.save(content, buffer)
+        write_bytes(path, buffer.getvalue())
 
 
 @dataclass(frozen=True)

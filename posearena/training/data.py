@@ -1,25 +1,46 @@
-"""Where a run's dataset is: in a folder that the user names, or generated for it."""
+"""Where a run's datasets are: in folders that the user names, or generated for it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from posearena.datamodules import DataSettings
 from posearena.datamodules.module import GENERATED
 from posearena.datasets.generate import generate
 from posearena.errors import InputError
+from posearena.structures import Annotations
+from posearena.training.settings import Run
 
 DataFolders = Path | str | Mapping[str, Path | str] | None
 
 
-def find_data(settings: DataSettings, folders: DataFolders, out: Path) -> Path:
-    """The dataset's folder. Generated scenes are written under `out / "data"`, once."""
-    folder = folders.get(settings.dataset) if isinstance(folders, Mapping) else folders
-    if folder is not None:
-        return Path(folder)
-    if settings.dataset != GENERATED or folders:
-        raise InputError(f"say where the {settings.dataset} data is, with --data DIR")
-    name = hashlib.sha256(repr(settings.scenes).encode()).hexdigest()[:8]
-    folder = out / "data" / f"scenes-{name}"
-    generate(folder, "coco", settings.scenes)
-    return folder
+def find_data(run: Run, given: DataFolders, out: Path) -> dict[str, Path]:
+    """The folder of each of the run's datasets. Generated scenes go under `out / "data"`, once."""
+    names = list(dict.fromkeys(name for stage in run.curriculum for name in stage.datasets))
+    if not isinstance(given, Mapping):
+        given = {names[0]: given} if given and len(names) == 1 else {}
+    folders = {name: Path(given[name]) for name in names if name in given}
+    # Labels given under another name must not be passed over in silence for generated ones.
+    if GENERATED in names and GENERATED not in given and (folders or not given):
+        scenes = run.data.scenes
+        folders[GENERATED] = out / "data" / f"scenes-{_digest([repr(scenes).encode()])[:8]}"
+        generate(folders[GENERATED], "coco", scenes)
+    if missing := [name for name in names if name not in folders]:
+        options = "--data DIR" if len(names) == 1 else " ".join(f"--data {n}=DIR" for n in missing)
+        raise InputError(f"say where the {' and '.join(missing)} data is, with {options}")
+    return folders
+
+
+def labels_hash(labels: Annotations) -> str:
+    """Changes with the skeleton, the list of images or any joint, but not with the folder."""
+    names = repr((labels.skeleton.joints, labels.images.files.tolist())).encode()
+    people = labels.people
+    return _digest(
+        [names, *(c.tobytes() for c in (people.image, people.joints, people.visibility))]
+    )
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:16]

@@ -1,9 +1,9 @@
 """Recipes: YAML files that fill the typed settings of one run, or of several to compare."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,59 +12,32 @@ import msgspec
 import yaml
 from jsonargparse import ArgumentError, ArgumentParser
 
-from posearena.datamodules import DataSettings
 from posearena.errors import InputError
-from posearena.lightning_modules import Optimizer, PoseModule
-from posearena.lightning_modules.budget import Budget
-from posearena.networks.trunks import Trunk
+from posearena.lightning_modules import PoseModule
+from posearena.training.settings import Run
 
 SHIPPED = Path(str(files("posearena") / "configs"))
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}
 MAX_RECIPE_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Model:
-    """A `PoseModule` subclass, and its own constructor arguments as plain values."""
-
-    class_path: str
-    init_args: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Run:
-    """Everything that decides what one model learns.
-
-    Args:
-        trainer: Arguments of Lightning's `Trainer`.
-        init: A checkpoint to start from.
-    """
-
-    model: Model
-    budget: Budget
-    trunk: Trunk = field(default_factory=Trunk)
-    data: DataSettings = field(default_factory=DataSettings)
-    optimizer: Optimizer = field(default_factory=Optimizer)
-    trainer: dict[str, Any] = field(default_factory=dict)
-    seed: int = 0
-    init: str | None = None
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.seed < 2**31:
-            raise InputError(f"the seed must be from 0 to {2**31 - 1}")
-
-    def plain(self) -> dict[str, Any]:
-        """As JSON would hold it; also a valid recipe."""
-        return msgspec.json.decode(msgspec.json.encode(self))
-
-
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The leaves of nested settings, under dotted keys."""
+    """The leaves of nested settings, under dotted keys. A stage's key is its name."""
     for key, value in tree.items():
+        if key == "stages" and not prefix:
+            value = _by_name(value)
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _by_name(stages: Any) -> dict[str, Any]:
+    if not (isinstance(stages, list) and all(isinstance(s, dict) and "name" in s for s in stages)):
+        raise InputError("`stages` is a list, each entry of which has a `name`")
+    if len({str(stage["name"]).casefold() for stage in stages}) < len(stages):
+        raise InputError("two stages have the same name")
+    return {stage["name"]: stage for stage in stages}
 
 
 def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
@@ -141,8 +114,9 @@ def _take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
 def _parse(*layers: Mapping[str, Any]) -> Run:
     leaves: dict[str, Any] = {}
     for layer in map(dict, map(flatten, layers)):
-        if any(key.startswith("budget.") for key in layer):
-            _take(leaves, "budget.")  # A budget in steps replaces one in minutes.
+        for key in layer:
+            if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
+                _take(leaves, budget[0])  # A budget in steps replaces one in minutes.
         leaves |= layer
     tree: dict[str, Any] = {}
     for key, value in leaves.items():
@@ -152,9 +126,28 @@ def _parse(*layers: Mapping[str, Any]) -> Run:
             if not isinstance(branch := branch.setdefault(parent, {}), dict):
                 raise InputError(f"{parent} is a single value, so there is no {key}")
         branch[leaf] = value
+    if "stages" in tree:
+        _complete_curriculum(tree)
 
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Run, skip={"model"})
     parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
     checked = parser.dump(parser.parse_object(tree), format="json", skip_unset=False)
     return msgspec.json.decode(checked, type=Run)
+
+
+def _complete_curriculum(tree: dict[str, Any]) -> None:
+    """Lay each stage's optimiser over the run's. Without a budget, the run has the stages' sum."""
+    try:
+        stages = tree["stages"] = list(tree["stages"].values())
+        total: Counter[str] = Counter()
+        for stage in stages:
+            stage["optimizer"] = tree.get("optimizer", {}) | stage.get("optimizer", {})
+            total.update({unit: limit for unit, limit in stage["budget"].items() if limit})
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(
+            "each stage needs a name, datasets and a budget like {minutes: 5}"
+        ) from error
+    if len(total) > 1:
+        raise InputError("all stages' budgets must be in the same unit")
+    tree.setdefault("budget", dict(total))

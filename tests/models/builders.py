@@ -41,6 +41,7 @@ def random_batch(seed, crops=3, people=7, joints=4, width=96, height=64):
     return Batch(
         images=torch.zeros(crops, height, width, 3, dtype=torch.uint8),
         ignored=torch.zeros(crops, height // 4, width // 4, dtype=torch.bool),
+        annotated=torch.ones(crops, joints, dtype=torch.bool),
         owners=torch.tensor(np.sort(rng.integers(0, crops, people))),
         joints=torch.tensor(
             rng.uniform(-10, [width + 10, height + 10], (people, joints, 2))

@@ -161,5 +161,5 @@ def test_candidates_and_poses_are_capped_whatever_a_network_outputs(decoder, fil
 
 
 def test_a_skeleton_without_limbs_gets_fields_that_connect_it():
-    limbs = field_limbs(Skeleton.from_names("abcd")).tolist()
-    assert limbs == [[0, 1], [0, 2], [1, 2], [1, 3], [2, 3]]
+    limbs = field_limbs(Skeleton.from_names("abdc")).tolist()
+    assert limbs == [[0, 1], [0, 2], [1, 2], [1, 3], [3, 2]]

@@ -5,7 +5,6 @@ import pytest
 
 from posearena.datamodules import Augmentation
 from posearena.datamodules.crops import Crops, Draw, warp_sample
-from posearena.datamodules.order import BatchOrder
 from posearena.errors import InputError
 from posearena.formats.images import write_image
 from posearena.structures import COCO, Annotations, Images, Skeleton
@@ -59,7 +58,7 @@ def test_augmented_crops_keep_joints_on_their_pixels_and_swap_sides_when_mirrore
     crops = Crops(labels, 192, 256, Augmentation(degrees=60, shift=0.1, colour=0))
     mirrored = 0
     for seed in range(30):
-        crop = crops[Draw(0, (seed,))]
+        crop = crops[Draw(0, 0, (seed,))]
         lights = np.array([light(crop.images[0], channel) for channel in range(3)])
         (ax, ay), (bx, by) = lights[1:] - lights[0]
         if ax * by - ay * bx < 0:
@@ -89,7 +88,7 @@ def test_crowds_and_unlabelled_people_are_masked_but_not_a_labelled_person_among
     assert len(crop.joints) == 1
     spots = {(4, 4): 0, (54, 10): 0, (12, 58): 0, (20, 20): 1, (56, 56): 1}
     for (x, y), supervised in spots.items():
-        assert crop.supervised(4)[0, 0, y // 4, x // 4] == supervised
+        assert crop.background(4)[0, 0, y // 4, x // 4] == supervised
 
 
 @pytest.mark.parametrize("name", ["Left Shoulder", "LShoulder", "shoulder-l", "leftshoulder"])
@@ -102,13 +101,3 @@ def test_mirroring_twice_restores_the_order_and_an_unpaired_side_is_refused():
     assert COCO.joints[COCO.mirror[COCO.joints.index("left_knee")]] == "right_knee"
     with pytest.raises(InputError, match="right_paw"):
         _ = Skeleton.from_names(["left_paw", "tail"]).mirror
-
-
-def test_ranks_share_out_one_stream_that_visits_each_subject_once_in_a_pass():
-    whole = list(BatchOrder(20, 6, seed=3))
-    assert sorted([draw.subject for batch in whole for draw in batch][:20]) == list(range(20))
-    shares = [list(BatchOrder(20, 6, 3, rank=rank, ranks=3)) for rank in range(3)]
-    for batch, *parts in zip(whole, *shares, strict=True):
-        assert sorted(batch) == sorted(draw for part in parts for draw in part)
-    assert len({draw.seed for batch in whole for draw in batch}) == 24
-    assert next(iter(BatchOrder(20, 6, 3, batches_done=lambda: 2))) == whole[2]

@@ -52,7 +52,7 @@ def test_each_model_overfits_a_few_images(scenes, name, skeleton, device):
 @pytest.mark.parametrize("name", MODELS)
 def test_an_empty_batch_trains_every_weight_and_a_masked_one_none(scenes, name):
     _, batch = few_images(scenes, COCO)
-    empty = Batch(batch.images, batch.ignored, *(part[:0] for part in batch[2:]))
+    empty = Batch(*batch[:3], *(part[:0] for part in batch[3:]))
     module = small_module(name, COCO)
     loss = sum(module.losses(empty).values())
     loss.backward()
@@ -106,7 +106,9 @@ def test_a_trunk_is_one_of_timms_own(name):
 
 @pytest.mark.filterwarnings("ignore")
 def test_modules_work_with_a_plain_lightning_trainer(scenes):
-    data = PoseDataModule(scenes, DataSettings(input_size=96, crop_size=64, curve_images=3))
+    data = PoseDataModule.from_folder(
+        scenes, DataSettings(input_size=96, crop_size=64, curve_images=3)
+    )
     trainer = lightning.Trainer(
         accelerator="cpu", max_epochs=2, logger=False, enable_checkpointing=False
     )

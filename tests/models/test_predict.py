@@ -12,7 +12,7 @@ from posearena.formats import read_results, read_split
 from posearena.formats.images import list_images, read_image, read_listed_image
 from posearena.formats.video import VideoWriter, read_frames
 from posearena.training.checkpoints import Checkpoint
-from posearena.training.recipes import Model
+from posearena.training.settings import Model
 from tests.models.builders import MODELS
 
 
@@ -116,3 +116,17 @@ def test_loading_a_checkpoint_imports_nothing_foreign(compared, tmp_path, monkey
     replace(Checkpoint.load(compared / "gpn"), model=Model("foreign.Net")).save(tmp_path / "x.ckpt")
     with pytest.raises(InputError, match="not part of posearena"):
         posearena.load_estimator(tmp_path / "x.ckpt")
+
+
+def test_one_two_and_three_ranks_give_the_same_results(
+    cli, compared, scenes, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Sums round differently on more threads.
+    results = []
+    for devices in 1, 2, 3:  # Of the 11 images, the third rank gets none.
+        out = tmp_path / f"{devices}.json"
+        options = f"--devices={devices}", "--precision=32", "--trainer.accelerator=cpu"
+        cli("predict", compared / "mspaf", scenes, "--out", out, *options)
+        results.append(out.read_bytes())
+    assert len(set(results)) == 1
+    assert posearena.evaluate(scenes, out).metrics["ap"] > 10

@@ -11,11 +11,11 @@ from posearena.formats.records import as_dicts
 from posearena.structures import Annotations, Images, People, Skeleton
 
 
-def write_annotations(path: Path, annotations: Annotations) -> None:
+def write_annotations(path: Path, annotations: Annotations, info: dict | None = None) -> None:
     """Write a COCO file, or a CrowdPose one if the images have a crowd index."""
     images, category = annotations.images, annotations.category_id
     dataset = {
-        "info": {},
+        "info": info or {},
         "images": _image_records(images),
         "annotations": _person_records(annotations.people, images.ids, category),
         "categories": [_category_record(annotations.skeleton, category)],

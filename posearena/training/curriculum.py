@@ -1,0 +1,182 @@
+"""Taking a run through its stages. Each leaves a checkpoint, so any restart knows where it is."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.loggers import CSVLogger, Logger
+
+from posearena.datamodules import PoseDataModule, Source
+from posearena.errors import InputError
+from posearena.formats import read_split
+from posearena.formats.images import read_listed_image
+from posearena.inference.hardware import choose_precision, describe
+from posearena.lightning_modules import PoseModule
+from posearena.progress import with_progress
+from posearena.structures import Skeleton
+from posearena.training.callbacks import Point
+from posearena.training.checkpoints import Checkpoint, build_module, load_estimator
+from posearena.training.data import DataFolders, find_data, labels_hash
+from posearena.training.folder import Record, RunFolder
+from posearena.training.loggers import new_run_id, wandb_run
+from posearena.training.ranks import Ranks
+from posearena.training.relabel import joints_to_fill, read_relabelled, relabel, write_relabelled
+from posearena.training.settings import Run
+from posearena.training.stage import train_stage
+from posearena.training.transfer import carry_over, freeze
+
+
+class Curriculum:
+    """Every rank goes through the same calls. Only the leader writes."""
+
+    def __init__(
+        self, name: str, run: Run, data: DataFolders, folder: RunFolder, ranks: Ranks
+    ) -> None:
+        self.name, self.run, self.folder, self.ranks = name, run, folder, ranks
+        self.stages = run.curriculum
+        with ranks.leader_first():
+            folders = find_data(run, data, folder.path)
+        self.labels = {key: read_split(path, "train") for key, path in folders.items()}
+        judged = {next(iter(stage.datasets)) for stage in self.stages}
+        self.truths = {key: read_split(folders[key], "val") for key in judged}
+        for key, labels in self.labels.items():
+            if not labels.people.posed.any():
+                raise InputError(f"{folders[key]}: no training image has a labelled joint")
+            if missing := [p for p in map(labels.path, labels.labelled_images) if not p.exists()]:
+                raise InputError(
+                    f"{len(missing):,} training images are missing, as {missing[0]} is"
+                )
+        hashes = {key: labels_hash(labels) for key, labels in self.labels.items()}
+        folder.check(run, hashes)
+        self.record = folder.read() if folder.begun else Record(run.plain(), hashes)
+        self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
+
+    def train(self, wandb: bool) -> None:
+        unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
+        if self.stages[-1] not in unfinished:
+            return
+        self._rehearse()
+        self._begin_record(wandb)
+        with ExitStack() as stack:
+            loggers: list[Logger] = [CSVLogger(self.folder.path, name="logs")]
+            remote: Any = None
+            if wandb and self.ranks.leads:
+                facts = {
+                    k: getattr(self.record, k) for k in ("versions", "hardware", "data_hashes")
+                }
+                config, run_id = self.record.recipe | facts, str(self.record.wandb_id)
+                remote = wandb_run(self.name, self.folder.path, run_id, config=config)
+                loggers.append(remote := stack.enter_context(remote))
+            for number, stage in enumerate(self.stages):
+                if stage.relabel:
+                    self._relabel(number)
+                if stage in unfinished:
+                    self._train(number, loggers)
+            if remote:
+                remote.experiment.log_artifact(self.folder.model, f"model-{run_id}", "model")
+
+    def _model(self, stage: str) -> Path:
+        return (
+            self.folder.model if stage == self.stages[-1].name else self.folder.stage_model(stage)
+        )
+
+    def _teacher(self, number: int) -> str:
+        settings = self.stages[number].relabel
+        return (settings and settings.teacher) or self.stages[number - 1].name
+
+    def _rehearse(self) -> None:
+        """Raise a later stage's mistakes now, and not after hours of training."""
+        if len(self.stages) == 1:
+            return
+        skeletons: dict[str, Skeleton] = {}
+        trunk = replace(self.run.trunk, pretrained=False)
+        for number, stage in enumerate(self.stages):
+            parts = [self.labels[key].skeleton for key in stage.datasets]
+            if settings := stage.relabel:
+                teacher = skeletons[self._teacher(number)]
+                parts.append(joints_to_fill(self.labels[settings.dataset], teacher, settings))
+            skeleton = skeletons[stage.name] = Skeleton.union(parts)
+            if stage.frozen:
+                freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
+
+    def _begin_record(self, wandb: bool) -> None:
+        record, ranks = self.record, self.ranks
+        record.hardware = describe(ranks.device) + f", {ranks.count} devices" * (ranks.count > 1)
+        record.precision = self.precision
+        record.versions = {name: version(name) for name in ("posearena", "torch", "lightning")}
+        record.wandb_id = record.wandb_id or (new_run_id() if wandb else None)
+        ranks.barrier()
+        if ranks.leads:
+            self.folder.write(record)
+        for note in dict.fromkeys(note for labels in self.labels.values() for note in labels.notes):
+            ranks.say(note)
+
+    def _relabel(self, number: int) -> None:
+        stage, teacher, ranks = self.stages[number], self._teacher(number), self.ranks
+        settings = stage.relabel
+        assert settings
+        labels = self.labels[settings.dataset]
+        path = self.folder.relabelled(stage.name, settings.dataset)
+        if not path.exists():
+            model = load_estimator(self._model(teacher), None, self.precision, ranks.device)
+            load = partial(read_listed_image, labels)
+            # Only images that have a person to match are worth a look.
+            rows = sorted(set(labels.people.image[labels.people.posed].tolist()))
+            found = ranks.share(rows, lambda some: model(map(load, some)))
+            found = with_progress(found, f"Relabelling {settings.dataset}", len(rows))
+            table = relabel(labels, found, model.skeleton, settings)
+            if ranks.leads:
+                write_relabelled(path, table, teacher)
+            filled = table.converted(table.skeleton.only(table.model_labelled)).people.posed.sum()
+            ranks.say(f"Model-labelled {filled:,} of {labels.people.posed.sum():,} people: {path}")
+        ranks.barrier()
+        self.labels[settings.dataset] = read_relabelled(path, labels, settings.joints)
+
+    def _train(self, number: int, loggers: list[Logger]) -> None:
+        run, stage, record = self.run, self.stages[number], self.record
+        sources = [Source(self.labels[key], weight) for key, weight in stage.datasets.items()]
+        truth, seed = self.truths[next(iter(stage.datasets))], run.seed + (number << 32)
+        data = PoseDataModule(sources, truth, run.data, seed, stage.easy_first)
+        state = self.folder.state(stage.name)
+        module = self._module(number, data.skeleton, resuming=state.exists())
+
+        done = {earlier.name for earlier in self.stages[:number]}
+        earlier = [point for point in record.history if point.stage in done]
+        start = replace(earlier[-1] if earlier else Point(0, 0, 0), stage=stage.name)
+        title = f"{self.name} ({stage.name})" if run.stages else self.name
+        verb = "Resuming" if state.exists() else "Training"
+        self.ranks.say(f"{verb} {title} for {stage.budget} on {record.hardware}, {self.precision}")
+        settings = run.trainer | self.ranks.settings | {"precision": self.precision}
+        record.history = earlier + train_stage(
+            title, module, data, stage.budget, settings, loggers, start, state, run.save_seconds
+        )
+        record.steps, record.train_seconds = record.history[-1].step, record.history[-1].seconds
+        accumulated = run.trainer.get("accumulate_grad_batches", 1)
+        record.samples = record.steps * accumulated * run.data.batch_size
+        if self.ranks.leads:
+            self.folder.write(record)
+            weights, size = module.state_dict(), run.data.input_size
+            Checkpoint(run.model, run.trunk, data.skeleton, size, weights).save(
+                self._model(stage.name)
+            )
+            state.unlink(missing_ok=True)
+        self.ranks.barrier()
+
+    def _module(self, number: int, skeleton: Skeleton, resuming: bool) -> PoseModule:
+        run, stage = self.run, self.stages[number]
+        source = self._model(self.stages[number - 1].name) if number else run.init
+        torch.manual_seed(run.seed)
+        trunk = replace(run.trunk, pretrained=False) if source or resuming else run.trunk
+        module = build_module(run.model, skeleton, trunk, stage.optimizer)
+        if source and not resuming:
+            trained = Checkpoint.load(Path(source)).module()
+            try:
+                carry_over(trained, module)
+            except InputError as error:
+                raise InputError(f"cannot start from {source}: {error}") from error
+        freeze(module, stage.frozen)
+        return module

@@ -1,0 +1,118 @@
+"""Everything that decides what one model learns, as typed values."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from posearena.datamodules import DataSettings
+from posearena.errors import InputError
+from posearena.lightning_modules import Optimizer
+from posearena.lightning_modules.budget import Budget
+from posearena.networks.trunks import Trunk
+
+
+@dataclass(frozen=True)
+class Model:
+    """A `PoseModule` subclass, and its own constructor arguments as plain values."""
+
+    class_path: str
+    init_args: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Relabel:
+    """Have an earlier stage's model label joints that a dataset's training split never does.
+
+    Args:
+        teacher: That stage. By default, the one before.
+        min_score: The least sure joint that is kept.
+        min_oks: How well the model's pose must match a person on the joints that both have.
+    """
+
+    dataset: str
+    joints: tuple[str, ...]
+    teacher: str | None = None
+    min_score: float = 0.3
+    min_oks: float = 0.4
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a curriculum.
+
+    Args:
+        datasets: Each one's weight in the mixture. The first is also validated on.
+        frozen: Parts of the network that do not learn, such as `trunk` or `trunk.body`.
+        relabel: Done before this stage; its labels stay for the later ones.
+        easy_first: Begin with the images that have the fewest people, and widen to all.
+    """
+
+    name: str
+    datasets: dict[str, float]
+    budget: Budget
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    frozen: tuple[str, ...] = ()
+    relabel: Relabel | None = None
+    easy_first: bool = False
+
+    def __post_init__(self) -> None:
+        for name in self.name, *self.datasets:
+            if not re.fullmatch(r"\w[\w-]*", name):
+                raise InputError(f"{name!r}: name stages and datasets in letters, digits, _ and -")
+        if not self.datasets or not all(0 < w < float("inf") for w in self.datasets.values()):
+            raise InputError(f"stage {self.name} needs datasets, each with a weight above 0")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model's training.
+
+    Args:
+        budget: The whole of it. Stages share it in proportion to their own budgets.
+        stages: A curriculum. Without one, the model trains on `data.dataset`.
+        trainer: Arguments of Lightning's `Trainer`.
+        init: A checkpoint to start from.
+        save_seconds: How often the state is saved for resuming.
+    """
+
+    model: Model
+    budget: Budget
+    trunk: Trunk = field(default_factory=Trunk)
+    data: DataSettings = field(default_factory=DataSettings)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    stages: list[Stage] = field(default_factory=list)
+    trainer: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    init: str | None = None
+    save_seconds: float = 60.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"the seed must be from 0 to {2**31 - 1}")
+        if limits := {"max_epochs", "max_steps", "max_time"} & self.trainer.keys():
+            raise InputError(f"set a budget, which the schedule follows, not trainer.{min(limits)}")
+        for number, stage in enumerate(self.stages):
+            if not (relabel := stage.relabel):
+                continue
+            earlier = [other.name for other in self.stages[:number]]
+            if not earlier or relabel.teacher not in [None, *earlier]:
+                raise InputError(f"stage {stage.name} needs an earlier stage to relabel with")
+            if relabel.dataset not in stage.datasets:
+                raise InputError(f"stage {stage.name} relabels {relabel.dataset} but never uses it")
+
+    @property
+    def curriculum(self) -> list[Stage]:
+        """The stages to train, each with its share of the whole budget."""
+        if not self.stages:
+            return [Stage("train", {self.data.dataset: 1}, self.budget, self.optimizer)]
+        total = sum(stage.budget.amount for stage in self.stages)
+        return [
+            replace(stage, budget=self.budget.share(stage.budget.amount / total))
+            for stage in self.stages
+        ]
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON would hold it; also a valid recipe."""
+        return msgspec.json.decode(msgspec.json.encode(self))

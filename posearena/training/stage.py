@@ -1,0 +1,92 @@
+"""One stage of training, on Lightning's Trainer."""
+
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import ArgumentError, ArgumentParser
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from posearena.datamodules import PoseDataModule
+from posearena.errors import InputError
+from posearena.lightning_modules import PoseModule
+from posearena.lightning_modules.budget import Budget, BudgetClock
+from posearena.progress import Progress
+from posearena.training.callbacks import (
+    DIVERGED,
+    AtomicCheckpoints,
+    History,
+    Point,
+    Resumable,
+    is_finite,
+)
+from posearena.training.loggers import Overlays
+from posearena.training.ranks import quiet_lightning
+
+# The callbacks decide when to validate, save and stop.
+TRAINER_DEFAULTS = {
+    "max_epochs": -1,
+    "val_check_interval": 1,
+    "check_val_every_n_epoch": None,
+    "num_sanity_val_steps": 0,
+    "log_every_n_steps": 10,
+    "use_distributed_sampler": False,
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+}
+
+
+def train_stage(
+    title: str,
+    module: PoseModule,
+    data: PoseDataModule,
+    budget: Budget,
+    settings: Mapping[str, Any],
+    loggers: list[Logger],
+    start: Point,
+    state: Path,
+    save_seconds: float,
+) -> list[Point]:
+    """Train until the budget is spent, and return the learning curve.
+
+    Args:
+        settings: Arguments of the Trainer, as plain values.
+        start: Where the earlier stages' curve ended.
+        state: Where the trainer's state is saved. If it exists, training goes on from it.
+    """
+    steps_per_epoch = data.batches_per_epoch / settings.get("accumulate_grad_batches", 1)
+    clock, progress = BudgetClock(budget, steps_per_epoch), Progress(f"Training {title}", total=1)
+    data.pace = clock.spent_at
+    history = History(clock, progress, start)
+    callbacks = [clock, history, Resumable(state, save_seconds, clock, data.seed)]
+    callbacks += [Overlays(logger) for logger in loggers if isinstance(logger, WandbLogger)]
+    with quiet_lightning(), progress:
+        trainer = _trainer({"default_root_dir": str(state.parent), **settings}, callbacks, loggers)
+        try:
+            saved = state if state.exists() else None
+            trainer.fit(module, datamodule=data, ckpt_path=saved, weights_only=True)
+        except SIGTERMException:
+            raise SystemExit(128 + signal.SIGTERM) from None  # Lightning would report success.
+    if not (history.points and is_finite(module)):
+        raise InputError(f"training diverged; {DIVERGED}")
+    return history.points
+
+
+def _trainer(given: Mapping[str, Any], callbacks: list[Callback], loggers: list[Logger]) -> Trainer:
+    on_gpu = given["accelerator"] == "cuda"
+    settings = TRAINER_DEFAULTS | {"sync_batchnorm": on_gpu, "benchmark": on_gpu, **given}
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(Trainer, skip={"plugins"}, instantiate=False)
+    try:
+        arguments = vars(parser.instantiate(parser.parse_object(settings)))
+        for key, ours in ("callbacks", callbacks), ("logger", loggers):
+            theirs = arguments[key] if isinstance(arguments[key], list) else [arguments[key]]
+            arguments[key] = [*ours, *(item for item in theirs if item not in (None, True, False))]
+        return Trainer(**arguments, plugins=AtomicCheckpoints())
+    except (ArgumentError, MisconfigurationException, ValueError) as error:
+        raise InputError(f"trainer: {error}") from error

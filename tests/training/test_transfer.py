@@ -1,0 +1,66 @@
+import pytest
+import torch
+
+from posearena.datamodules import DataSettings, PoseDataModule, Source
+from posearena.decoders.paf import field_limbs
+from posearena.errors import InputError
+from posearena.formats import read_split
+from posearena.lightning_modules import GPN
+from posearena.networks.trunks import Trunk
+from posearena.structures import COCO, Skeleton
+from posearena.training.transfer import carry_over
+from tests.models.builders import MODELS, small_module
+
+WIDER = Skeleton.from_names(["head_top", *COCO.joints[::-1]], [*COCO.limbs, ("head_top", "nose")])
+IMAGES = torch.randint(256, (1, 64, 64, 3), generator=torch.Generator().manual_seed(0)).byte()
+
+
+def stacked_gpn(_, skeleton):
+    return GPN(skeleton, Trunk("paper", 16), stacks=2)
+
+
+def outputs_by_name(module):
+    joints = module.skeleton.joints
+    if module.paradigm == "top-down":
+        (found,) = module.eval().network(IMAGES, [torch.tensor([[5.0, 5, 50, 60, 1]])])
+        return dict(zip(joints, found.logits[0], strict=True))
+    logits, fields = module.eval().network(IMAGES)[-1]
+    if module.paradigm == "partition":
+        names = [(joint, "offset") for joint in joints]
+    else:
+        names = [(joints[a], joints[b]) for a, b in field_limbs(module.skeleton)]
+    return dict(zip([*joints, *names], [*logits[0], *fields[0].split(2)], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("build", "name"), [*((small_module, name) for name in MODELS), (stacked_gpn, "")]
+)
+@torch.no_grad()
+def test_known_joints_and_limbs_give_the_same_maps_on_a_wider_reordered_skeleton(build, name):
+    source, target = build(name, COCO), build(name, WIDER)
+    for weights in source.parameters():
+        weights += 0.05 * torch.randn_like(weights)
+    carry_over(source, target)
+    before, after = outputs_by_name(source), outputs_by_name(target)
+    assert before.keys() < after.keys()
+    for key, maps in before.items():
+        torch.testing.assert_close(after[key], maps, atol=1e-3, rtol=1e-3)
+
+
+def test_another_network_is_refused():
+    with pytest.raises(InputError, match="another network"):
+        carry_over(small_module("gpn", COCO), small_module("mspaf", COCO))
+
+
+@pytest.mark.parametrize("name", ["gpn", "mspaf"])
+def test_joints_that_a_dataset_never_labels_get_no_gradient_from_it(datasets, name):
+    coco, mpii = (read_split(datasets[key], "train") for key in ("coco", "mpii"))
+    settings = DataSettings(input_size=96, crop_size=64, batch_size=4)
+    data = PoseDataModule([Source(mpii, 1), Source(coco, 1e-9)], coco, settings)
+    module = small_module(name, data.skeleton)
+    stages = []
+    module.network.register_forward_hook(lambda *call: stages.extend(call[2]))
+    loss = sum(module.losses(next(iter(data.train_dataloader()))).values())
+    (gradient,) = torch.autograd.grad(loss, stages[-1].logits)
+    taught = {j for j, g in zip(data.skeleton.joints, gradient.unbind(1), strict=True) if g.any()}
+    assert taught == set(mpii.skeleton.joints) < set(data.skeleton.joints)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from posearena.structures import Poses
-from posearena.tracking.frame import extent
+from posearena.tracking.frame import SIZE_OF_A_POINT, extent
 
 BLOCK = 80
 MARGIN = 48
@@ -15,7 +15,7 @@ MARGIN = 48
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One identity through a block's T frames: (T, K, 2) joints and (T, K) scores, as in `Poses`."""
+    """One identity through T frames: (T, K, 2) joints and (T, K) scores, as in `Poses`."""
 
     id: int
     joints: np.ndarray
@@ -28,9 +28,9 @@ class Track:
 
     @cached_property
     def size(self) -> float:
-        """Pixels, from its fuller poses; 0 if none has two joints."""
+        """Pixels, from its fuller poses."""
         sizes = np.sort(extent(self.joints[self.seen]))
-        return float(sizes[2 * len(sizes) // 3])
+        return float(sizes[2 * len(sizes) // 3]) or SIZE_OF_A_POINT
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ import numpy as np
 
 from posearena.structures import Candidates
 from posearena.tracking.costs import Features
-from posearena.tracking.frame import known_mean, length
+from posearena.tracking.frame import length
 from posearena.tracking.nodes import Nodes, find
+from posearena.tracking.past import Past
 
 # How far apart two nodes may be and still get an edge.
 TWIN_REACH = 2.0
@@ -19,8 +20,6 @@ MOTION_REACH = 0.5
 VOTE_REACH = 0.4
 
 _MOST_SHARED = 0.3  # Poses with more of their joint types in common are not halves of one person.
-_MISMATCH = 0.3  # A joint that is further off than this counts no more against its pose.
-_AGREEMENT = 0.12  # The spread of one person's poses about their steady motion.
 
 
 class Edges(NamedTuple):
@@ -61,8 +60,10 @@ def spatial_edges(nodes: Nodes) -> dict[str, Edges]:
     counts = present.sum(axis=1)
     shared = present @ present.T / np.minimum(counts[:, None], counts)
     halves = (shared <= _MOST_SHARED) & (distance < FRAGMENT_REACH) & ~same_type
+    stray = np.maximum(nodes.strays[:, None], nodes.strays)
+    strain = abs(nodes.strays[:, None] - nodes.strays)
     return {
-        "grouped": _within_frame(nodes, same_pose, distance=distance),
+        "grouped": _within_frame(nodes, same_pose, distance=distance, stray=stray, strain=strain),
         "fragments": _within_frame(nodes, halves, distance=distance, shared=shared),
         "twins": _within_frame(nodes, same_type & (distance < TWIN_REACH), distance=distance),
     }
@@ -95,14 +96,12 @@ def _successors(
     return a[near], b[near], distance[near]
 
 
-def motion_edges(earlier: Nodes, nodes: Nodes, time: int) -> tuple[Edges, np.ndarray]:
-    """Edges to earlier joints, which are taken to move on steadily; and (M, 2) new velocities."""
-    drift = earlier.velocities * (time - earlier.times)[:, None]
-    a, b, distance = _successors(earlier, earlier.points + drift, nodes)
-    gap, sizes = time - earlier.times[a], np.maximum(earlier.sizes[a], nodes.sizes[b])
-    misses = length(nodes.poses[b] - earlier.poses[a] - drift[a, None]) / sizes[:, None]
-    pose_distance = known_mean(np.minimum(misses, _MISMATCH), 1)
-    edges = _edges(
+def motion_edges(earlier: Nodes, nodes: Nodes, past: Past) -> Edges:
+    """Edges to earlier joints, which are taken to move on steadily with their poses."""
+    a, b, distance = _successors(earlier, earlier.points + past.drift, nodes)
+    gap, pose_distance = nodes.times[b] - earlier.times[a], past.pose_distance(a, b)
+    sizes = np.stack([earlier.sizes[a], nodes.sizes[b]])
+    return _edges(
         earlier,
         a,
         nodes,
@@ -112,16 +111,8 @@ def motion_edges(earlier: Nodes, nodes: Nodes, time: int) -> tuple[Edges, np.nda
         speed=distance / np.sqrt(gap),
         pose_distance=pose_distance,
         pose_speed=pose_distance / np.sqrt(gap),
-        size_ratio=np.minimum(earlier.sizes[a], nodes.sizes[b]) / sizes,
+        size_ratio=sizes.min(axis=0) / sizes.max(axis=0),
     )
-    # A pose's velocity is the least-squares slope through the joints that look like its past.
-    weights = gap * np.exp(-(distance**2 + pose_distance**2) / _AGREEMENT**2)
-    steps = (nodes.points[b] - earlier.points[a]).T
-    x, y, span = (
-        np.bincount(nodes.owners[b], weights * column, len(nodes))[nodes.owners]
-        for column in (*steps, gap)
-    )
-    return edges, np.column_stack([x, y]) / (span[:, None] + 1)
 
 
 def flow_edges(earlier: Nodes, carried: np.ndarray, nodes: Nodes) -> Edges:

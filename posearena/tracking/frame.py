@@ -7,7 +7,7 @@ import numpy as np
 from posearena.structures import Candidates, Poses
 
 _SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the height from the middle.
-_SIZE_OF_A_POINT = 100  # Pixels. Assumed only until something with an extent has been seen.
+SIZE_OF_A_POINT = 100  # Pixels. Assumed where there is nothing with an extent to go by.
 _LEAST_REFERENCE = 0.25  # Or a video with nobody in it would have its noise taken for people.
 _MEMORY = 0.98  # Of the running averages, per frame.
 
@@ -54,7 +54,7 @@ class Gauge:
     """
 
     def __init__(self) -> None:
-        self.score, self.joints, self.size = 1.0, 1.0, float(_SIZE_OF_A_POINT)
+        self.score, self.joints, self.size = 1.0, 1.0, float(SIZE_OF_A_POINT)
         self._totals = np.zeros(4)
 
     def update(self, poses: Poses) -> None:

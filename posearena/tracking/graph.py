@@ -11,14 +11,17 @@ from posearena.tracking.evidence import Edges, flow_edges, model_edges, motion_e
 from posearena.tracking.flow import Flow
 from posearena.tracking.frame import Frame, Gauge, only
 from posearena.tracking.nodes import Nodes, nodes_of, with_unclaimed
+from posearena.tracking.past import Past
 
 GAPS = (1, 2, 4, 7)  # The frames back to which a joint has edges.
 FAINTEST = 0.15  # Of the gauge's score. Fainter joints get no node.
 
 # Log-odds add up only if the evidence is independent, and a node's many edges of one kind are not.
 # Kinds that link every pair of a person's joints are also divided by the number of joints.
-WEIGHTS = {"node": 3.0, "twins": 1.0, "motion": 1.0, "flow": 1.0, "links": 1.0}
+WEIGHTS = {"node": 3.0, "twins": 6.0, "motion": 1.0, "flow": 1.0, "links": 1.0}
 SHARED_WEIGHTS = {"grouped": 5.0, "fragments": 4.0, "votes": 4.0}
+# One sudden movement puts all of a joint's edges through time wrong together, so they repel less.
+REPULSION = {"motion": 0.25, "flow": 0.25}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +44,13 @@ def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
             poses = with_unclaimed(poses, frame.candidates)
         poses = only(poses, poses.joint_scores > FAINTEST * gauge.score)
         nodes, features = nodes_of(poses, gauge, costs, count, time)
-        edges = spatial_edges(nodes)
+        recent = [history[-gap] for gap in GAPS if gap <= len(history)]
+        earlier = Nodes.concatenate([nodes[:0], *recent])
+        past = Past(earlier, nodes, time)
+        nodes = replace(nodes, velocities=past.velocities(), strays=past.strays())
+        edges = spatial_edges(nodes) | {"motion": motion_edges(earlier, nodes, past)}
         if frame.candidates is not None:
             edges |= model_edges(nodes, frame.candidates)
-        if history:
-            earlier = Nodes.concatenate([history[-gap] for gap in GAPS if gap <= len(history)])
-            edges["motion"], velocities = motion_edges(earlier, nodes, time)
-            nodes = replace(nodes, velocities=velocities)
         if frame.image is not None:
             last = history[-1] if history else nodes[:0]
             edges["flow"] = flow_edges(last, flow.carry(last.points, frame.image), nodes)
@@ -65,5 +68,8 @@ def edge_costs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(E, 2) node numbers and (E,) costs, of all kinds together."""
     weights = WEIGHTS | {kind: weight / num_joints for kind, weight in SHARED_WEIGHTS.items()}
-    prices = [-weights[kind] * costs.log_odds(kind, of.features) for kind, of in edges.items()]
+    prices = []
+    for kind, (_, features) in edges.items():
+        odds = costs.log_odds(kind, features)
+        prices.append(-weights[kind] * np.maximum(odds, REPULSION.get(kind, 1) * odds))
     return np.concatenate([of.pairs for of in edges.values()]), np.concatenate(prices)

@@ -23,10 +23,11 @@ class Nodes(Rows):
         types: (M,) joint indices.
         scores: (M,) as the detector gave them.
         odds: (M,) log-odds of being a real joint.
-        owners: (M,) the pose that each came in, counted within its frame.
+        owners: (M,) the pose that each came in, named by the number of its first node.
         poses: (M, K, 2) the joints of that pose.
         sizes: (M,) the size of that pose.
         velocities: (M, 2) of that pose, per frame, as far as the earlier frames tell.
+        strays: (M,) how far each is from its place in that pose's past, in person sizes.
     """
 
     numbers: np.ndarray
@@ -39,6 +40,7 @@ class Nodes(Rows):
     poses: np.ndarray
     sizes: np.ndarray
     velocities: np.ndarray
+    strays: np.ndarray
 
 
 def nodes_of(
@@ -65,10 +67,11 @@ def nodes_of(
         types=types,
         scores=scores,
         odds=costs.log_odds("node", features),
-        owners=owners,
+        owners=first + owners.searchsorted(owners),
         poses=joints,
         sizes=sizes,
         velocities=np.zeros_like(points),
+        strays=np.zeros(len(types)),
     )
     return nodes, features
 

@@ -53,7 +53,7 @@ def _merged(parts: list[Track], alias: dict[int, int]) -> list[Track]:
 
 def _reunions(tracks: list[Track], births: range) -> Iterator[tuple[int, int]]:
     """Pairs of an earlier and a later track's id, each end used once, the best match first."""
-    tracks = [track for track in tracks if len(track.seen) >= _SHORTEST and track.size]
+    tracks = [track for track in tracks if len(track.seen) >= _SHORTEST]
     options = [
         (_mismatch(earlier, later), earlier.id, later.id)
         for later in tracks

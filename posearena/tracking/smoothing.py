@@ -1,63 +1,91 @@
 """Robust local-linear smoothing of one person's joints through T frames.
 
 A joint is the sum of the body's path and its own motion about that. All joints measure the path,
-so it can follow a jolt of the camera; a joint's own motion is noisier, and is smoothed harder.
+so it can follow a jolt of the camera. A joint's own motion is smoothed as hard as it allows: a
+resting hip over many frames, and a waving hand over few.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from posearena.tracking.blocks import Track
 from posearena.tracking.frame import length
 
-JOINT_BANDWIDTH = 2.2  # Frames.
+JOINT_BANDWIDTHS = (1.2, 2.5, 6.0)  # Frames.
 BODY_BANDWIDTH = 1.0
-NOISE = 3.0
-TRUST = 0.5
-SCATTER = 0.03  # Person sizes. A joint this far from where its neighbours put it counts half.
-_ROUNDS = 4
+_JUDGING_BANDWIDTH = 8.0  # The frames over which a joint's bandwidths are compared.
+# A joint is wild beyond this many median misses of its track, plus this share of a person's size.
+_NOISES, _SLACK = 3.3, 0.03
 _TAIL = 0.05  # The height of a wider bell, which reaches across gaps.
 _RIDGE = 0.3  # Square frames. It levels a line whose points are too close in time to tilt it.
+_TINY = 1e-200
 
 
-@lru_cache(maxsize=64)
+class Smoothed(NamedTuple):
+    """A track's fit, in pixels. It has a position for every joint in every frame, seen or not.
+
+    Attributes:
+        joints: (T, K, 2)
+        expected: (T, K, 2) where each joint would be put without its own detection.
+        inliers: (T, K) the detections that agree with the fit.
+        tolerance: How far from `expected` a detection of average score may be, and agree.
+    """
+
+    joints: np.ndarray
+    expected: np.ndarray
+    inliers: np.ndarray
+    tolerance: float
+
+
+@lru_cache(maxsize=32)
 def _kernels(frames: int, bandwidth: float) -> np.ndarray:
-    """(3, T, T) a bell around each frame, times the lag to the powers 0, 1 and 2."""
+    """(3, T, T) a bell of height 1 around each frame, times the lag to the powers 0, 1 and 2."""
     lags = np.arange(frames) - np.arange(frames)[:, None]
     squares = (lags / bandwidth) ** 2
-    bell = np.exp(-squares / 2) + _TAIL / (1 + squares / 9) ** 3
+    bell = (1 - _TAIL) * np.exp(-squares.clip(max=200) / 2) + _TAIL / (1 + squares / 9) ** 3
     return np.stack([bell, bell * lags, bell * lags**2])
 
 
-def _lines(points: np.ndarray, weights: np.ndarray, bandwidth: float, own: float = 1) -> np.ndarray:
-    """(T, K, 2) at each frame, the line through the weighted points around it.
+def _lines(points: np.ndarray, weights: np.ndarray, bandwidth: float) -> np.ndarray:
+    """(2, T, K, 2) at each frame, the line through the weighted points around it.
 
-    `own` scales the weight of that frame's own point.
+    The first counts that frame's own point. The second leaves it out, unless there is no other.
     """
     kernels, weighted = _kernels(len(points), bandwidth), weights[..., None] * points
     s0, s1, s2 = (kernels @ weights)[..., None]
     m0, m1 = (kernels[:2] @ weighted.reshape(len(points), -1)).reshape(2, *points.shape)
-    left_out = (1 - own) * kernels[0, 0, 0]
+    left_out = np.array([0, 0.9999])[:, None, None, None]
     s0, m0 = s0 - left_out * weights[..., None], m0 - left_out * weighted
     s2 = s2 + _RIDGE * s0
-    return (s2 * m0 - s1 * m1) / (s0 * s2 - s1**2).clip(1e-300)
+    return (s2 * m0 - s1 * m1) / (s0 * s2 - s1**2 + _TINY)
 
 
-def smooth(joints: np.ndarray, scores: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """(T, K, 2) smoothed joints, and (T, K) how far each given one is off, in `SCATTER`s.
+def _adaptive_lines(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As `_lines`, blending the bandwidths by how well each predicts the points left out."""
+    fits = np.stack([_lines(points, weights, bandwidth) for bandwidth in JOINT_BANDWIDTHS], axis=1)
+    bell = _kernels(len(points), _JUDGING_BANDWIDTH)[0]
+    errors = bell @ (weights * length(points - fits[1]) ** 2) + _TINY
+    shares = (errors.min(axis=0) / errors) ** 4
+    return ((shares / shares.sum(axis=0))[..., None] * fits).sum(axis=1)
 
-    `joints` is (T, K, 2) pixels, NaN where (T, K) `scores` are 0. `size` is the person's.
-    """
-    points, weights = np.nan_to_num(joints), scores
-    path = np.zeros((len(points), 1, 2))
-    for _ in range(_ROUNDS):
-        # A wild joint would vouch for itself, so it is judged by the others, if there are any.
-        rest = points - _lines(points - path, weights, JOINT_BANDWIDTH, own=1e-4)
+
+def smooth(track: Track, rounds: int) -> Smoothed:
+    """Fit the track, trusting the joints that disagree with the fit less in each round."""
+    points, seen = np.nan_to_num(track.joints), track.scores > 0
+    sureness = track.scores / track.scores[seen].mean()
+    weights, path = sureness**2, np.zeros((len(points), 1, 2))
+    for _ in range(rounds):
+        # A wild joint would vouch for itself, so it is judged by the other frames.
+        rest = points - _adaptive_lines(points - path, weights)[1]
         total = weights.sum(axis=1, keepdims=True)
-        mean = weights[:, None] @ rest / total[..., None].clip(1e-300)
-        path = _lines(mean, total, BODY_BANDWIDTH)
+        path = _lines(weights[:, None] @ rest / (total[..., None] + _TINY), total, BODY_BANDWIDTH)[
+            0
+        ]
         misses = length(rest - path)
-        misses /= SCATTER * size + NOISE * np.median(misses[scores > 0])
-        misses /= (scores / scores[scores > 0].mean()).clip(0.3) ** TRUST
-        weights = scores / (1 + misses**4)
-    return path + _lines(points - path, weights, JOINT_BANDWIDTH), misses
+        tolerance = _NOISES * np.median(misses[seen]) + _SLACK * track.size
+        misses /= tolerance * np.sqrt(sureness.clip(0.3))
+        weights = sureness**2 / (1 + misses**4)
+    joints, expected = path + _adaptive_lines(points - path, weights)
+    return Smoothed(joints, expected, seen & (misses < 1), tolerance)

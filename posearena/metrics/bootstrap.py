@@ -1,0 +1,100 @@
+"""95% intervals, by resampling whole pictures, or whole sequences of a video dataset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from posearena.metrics.clear_mot import clear_mot
+from posearena.metrics.comparison import Comparison, percent, sequence_numbers
+from posearena.metrics.verdicts import Verdicts
+from posearena.structures import Annotations
+
+RESAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval, which is NaN when there is only one unit to resample."""
+
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+    def within(self, lowest: float, highest: float) -> Self:
+        return type(self)(self.value, *np.clip([self.low, self.high], lowest, highest).tolist())
+
+
+class Bootstrap:
+    """One set of resamples. Every model is scored on the same set, so differences are paired.
+
+    Attributes:
+        unit: What is resampled: `image` or `sequence`.
+        weights: (1 + B, I) how often each row of `truth.images` is drawn. First comes the data
+            as it is, so the *samples* of a figure are (1 + B,): its value, then its resamples.
+    """
+
+    def __init__(self, truth: Annotations, resamples: int = RESAMPLES, seed: int = 0) -> None:
+        self.unit = "image" if truth.images.sequences is None else "sequence"
+        # MPII has a row for each group or person, and those of one picture go together.
+        names = truth.images.files if self.unit == "image" else sequence_numbers(truth)
+        self._units = np.unique(names, return_inverse=True)[1]
+        labelled = np.unique(self._units[truth.labelled_images])
+        self.count = count = len(labelled)
+        draws = np.ones((1 + resamples, self._units.max() + 1))
+        draws[1:, labelled] = np.random.default_rng(seed).multinomial(
+            count, np.full(count, 1 / count), resamples
+        )
+        self.weights = np.ascontiguousarray(draws[:, self._units])
+
+    def rate(self, verdicts: Verdicts, people: np.ndarray | None = None) -> Estimate:
+        """The protocol's figure, on everyone or on an (N,) mask of `people`."""
+        samples = verdicts.figure(self.weights, people)
+        count = None if people is None else len(np.unique(self._units[verdicts.true.unit[people]]))
+        return self.estimate([samples], count=count).within(0, 100)
+
+    def mota(self, verdicts: Verdicts) -> np.ndarray:
+        """The samples of MOTA, for tracked poses of a video dataset."""
+        sides = Comparison(verdicts.true, verdicts.found, verdicts.reach[0])
+        is_cvpr17 = verdicts.protocol == "posetrack-cvpr17"
+        errors, labelled = np.zeros((2, len(self.weights), sides.num_joints))
+        for sequence in np.unique(self._units):
+            frames = np.flatnonzero(self._units == sequence)
+            events = clear_mot(sides.within(frames), memory=1 if is_cvpr17 else np.inf)
+            times = self.weights[:, frames[:1]]
+            errors += times * (events.misses + events.false_positives + events.switches)
+            labelled += times * (events.matches + events.misses)
+        known = labelled > 0
+        if is_cvpr17:  # It pools the joints, where the others average over them.
+            return 100 - percent(errors.sum(axis=1, where=known), labelled.sum(axis=1))
+        shares = percent(errors, labelled).sum(axis=1, where=known)
+        return 100 - percent(shares, 100 * known.sum(axis=1))
+
+    def estimate(
+        self,
+        seeds: Sequence[np.ndarray],
+        less: Sequence[np.ndarray] = (),
+        count: int | None = None,
+    ) -> Estimate:
+        """A figure's mean over the samples of one model's `seeds`, `less` that of another's.
+
+        The interval is Student's, around the bootstrap's standard error: percentiles are too
+        narrow for a few dozen sequences. The spread between seeds adds to it, as in Welch's test.
+        `count` is the number of units that the figure rests on, if not all.
+        """
+        samples = np.mean(seeds, axis=0) - (np.mean(less, axis=0) if less else 0)
+        value, count = float(samples[0]), self.count if count is None else count
+        if count < 2 or np.isnan(value):
+            return Estimate(value)
+        sources = [(np.nanvar(samples[1:]) * count / (count - 1), count - 1)]
+        for runs in seeds, less:
+            if len(runs) > 1:
+                variance = np.var([run[0] for run in runs], ddof=1)
+                sources.append((variance / len(runs), len(runs) - 1))
+        variances, freedoms = np.array(sources).T
+        if not (total := variances.sum()):
+            return Estimate(value, value, value)
+        margin = float(stdtrit(total**2 / (variances**2 / freedoms).sum(), 0.975) * total**0.5)
+        return Estimate(value, value - margin, value + margin)

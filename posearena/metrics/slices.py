@@ -1,0 +1,77 @@
+"""Labelled people, sorted into bands by how crowded, how overlapped and how large they are."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from posearena.metrics.comparison import Side, same_owner
+from posearena.metrics.oks import extents
+
+FEWEST_PEOPLE = 20
+LEAST_SHARE = 0.04
+
+# Where a band may begin. Fixed values keep the bands of different reports comparable.
+_STARTS = {
+    "people": [2, 3, 5, 9, 13, 17, 25, 33, 49],
+    "overlap": [0.01, 0.1, 0.2, 0.3, 0.5],
+    "size": [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384],
+}
+
+
+@dataclass(frozen=True)
+class Band:
+    """So many `people`, whose measure runs from `low` to `high`."""
+
+    low: float
+    high: float
+    mean: float
+    people: int
+
+
+def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
+    """For each measure in which people differ enough, its bands with their (N,) members.
+
+    `people` counts those of the same image. `overlap` is the highest IoU of the box around a
+    person's joints with another's. `size` is the protocol's unit of distance, in pixels.
+    """
+    assert true.sizes is not None
+    posed = true.present.any(axis=1)
+    measures = {
+        "people": np.bincount(true.unit, posed)[true.unit],
+        "overlap": _overlaps(true),
+        "size": true.sizes,
+    }
+    split = {name: _split(values, posed, _STARTS[name]) for name, values in measures.items()}
+    return {name: found for name, found in split.items() if len(found) > 1}
+
+
+def _overlaps(true: Side) -> np.ndarray:
+    boxes = np.nan_to_num(extents(true.joints))
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    one, other = same_owner(true.unit, true.unit)
+    sides = (
+        np.minimum(boxes[one], boxes[other])[:, 2:] - np.maximum(boxes[one], boxes[other])[:, :2]
+    )
+    shared = sides.clip(0).prod(axis=1) * (one != other)
+    highest = np.zeros(len(true))
+    np.maximum.at(highest, one, shared / (areas[one] + areas[other] - shared).clip(1e-9))
+    return highest
+
+
+def _split(values: np.ndarray, posed: np.ndarray, starts: list) -> dict[Band, np.ndarray]:
+    """A band too small to measure on is merged with a neighbour."""
+    least = max(FEWEST_PEOPLE, LEAST_SHARE * posed.sum())
+
+    def between(low: float, high: float) -> np.ndarray:
+        return posed & (low <= values) & (values < high)
+
+    edges = [-np.inf]
+    for start in starts:
+        if min(between(edges[-1], start).sum(), between(start, np.inf).sum()) >= least:
+            edges.append(start)
+    found = {}
+    for members in (between(low, high) for low, high in pairwise([*edges, np.inf])):
+        own = values[members]
+        found[Band(float(own.min()), float(own.max()), float(own.mean()), len(own))] = members
+    return found

@@ -15,6 +15,7 @@ COMMANDS = {
     "predict": "find the poses in an image, a folder, a video or an annotation file's images",
     "track": "give poses identities through a video",
     "evaluate": "score any tool's results against the truth",
+    "leaderboard": "score results onto a local board, or show its rankings",
     "data": "generate, check or download a dataset",
 }
 
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         prog="posearena",
         usage="posearena COMMAND ...",
         description="Train, compare and track multi-person pose estimators on equal terms.",
-        epilog="commands:\n" + "\n".join(f"  {name:10}{text}" for name, text in COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:13}{text}" for name, text in COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"posearena {__version__}")

@@ -1,0 +1,55 @@
+"""`posearena leaderboard add | show`."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from posearena import leaderboard
+from posearena.leaderboard.pages import Page
+from posearena.metrics import PROTOCOLS
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    commands = parser.add_subparsers(required=True)
+    adding = commands.add_parser("add", help="score results and file them")
+    showing = commands.add_parser("show", help="print or write the rankings")
+    for command, run in (adding, _add), (showing, _show):
+        command.add_argument("board", type=Path, metavar="BOARD", help="the board's folder")
+        command.set_defaults(run=run)
+
+    add = adding.add_argument
+    add("truth", type=Path, metavar="TRUTH", help="annotations, or a dataset's folder")
+    add("results", type=Path, metavar="RESULTS", help="any tool's, or a model's folder of a report")
+    add("--name", required=True, metavar="N")
+    add("--protocol", choices=PROTOCOLS, help="default: the truth's own")
+
+    showing.add_argument("--by", metavar="METRIC", help="default: mota, else ap or pckh")
+    add = showing.add_mutually_exclusive_group().add_argument
+    add("--json", action="store_true", help="print a list of the entries, each ranking best first")
+    add("--out", type=Path, metavar="FILE", help="write a .md, .html or .csv file")
+    options = parser.parse_args(arguments)
+    options.run(options)
+
+
+def _add(options: argparse.Namespace) -> None:
+    entry = leaderboard.add(
+        options.board, options.truth, options.results, options.name, options.protocol
+    )
+    own = [
+        standing
+        for standing in leaderboard.standings(options.board)
+        if standing.entries[0].contest == entry.contest
+    ]
+    print(Page("", f"Filed {entry.name}.", leaderboard.page(own).sections[:1]))
+
+
+def _show(options: argparse.Namespace) -> None:
+    standings = leaderboard.standings(options.board, options.by)
+    if options.out:
+        leaderboard.export(standings, options.out)
+    elif options.json:
+        entries = [entry for standing in standings for entry in standing.entries]
+        print(msgspec.json.encode(entries).decode())
+    else:
+        print(leaderboard.page(standings))

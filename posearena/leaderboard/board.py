@@ -1,0 +1,173 @@
+"""The board's folder. Each entry is one file, named after its content and written once.
+
+So two adds at once, an add that is killed, or a merge in git can lose nothing, with no lock.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.files import write_json
+from posearena.formats import GENERATED_MARK, read_annotations, read_results, results_name
+from posearena.formats.jsonfiles import naming, read_json
+from posearena.metrics import score
+from posearena.structures import Annotations, Poses
+
+FORMAT_VERSION = 1
+
+_RANKED_BY = ("mota", "ap", "pckh")
+_LOWER_IS_BETTER = ("misses", "false_positives", "switches")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labels that an entry was scored on. Only `hash` tells two apart."""
+
+    hash: str
+    name: str
+    images: int
+    generated: bool
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One result's scores, as in `Scores`. A figure that is undefined is None.
+
+    Attributes:
+        results: A hash of the poses.
+        added: The time, in UTC.
+        rank: From 1, among the entries of its truth and protocol. `standings` fills it in.
+    """
+
+    name: str
+    protocol: str
+    truth: Truth
+    results: str
+    added: datetime
+    metrics: dict[str, int | float | None]
+    official: dict[str, int | float | None]
+    table: dict[str, float | None]
+    notes: tuple[str, ...]
+    rank: int | None = None
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def contest(self) -> tuple[str, str]:
+        """What entries must share to be ranked together."""
+        return self.protocol, self.truth.hash
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Entries with the same truth and protocol, best first by the metric `by`."""
+
+    by: str
+    entries: list[Entry]
+
+
+def add(
+    board: Path | str,
+    truth: Path | str,
+    results: Path | str,
+    name: str,
+    protocol: str | None = None,
+) -> Entry:
+    """Score any tool's `results`, or those in a model's folder from `compare`, and file them."""
+    labels, results = read_truth(Path(truth)), Path(results)
+    if (results / results_name(labels)).exists():
+        results /= results_name(labels)
+    poses = read_results(results, labels)
+    return post(Path(board), labels, Path(truth).resolve().name, poses, name, protocol)
+
+
+def read_truth(path: Path) -> Annotations:
+    truth = read_annotations(path)
+    if not truth.people.posed.any():
+        raise InputError(f"{path}: labels nobody's joints, so there is nothing to score")
+    return truth
+
+
+def post(
+    board: Path,
+    truth: Annotations,
+    truth_name: str,
+    poses: Sequence[Poses],
+    name: str,
+    protocol: str | None = None,
+) -> Entry:
+    """Score poses and file them. The same poses under the same name are filed only once."""
+    check_name(name)
+    with naming(Path(truth_name)):
+        scores = score(truth, poses, protocol)
+    labels = Truth(_truth_hash(truth), truth_name, len(truth.labelled_images), is_generated(truth))
+    results = _hash([vars(found) for found in poses])
+    path = board / f"{scores.protocol}-{labels.hash}" / f"{_hash([name, results])}.json"
+    if not path.exists():
+        now = datetime.now(UTC).replace(microsecond=0)
+        figures = scores.metrics, scores.official, scores.table, scores.notes
+        write_json(path, Entry(name, scores.protocol, labels, results, now, *figures), indent=1)  # type: ignore[arg-type]
+    return _read(path)
+
+
+def check_name(name: str) -> None:
+    if not (name.strip() and name.isprintable() and len(name) <= 200):
+        raise InputError(f"a name is 1 to 200 printable characters, not {name!r}")
+
+
+def is_generated(truth: Annotations) -> bool:
+    """Whether the labels lie in a folder of generated scenes."""
+    root = truth.root.absolute()
+    return any((folder / GENERATED_MARK).exists() for folder in (root, *root.parents[:2]))
+
+
+def standings(board: Path | str, by: str | None = None) -> list[Standing]:
+    """One ranking for each truth and protocol: by MOTA where it is known, else by AP or PCKh."""
+    if not Path(board).is_dir():
+        raise InputError(f"{board}: there is no such board; `leaderboard add` starts one")
+    contest = attrgetter("contest")
+    entries = sorted(map(_read, sorted(Path(board).glob("[!.]*/[!.]*.json"))), key=contest)
+    known = {key: None for entry in entries for key in entry.metrics}
+    if entries and by is not None and by not in known:
+        raise InputError(f"{board}: no entry has {by!r}; rank by one of {', '.join(known)}")
+    return [_ranked(list(rivals), by) for _, rivals in groupby(entries, contest)]
+
+
+def _ranked(entries: list[Entry], wanted: str | None) -> Standing:
+    known = {key for entry in entries for key in entry.metrics}
+    by = next((key for key in (wanted, *_RANKED_BY) if key and key in known), "ap")
+
+    def badness(entry: Entry) -> float:
+        value = entry.metrics.get(by)
+        return math.inf if value is None else value if by in _LOWER_IS_BETTER else -value
+
+    entries.sort(key=lambda entry: (badness(entry), entry.name))
+    order = [badness(entry) for entry in entries]
+    ranks = [None if value == math.inf else order.index(value) + 1 for value in order]
+    return Standing(by, [replace(e, rank=rank) for e, rank in zip(entries, ranks, strict=True)])
+
+
+def _read(path: Path) -> Entry:
+    entry = read_json(path, Entry)
+    if entry.format_version > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a later posearena; upgrade to open it")
+    return entry
+
+
+def _truth_hash(truth: Annotations) -> str:
+    """Changes with anything that scoring reads, but not with the file's name, place or spacing."""
+    images, skeleton = truth.images, truth.skeleton
+    rows = [images.ids, images.sequences, truth.labelled_images, images.crowd_index]
+    return _hash([skeleton.joints, skeleton.sigmas, rows, truth.people, truth.ignore_regions])
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, enc_hook=np.ndarray.tolist)).hexdigest()[:16]

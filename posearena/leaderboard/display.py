@@ -1,0 +1,86 @@
+"""A board as a page or as CSV."""
+
+import csv
+from io import StringIO
+from pathlib import Path
+
+from posearena.errors import InputError
+from posearena.files import write_bytes
+from posearena.leaderboard.board import Standing
+from posearena.leaderboard.pages import Page, Section, Table, counted, figure
+from posearena.leaderboard.references import REFERENCES
+
+_LABELS = {"ap": "AP", "pckh": "PCKh", "mota": "MOTA"}
+
+
+def metric_label(key: str) -> str:
+    return _LABELS.get(key, key)
+
+
+def page(standings: list[Standing]) -> Page:
+    """A table for each ranking, and below them the papers' figures for the same protocols."""
+    sections = [_ranking(standing) for standing in standings]
+    firsts = [standing.entries[0] for standing in standings]
+    protocols = dict.fromkeys(entry.protocol for entry in firsts if not entry.truth.generated)
+    if rows := [list(row) for protocol in protocols for row in REFERENCES.get(protocol, [])]:
+        text = (
+            "As the papers give them, on the papers' own data. They were not measured here, and "
+            "are not ranked with the entries above."
+        )
+        table = Table(["Method", "Figure", "Data", "Source"], rows, text_columns=4)
+        sections.append(Section("Published references", [text, table]))
+    lead = "Entries are ranked only against those with the same ground truth and protocol."
+    return Page("Leaderboard", lead if standings else "There are no entries yet.", sections)
+
+
+def _ranking(standing: Standing) -> Section:
+    entries, by = standing.entries, metric_label(standing.by)
+    first = min(entries, key=lambda entry: entry.added)
+    columns = list({column: None for entry in entries for column in entry.table if column != by})
+    rows = [
+        [
+            entry.name,
+            figure(entry.rank),
+            figure(entry.metrics.get(standing.by)),
+            *(figure(entry.table.get(column)) for column in columns),
+            f"{entry.added:%Y-%m-%d}",
+            entry.results[:7],
+        ]
+        for entry in entries
+    ]
+    images = counted(first.truth.images, "generated image" if first.truth.generated else "image")
+    text = f"Ranked by {by}, in the {first.protocol} protocol, on {images}."
+    if any(entry.official != entry.metrics for entry in entries):
+        text += " The other scores are as the benchmark's own kit computes them."
+    table = Table(["Name", "Rank", by, *columns, "Added", "Results"], rows)
+    return Section(f"{first.truth.name} ({first.truth.hash[:7]})", [text, table])
+
+
+def export(standings: list[Standing], path: Path) -> None:
+    """Write Markdown, HTML or CSV, as the suffix says. The CSV has the entries alone."""
+    if (suffix := path.suffix.lower()) not in (".md", ".html", ".csv"):
+        raise InputError(f"{path}: the name must end in .md, .html or .csv")
+    if suffix == ".csv":
+        write_bytes(path, _csv(standings).encode())
+    else:
+        page(standings).write(path)
+
+
+def _csv(standings: list[Standing]) -> str:
+    entries = [entry for standing in standings for entry in standing.entries]
+    metrics = list({key: None for entry in entries for key in entry.metrics})
+    header = ["name", "rank", "protocol", "truth", "truth_hash", "generated", "added", *metrics]
+    rows = [
+        [e.name, e.rank, e.protocol, e.truth.name, e.truth.hash, e.truth.generated, e.added]
+        + [e.metrics.get(key) for key in metrics]
+        for e in entries
+    ]
+    with StringIO() as file:
+        csv.writer(file).writerows(map(_inert, row) for row in [header, *rows])
+        return file.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

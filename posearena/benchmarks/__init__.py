@@ -1,4 +1,7 @@
-"""Comparing models: the harness, timing, and the report."""
+"""Comparing models: `lineup` says who, `models` runs them, `analysis` judges, `report` tells.
+
+Only `models`, `timing`, `footprint` and `ceiling` need torch. Result files are compared without.
+"""
 
 from posearena.benchmarks.harness import compare, demo
 

@@ -2,10 +2,28 @@
 
 import numpy as np
 
+from posearena.benchmarks.results import Ceiling
 from posearena.datamodules.crops import warp_sample
+from posearena.formats import keep_in_region
+from posearena.formats.images import read_listed_image
 from posearena.lightning_modules import PoseModule
+from posearena.metrics.verdicts import judge
 from posearena.structures import Annotations, Poses
 from posearena.targets import Batch
+
+SAMPLE = 100
+
+
+def measure_ceiling(
+    module: PoseModule, truth: Annotations, input_size: int, poses: list[Poses]
+) -> Ceiling | None:
+    """On a sample of the images, beside what the model's own `poses` score there."""
+    rows = truth.spread(SAMPLE)
+    sample = truth.subset(rows)
+    if not sample.people.posed.any() or not (perfect := perfect_poses(module, sample, input_size)):
+        return None
+    best, own = (judge(sample, each).value for each in (perfect, [poses[row] for row in rows]))
+    return Ceiling(len(rows), best, own)
 
 
 def perfect_poses(module: PoseModule, truth: Annotations, input_size: int) -> list[Poses] | None:
@@ -13,11 +31,19 @@ def perfect_poses(module: PoseModule, truth: Annotations, input_size: int) -> li
     estimator, labels, poses = module.estimator(input_size), truth.converted(module.skeleton), []
     no_picture = np.zeros((1, 1, 3), np.uint8)
     for row in range(len(truth)):
-        warp, size = estimator.framing(np.append([0, 0], truth.images.sizes[row]))
+        warp, size = estimator.framing(_view(truth, row))
         crop = warp_sample(no_picture, labels.people_in(row), [], warp, size)
         output = module.perfect_output(Batch(*(part.to(module.device) for part in crop)))
         if output is None:
             return None
         found = warp.inverse().poses(estimator.decode(output).poses)
-        poses.append(found.converted(module.skeleton, truth.skeleton))
+        poses.append(keep_in_region(truth, row, found.converted(module.skeleton, truth.skeleton)))
     return poses
+
+
+def _view(truth: Annotations, row: int) -> np.ndarray:
+    """The (4,) box that an estimator is shown."""
+    if truth.images.regions is not None:
+        return truth.images.regions[row]
+    size = truth.images.sizes[row]
+    return np.append([0, 0], size if size.all() else read_listed_image(truth, row).shape[1::-1])

@@ -1,9 +1,16 @@
-"""What a comparison found: the content of `report.json`."""
+"""What a comparison found: the content of `report.json`. Scores are in percent."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from math import nan
+from typing import TYPE_CHECKING, Any
 
-from posearena.training.callbacks import Point
+from posearena.metrics.bootstrap import Estimate
+from posearena.metrics.error_kinds import Loss
+from posearena.metrics.slices import Band
+from posearena.structures import Poses
+
+if TYPE_CHECKING:
+    from posearena.training.callbacks import Point
 
 FORMAT_VERSION = 1
 
@@ -12,28 +19,146 @@ FORMAT_VERSION = 1
 class Latency:
     """Mean milliseconds for one image, from pixels in memory to poses. The stages add up to it."""
 
-    total: float
-    prepare: float
-    network: float
-    decode: float
+    total: float = nan
+    prepare: float = nan
+    network: float = nan
+    decode: float = nan
+
+
+@dataclass(frozen=True)
+class Costs:
+    """What it takes to run a model, beyond its mean latency.
+
+    Attributes:
+        ms_by_people: The median latency on images with each number of labelled people.
+        images_per_second: In batches.
+        peak_bytes: Of tensors, weights included, for one image.
+        flops: Of one image's convolutions and matrix products. A multiply-add is two.
+    """
+
+    median_ms: float
+    p95_ms: float
+    ms_by_people: dict[int, float]
+    images_per_second: float
+    peak_bytes: int
+    flops: float
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """On a sample of `images`: the `decoder`'s score on perfect maps, and the `model`'s own."""
+
+    images: int
+    decoder: float
+    model: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    mota: Estimate
+    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
 class ModelResult:
-    """One model's scores, in percent, and costs. `settings` has its recipe under dotted keys."""
+    """One entry. What cannot be known of it, such as a result file's latency, is None or NaN.
+
+    Attributes:
+        results: The file that was scored.
+        score: The comparison's `metric`, with its interval. With several seeds, the first one's.
+        seeds: That metric for each seed, if there are several.
+        slices: That metric in each of the comparison's `bands`.
+        tracking: By tracker.
+        pareto: Whether no other model is both as fast and as accurate, and better in one.
+        settings: Its recipe, under dotted keys.
+    """
 
     name: str
-    paradigm: str
-    metrics: dict[str, float]
-    official: dict[str, float]
-    table: dict[str, float]
-    latency_ms: Latency
-    parameters: int
-    train_seconds: float
-    steps: int
-    samples: int
-    settings: dict[str, Any]
-    history: list[Point]
+    results: str
+    paradigm: str | None = None
+    score: Estimate = field(default_factory=Estimate)
+    metrics: dict[str, float] = field(default_factory=dict)
+    official: dict[str, float] = field(default_factory=dict)
+    table: dict[str, float] = field(default_factory=dict)
+    seeds: dict[int, float] = field(default_factory=dict)
+    slices: dict[str, list[Estimate]] = field(default_factory=dict)
+    errors: dict[str, Loss] = field(default_factory=dict)
+    joint_accuracy: dict[str, float] = field(default_factory=dict)
+    ceiling: Ceiling | None = None
+    tracking: dict[str, Tracking] = field(default_factory=dict)
+    latency_ms: Latency = Latency()
+    costs: Costs | None = None
+    pareto: bool | None = None
+    parameters: int | None = None
+    train_seconds: float | None = None
+    steps: int | None = None
+    samples: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    history: list["Point"] = field(default_factory=list)
+
+    @property
+    def mean_score(self) -> float:
+        """Over its seeds."""
+        return sum(self.seeds.values()) / len(self.seeds) if self.seeds else self.score.value
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model before it is judged: what is known of it, and its poses for each image.
+
+    Attributes:
+        seeds: The poses of each seed, if there are several. The first are `poses`.
+        tracked: The poses of each tracker, on a video dataset.
+    """
+
+    result: ModelResult
+    poses: list[Poses]
+    seeds: dict[int, list[Poses]] = field(default_factory=dict)
+    tracked: dict[str, list[Poses]] = field(default_factory=dict)
+
+    def submissions(self) -> dict[str, list[Poses]]:
+        """What goes onto a leaderboard: each tracker's poses, else each seed's, else the only."""
+        name = self.result.name
+        tracked = {with_tracker(name, tracker): poses for tracker, poses in self.tracked.items()}
+        seeds = {f"{name}, seed {seed}": poses for seed, poses in self.seeds.items()}
+        return tracked or seeds or {name: self.poses}
+
+
+def with_tracker(model: str, tracker: str) -> str:
+    return f"{model} + {tracker}"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How far the `leader` is above the `rival`, on the same images."""
+
+    leader: str
+    rival: str
+    points: Estimate
+
+    @property
+    def clear(self) -> bool:
+        """Whether the interval is above 0, as it is printed."""
+        return round(self.points.low, 1) > 0
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where the models were timed, on how many `images`, and in batches of what size."""
+
+    hardware: str
+    images: int
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row of the truth's images, and each model's mean similarity there, from 0 to 1."""
+
+    row: int
+    file: str
+    people: int
+    similarity: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -41,41 +166,33 @@ class Comparison:
     """Models that were scored on the same images, and timed on the same machine.
 
     Attributes:
+        metric: The key in `metrics` that models are ranked by: `ap` or `pckh`.
         generated: Whether the data is generated scenes.
+        resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
+        gaps: Between every two models, the best first. Several seeds are averaged.
+        tracking_gaps: In MOTA, between each model's trackers.
         differences: Each setting that not all models share, with every model's value.
+        examples: Images from few people to many, chosen without a look at any result.
+        disputed: The images on which the models differ most.
     """
 
     title: str
-    finding: str
     protocol: str
+    metric: str
     generated: bool
     images: int
     people: int
+    resampled: str
+    units: int
     sigmas: dict[str, float]
-    hardware: str
-    timed_images: int
-    differences: dict[str, dict[str, Any]]
-    notes: list[str]
+    bench: Bench | None
     models: list[ModelResult]
+    gaps: list[Gap]
+    tracking_gaps: list[Gap]
+    bands: dict[str, list[Band]]
+    differences: dict[str, dict[str, Any]]
+    examples: list[Example]
+    disputed: list[Example]
+    notes: list[str]
+    finding: str = ""
     format_version: int = FORMAT_VERSION
-
-
-def differences(models: list[ModelResult]) -> dict[str, dict[str, Any]]:
-    """The settings that make a comparison unequal. A paradigm's own are not among them."""
-    keys = {key: None for model in models for key in model.settings if not key.startswith("model.")}
-    values = {key: {model.name: model.settings.get(key) for model in models} for key in keys}
-    return {key: each for key, each in values.items() if len(set(map(repr, each.values()))) > 1}
-
-
-def finding(models: list[ModelResult]) -> str:
-    """The result in a sentence or two."""
-    best, *others = sorted(models, key=lambda model: -model.metrics["ap"])
-    fastest = min(models, key=lambda model: model.latency_ms.total)
-    accuracy, latency = f"{best.metrics['ap']:.1f} AP", f"{fastest.latency_ms.total:.1f} ms"
-    if not others:
-        return f"{best.name} scores {accuracy}, at {latency} an image."
-    if lead := round(best.metrics["ap"] - others[0].metrics["ap"], 1):
-        opening = f"{best.name} scores highest: {accuracy}, {lead} above {others[0].name}."
-    else:
-        opening = f"{best.name} and {others[0].name} share the highest score, {accuracy}."
-    return f"{opening} {fastest.name} is the fastest, at {latency} an image."

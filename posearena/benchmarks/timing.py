@@ -1,32 +1,95 @@
-"""Latency, stage by stage."""
+"""Latency stage by stage, and throughput, on a sample of the truth's images."""
 
+import time
+from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from posearena.benchmarks.results import Latency
+from posearena.benchmarks.footprint import count_flops, peak_bytes
+from posearena.benchmarks.results import Costs, Latency
+from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
+from posearena.structures import Annotations
 
+SAMPLE = 50
+IMAGES_PER_CROWD_SIZE = 4
 IMAGES_PER_TURN = 10
+PROFILED = 10
+BATCH_SIZE = 8
+
+_STAGES = ("prepare", "network", "decode")
 
 
-def measure_latency(
-    estimators: Mapping[str, Estimator], images: Sequence[np.ndarray]
-) -> dict[str, Latency]:
-    """Time each estimator on one image at a time, after a warm-up on every image.
+class Stopwatch:
+    """Holds the timed images in memory.
 
-    Libraries set themselves up anew for each shape, hence the whole pass. Models take turns, so
-    that a machine whose speed drifts treats them alike.
+    Attributes:
+        sample: Evenly spaced rows, which the overall figures come from.
+        people: The number of labelled people in each timed row. Crowds are rare, so a few more
+            rows are timed for each number.
     """
-    for _ in ("warm-up", "measured"):
-        for estimator in estimators.values():
-            estimator.seconds.clear()
-        for start in range(0, len(images), IMAGES_PER_TURN):
-            for estimator in estimators.values():
-                for image in images[start : start + IMAGES_PER_TURN]:
-                    estimator([image])
-    latencies = {}
-    for name, estimator in estimators.items():
-        stages = {stage: 1000 * spent / len(images) for stage, spent in estimator.seconds.items()}
-        latencies[name] = Latency(total=sum(stages.values()), **stages)
-    return latencies
+
+    def __init__(self, truth: Annotations) -> None:
+        counts = np.bincount(truth.people.image[truth.people.posed], minlength=len(truth))
+        rows, self.sample = truth.labelled_images, truth.spread(SAMPLE).tolist()
+        more = (rows[counts[rows] == n][:IMAGES_PER_CROWD_SIZE] for n in np.unique(counts[rows]))
+        self.people = {int(row): counts[row] for part in (self.sample, *more) for row in part}
+        self._images = {row: read_listed_image(truth, row) for row in self.people}
+        self._views = truth.images.regions
+
+    def measure(self, estimators: Mapping[str, Estimator]) -> dict[str, tuple[Latency, Costs]]:
+        """Time each estimator on one image at a time, after a warm-up on every image.
+
+        Libraries set themselves up anew for each shape, hence the whole pass. Models take turns, so
+        that a machine whose speed drifts treats them alike.
+        """
+        rows = list(self.people)
+        stages: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
+        for _ in "warm-up", "measured":
+            for start in range(0, len(rows), IMAGES_PER_TURN):
+                for name, estimator in estimators.items():
+                    for row in rows[start : start + IMAGES_PER_TURN]:
+                        estimator.seconds.clear()
+                        self._run(estimator, [row])
+                        stages[name][row] = [1000 * estimator.seconds[key] for key in _STAGES]
+        return {
+            name: self._summary(estimator, np.array(list(stages[name].values())))
+            for name, estimator in estimators.items()
+        }
+
+    def _summary(self, estimator: Estimator, stages: np.ndarray) -> tuple[Latency, Costs]:
+        """`stages` is (timed rows, 3) milliseconds, the sample first."""
+        totals, people = stages.sum(axis=1), np.array(list(self.people.values()))
+        means = stages[: len(self.sample)].mean(axis=0).tolist()
+        median, p95 = np.percentile(totals[: len(self.sample)], [50, 95]).tolist()
+        profiled = self.sample[:: max(1, len(self.sample) // PROFILED)]
+        fullest = max(self.people, key=self.people.__getitem__)
+        weights = estimator.network.state_dict().values()
+        costs = Costs(
+            median,
+            p95,
+            {n: float(np.median(totals[people == n])) for n in np.unique(people).tolist()},
+            self._throughput(replace(estimator, batch_size=BATCH_SIZE)),
+            peak_bytes(weights, lambda: self._run(estimator, [fullest])),
+            count_flops(lambda: self._run(estimator, profiled)) / len(profiled),
+        )
+        return Latency(sum(means), *means), costs
+
+    def _throughput(self, estimator: Estimator) -> float:
+        """Images a second. Only inputs of one shape share a batch, so those are put together."""
+
+        def shape(row: int) -> tuple[int, ...]:
+            view = None if self._views is None else self._views[row]
+            return estimator.prepare(self._images[row], view=view).pixels.shape
+
+        rows = sorted(self.sample, key=shape)
+        for _ in "warm-up", "measured":
+            start = time.perf_counter()
+            self._run(estimator, rows)
+        return len(rows) / (time.perf_counter() - start)
+
+    def _run(self, estimator: Estimator, rows: Sequence[int]) -> None:
+        views = None if self._views is None else self._views[list(rows)]
+        deque(estimator.stream([self._images[row] for row in rows], views=views), maxlen=0)

@@ -1,23 +1,60 @@
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from posearena.cli.options import add_recipe_options, data_folders, parse
+from posearena.cli.options import add_training_options, data_folders, parse
+from posearena.errors import InputError
 
 if TYPE_CHECKING:
     from posearena.benchmarks.results import Comparison
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    add_recipe_options(parser)
+    add = parser.add_argument
+    add("recipe", nargs="?", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
+    add("--out", type=Path, required=True, metavar="DIR")
+    for flag, placeholder, text in (
+        ("--data", "[NAME=]DIR", "where a dataset is; with nothing to train, or its annotations"),
+        ("--checkpoint", "NAME=CKPT", "enter a finished model"),
+        ("--results", "NAME=FILE", "enter any tool's results"),
+    ):
+        add(flag, action="append", default=[], metavar=placeholder, help=text)
+    add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
+    entries = {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
     from posearena.benchmarks import compare
 
-    show(compare(options.recipe, options.out, data_folders(options.data), overrides), options.out)
+    data = data_folders(options.data)
+    comparison = compare(options.recipe, options.out, data, overrides, **entries, **shared(options))
+    show(comparison, options.out)
+
+
+def add_comparison_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--seed", dest="seeds", type=int, nargs="+", action="extend", default=[], metavar="S",
+        help="train each model once with each seed",
+    )  # fmt: skip
+    parser.add_argument("--board", type=Path, metavar="DIR", help="a leaderboard to post to")
+    add_training_options(parser, skip=["--seed"])
+
+
+def shared(options: argparse.Namespace) -> dict[str, Any]:
+    """What `add_comparison_options` declares, as arguments of `compare`."""
+    return {"seeds": options.seeds, "board": options.board, "wandb": options.wandb}
+
+
+def _named(given: list[str]) -> dict[str, Path]:
+    """Each NAME=PATH, where the name may hold `=` too. A bare path is named after itself."""
+    paths = {}
+    for item in given:
+        name, _, path = ("", "", item) if Path(item).exists() else item.rpartition("=")
+        if (name := name or Path(path).stem) in paths:
+            raise InputError(f"two entries are named {name!r}; give each as NAME=PATH")
+        paths[name] = Path(path)
+    return paths
 
 
 def show(comparison: "Comparison", out: Path) -> None:
-    print(f"{'':20}{'AP':>6}{'ms/image':>10}")
-    for model in comparison.models:
-        print(f"{model.name:20}{model.metrics['ap']:6.1f}{model.latency_ms.total:10.1f}")
-    print(f"\n{comparison.finding}\nThe report is {out / 'report.html'}")
+    from posearena.benchmarks.report.scores import summary
+
+    print(f"{summary(comparison)}\n\n{comparison.finding}\nThe report is {out / 'report.html'}")

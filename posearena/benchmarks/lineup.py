@@ -1,0 +1,99 @@
+"""Who takes part in a comparison: runs to train, finished checkpoints and result files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from posearena.errors import InputError
+from posearena.leaderboard.board import check_name
+
+if TYPE_CHECKING:
+    from posearena.training.settings import Run
+
+Files = Mapping[str, Path | str]
+
+_FOR_PREDICTING = ("trainer.accelerator", "trainer.precision")
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Every kind of entry, by name.
+
+    Attributes:
+        runs: For each model, the run of each seed under the name of its folder.
+        accelerator, precision: What all models predict with.
+    """
+
+    runs: dict[str, dict[str, "Run"]]
+    checkpoints: dict[str, Path]
+    results: dict[str, Path]
+    accelerator: str | None
+    precision: str
+
+    @classmethod
+    def of(
+        cls,
+        recipe: Path | str | None,
+        overrides: Mapping[str, Any],
+        seeds: Sequence[int],
+        checkpoints: Files,
+        results: Files,
+    ) -> Self:
+        """A recipe's own entries, and then those given here."""
+        runs, listed = ({}, {}) if recipe is None else _read(recipe, overrides, seeds)
+        saved, scored = (
+            [*listed.get(key, []), *((name, Path(path)) for name, path in given.items())]
+            for key, given in (("checkpoints", checkpoints), ("results", results))
+        )
+        jobs = [job for each in runs.values() for job in each.items()]
+        _check_names([name for name, _ in (*jobs, *saved)], [name for name, _ in scored])
+        if jobs:
+            settings = {f"trainer.{key}": value for key, value in jobs[0][1].trainer.items()}
+        else:
+            settings = {**overrides, **({"seed": seeds} if seeds else {})}
+            if unused := settings.keys() - _FOR_PREDICTING:
+                raise InputError(f"{min(unused)} is for training, and nothing here is trained")
+        accelerator, precision = map(settings.get, _FOR_PREDICTING)
+        return cls(runs, dict(saved), dict(scored), accelerator, precision or "auto")
+
+    @property
+    def jobs(self) -> dict[str, "Run"]:
+        """Every run, under the name of its folder."""
+        return {folder: run for each in self.runs.values() for folder, run in each.items()}
+
+
+def _check_names(folders: list[str], files: list[str]) -> None:
+    if not folders + files:
+        raise InputError("there is nothing to compare: give a recipe, --checkpoint or --results")
+    for name, count in Counter(folders + files).items():
+        check_name(name)
+        if count > 1:
+            raise InputError(f"two entries are named {name!r}")
+    if folders:
+        from posearena.training.recipes import check_names
+
+        check_names(folders)
+
+
+def _read(
+    recipe: Path | str, overrides: Mapping[str, Any], seeds: Sequence[int]
+) -> tuple[dict[str, dict[str, "Run"]], dict[str, list[tuple[str, Path]]]]:
+    """A recipe's runs, and the files under its keys `checkpoints` and `results`."""
+    from posearena.training.recipes import read_recipe, runs_of
+
+    content, files = read_recipe(recipe), {}
+    for key in "checkpoints", "results":
+        listed = content.pop(key, None) or {}
+        if not isinstance(listed, dict) or not all(isinstance(p, str) for p in listed.values()):
+            raise InputError(f"{recipe}: `{key}` maps each name to a path")
+        files[key] = [(str(name), Path(recipe).parent / path) for name, path in listed.items()]
+    runs: dict[str, dict[str, Run]] = {}
+    variants = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]
+    for variant in variants if content else []:
+        for name, run in runs_of(recipe, content, {**overrides, **variant}).items():
+            # The first seed keeps the model's own folder, so that seeds can be added later.
+            folder = f"{name}-seed{run.seed}" if name in runs else name
+            runs.setdefault(name, {})[folder] = run
+    return runs, files

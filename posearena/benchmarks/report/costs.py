@@ -1,0 +1,112 @@
+"""The sections that say at what cost: speed, training, and whether the terms were equal."""
+
+from dataclasses import astuple
+
+from posearena.benchmarks.finding import listed
+from posearena.benchmarks.report.plots import Plots
+from posearena.benchmarks.results import Comparison, ModelResult
+from posearena.leaderboard.display import metric_label
+from posearena.leaderboard.pages import (
+    UNKNOWN,
+    Block,
+    Picture,
+    Pictures,
+    Section,
+    Table,
+    counted,
+    figure,
+)
+
+
+def speed(comparison: Comparison) -> Section:
+    if (bench := comparison.bench) is None:
+        return Section("Speed", ["Left out: result files cannot be timed."])
+    latencies, others = [], []
+    for model in comparison.models:
+        if (costs := model.costs) is not None:
+            total, *stages = astuple(model.latency_ms)
+            times = total, *stages, costs.median_ms, costs.p95_ms
+            latencies.append([model.name, *(figure(ms, 2) for ms in times)])
+            sizes = costs.peak_bytes / 1e6, costs.flops / 1e9, (model.parameters or 0) / 1e6
+            front = "yes" if model.pareto else "no"
+            others.append(
+                [model.name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
+            )
+    plot = Plots(comparison).accuracy_against_latency()
+    blocks: list[Block] = [
+        f"Milliseconds for one image, from pixels in memory to poses, on {bench.hardware}: over "
+        f"{counted(bench.images, 'image')}, after a warm-up on each. Prepare, network and decode "
+        "make up the mean. A top-down model's detector counts as part of its network.",
+        Table(
+            ["Model", "Mean", "Prepare", "Network", "Decode", "Median", "95th percentile"],
+            latencies,
+        ),
+        f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
+        "weights included, on the image with the most people. A multiply-add is two FLOPs. A "
+        "model is on the Pareto front, dashed in the plot, if no faster one scores as high.",
+        Table(
+            ["Model", "Images/s", "Memory, MB", "GFLOPs", "Parameters, M", "Pareto front"], others
+        ),
+        Pictures([Picture("Accuracy against latency", "latency.png", plot)]),
+    ]
+    return Section("Speed", blocks)
+
+
+def training(comparison: Comparison) -> Section:
+    if not (models := [model for model in comparison.models if model.steps]):
+        return Section("Training", ["Left out: no entry has a record of its training."])
+    rows = [
+        [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
+        for m in models
+    ]
+    plots, label = Plots(comparison), metric_label(comparison.metric)
+    pictures = [
+        Picture(
+            f"{label} on a sample of the validation images",
+            "accuracy.png",
+            plots.curves("ap", label),
+        ),
+        Picture(
+            "Training loss, which is each model's own", "loss.png", plots.curves("loss", "Loss")
+        ),
+    ]
+    text = "Each model is scored with its last weights. The curves chose nothing."
+    table = Table(["Model", "Minutes", "Steps", "Crops"], rows)
+    return Section("Training", [text, table, Pictures(pictures)])
+
+
+def terms(comparison: Comparison) -> Section:
+    models = comparison.models
+    recorded = [model for model in models if model.steps]
+    blocks: list[Block] = []
+    if comparison.differences:
+        names = [model.name for model in models if model.settings]
+        rows = [
+            [key, *(str(values.get(name, UNKNOWN)) for name in names)]
+            for key, values in comparison.differences.items()
+        ]
+        blocks += [
+            "The terms were not equal. These settings differ:",
+            Table(["Setting", *names], rows),
+        ]
+    elif recorded:
+        blocks.append(_shared(recorded))
+    if unknown := [model.name for model in models if not model.steps]:
+        blocks.append(f"The training data and budget of {listed(unknown)} are not known.")
+    return Section("Terms", blocks + list(comparison.notes))
+
+
+def _shared(models: list[ModelResult]) -> str:
+    settings = models[0].settings
+    start = (
+        settings["init"] or f"{'pretrained' if settings['trunk.pretrained'] else 'random'} weights"
+    )
+    units = "minute", "step", "epoch"
+    budget = next(counted(n, unit) for unit in units if (n := settings[f"budget.{unit}s"]))
+    trunk = f"trunk ({settings['trunk.name']}, from {start})"
+    size = f"input size ({settings['data.input_size']} px)"
+    budget = f"budget ({budget} on {settings['hardware']})"
+    if len(models) == 1:
+        return f"{models[0].name} was trained with this {trunk}, {size} and {budget}."
+    names = listed([model.name for model in models])
+    return f"{names} had the same {trunk}, data, augmentation, optimiser, {size} and {budget}."

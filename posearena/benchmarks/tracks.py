@@ -1,0 +1,28 @@
+"""On a video dataset, a result file's poses go through each tracker, as a model's do."""
+
+from posearena.formats.clips import have_ids, sequence_rows
+from posearena.progress import with_progress
+from posearena.structures import Annotations, Poses
+from posearena.tracking import METHODS, Frame, Tracker
+
+OWN_IDS = "own ids"
+
+
+def trackers_for(truth: Annotations) -> dict[str, Tracker]:
+    """Every method with its default settings, or none if the truth has no identities."""
+    if truth.people.track_ids is None or not truth.protocol.startswith("posetrack"):
+        return {}
+    return {method: Tracker(method) for method in METHODS}
+
+
+def tracked_from_poses(truth: Annotations, poses: list[Poses]) -> dict[str, list[Poses]]:
+    """By tracker. Poses that come with identities are also entered as they are."""
+    tracked = {}
+    for method, tracker in trackers_for(truth).items():
+        spans = sequence_rows(truth).values()
+        tracked[method] = [
+            found
+            for rows in with_progress(spans, f"Tracking with {method}", len(spans))
+            for found in tracker((Frame(poses[row]) for row in rows), truth.skeleton)
+        ]
+    return tracked | ({OWN_IDS: poses} if tracked and have_ids(poses) else {})

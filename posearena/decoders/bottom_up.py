@@ -1,6 +1,5 @@
 """What decoders that find joints first, and people second, have in common."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,7 +11,7 @@ from posearena.structures import Candidates, Poses, Skeleton
 
 
 @dataclass(frozen=True)
-class BottomUpDecoder(ABC):
+class BottomUpDecoder:
     """Peaks become candidates, and candidates are grouped into people.
 
     Args:
@@ -20,18 +19,18 @@ class BottomUpDecoder(ABC):
         max_people: The most candidates of each joint, and the most poses, in one image.
     """
 
-    threshold: float = 0.05
+    threshold: float = 0.15
     max_people: int = 64
 
-    @abstractmethod
     def candidates(
         self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton
     ) -> Candidates:
         """Locate the peaks, and attach what the (C, H, W) grouping `fields` say about them."""
+        raise NotImplementedError
 
-    @abstractmethod
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         """(N, K) the candidate that is each joint of each person, or -1."""
+        raise NotImplementedError
 
     def group(self, candidates: Candidates, skeleton: Skeleton) -> Poses:
         """The best poses first. Those with few joints are kept, and ranked low."""

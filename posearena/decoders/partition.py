@@ -24,8 +24,8 @@ class PartitionDecoder(BottomUpDecoder):
         cut_pixels: In input pixels.
     """
 
-    cut: float = 0.5
-    cut_pixels: float = 4.0
+    cut: float = 1.0
+    cut_pixels: float = 6.0
 
     def candidates(
         self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton

@@ -23,8 +23,8 @@ def draw_poses(
     image: np.ndarray,
     poses: Poses,
     skeleton: Skeleton,
-    min_score: float = 0.15,
-    min_joint_score: float = 0.1,
+    min_score: float = 0.2,
+    min_joint_score: float = 0.15,
 ) -> np.ndarray:
     """A copy of an (H, W, 3) RGB picture with a colour for each person, or for each track."""
     canvas = image.copy()

@@ -9,8 +9,9 @@ import torch
 import posearena
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
+from posearena.training import scaling
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import read_recipe
+from posearena.training.recipes import load_recipe, read_recipe
 from tests.training.jobs import start, wandb_sessions, weights
 
 # With the batch norms frozen too, which a CPU cannot synchronise, only rounding may differ.
@@ -97,3 +98,13 @@ def test_two_gpus_finish_a_curriculum(cli, curriculum, data_options, tmp_path):
     options = "--devices=2", "--trainer.accelerator=auto", "--precision=auto"
     cli("fit", curriculum, *data_options, "--out", tmp_path, *options)
     assert RunFolder(tmp_path).read().steps == 40
+
+
+def test_scaling_is_measured_by_a_job_for_each_count(curriculum, datasets, tmp_path, monkeypatch):
+    monkeypatch.setattr(scaling, "TRAINING_MINUTES", 0.02)
+    model = posearena.fit(curriculum, tmp_path, datasets, {"budget.steps": 4})
+    (run,) = load_recipe(curriculum).values()
+    one, two = scaling.measure_scaling(run, model, datasets, tmp_path, [1, 2])
+    assert (one.devices, one.training_efficiency, one.inference_efficiency) == (1, 1, 1)
+    assert two.training_efficiency == pytest.approx(two.training / one.training / 2)
+    assert two.inference_efficiency == pytest.approx(two.inference / one.inference / 2)

@@ -1,9 +1,13 @@
+from operator import attrgetter
+
 import pytest
 
 from posearena.errors import InputError
 from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
-from posearena.training.recipes import load_recipe
+from posearena.structures import COCO
+from posearena.training.checkpoints import Checkpoint, build_module
+from posearena.training.recipes import flatten, load_recipe
 
 
 def test_overrides_reach_every_model_or_one():
@@ -53,6 +57,20 @@ def test_a_broken_recipe_file_is_named(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=f"(?s)mine.yaml.*{message}"):
         load_recipe(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize("name", ["gpn", "mspaf", "mask-rcnn"])
+def test_every_setting_of_a_model_reaches_it_and_its_checkpoint(name, tmp_path):
+    defaults = dict(flatten(load_recipe("demo")[name].model.init_args))
+    changed = {key: 2 * value for key, value in defaults.items() if not isinstance(value, list)}
+    overrides = {f"models.{name}.model.init_args.{key}": value for key, value in changed.items()}
+    run = load_recipe("demo", overrides)[name]
+    weights = build_module(run.model, COCO, run.trunk, run.optimizer).state_dict()
+    Checkpoint(run.model, run.trunk, COCO, 96, weights).save(tmp_path / "model.ckpt")
+    module = Checkpoint.load(tmp_path).module()
+    nested = {key: value for key, value in changed.items() if "." in key}
+    owner = module.network if name == "mask-rcnn" else module
+    assert {key: attrgetter(key)(owner) for key in nested} == nested and len(nested) > 5
 
 
 def test_the_rate_rises_holds_and_falls_to_zero():

@@ -1,0 +1,109 @@
+"""Training and inference throughput on different numbers of devices.
+
+Each count is measured by a job of its own, which runs this module.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.files import write_json
+from posearena.formats.jsonfiles import read_json
+from posearena.inference.annotated import predict_rows
+from posearena.inference.hardware import device_for
+from posearena.lightning_modules.budget import Budget
+from posearena.training.callbacks import Point
+from posearena.training.checkpoints import load_estimator
+from posearena.training.curriculum import Curriculum
+from posearena.training.data import DataFolders, find_data
+from posearena.training.folder import RunFolder
+from posearena.training.ranks import ITEMS_PER_TURN, Ranks
+from posearena.training.settings import Run
+
+TRAINING_MINUTES = 0.2
+TURNS = 8
+
+
+@dataclass(frozen=True)
+class Throughput:
+    """Crops trained on and images predicted each second, loading included, by all devices.
+
+    An efficiency is the throughput of each device over that at the first count that was measured.
+    """
+
+    devices: int
+    training: float
+    inference: float
+    training_efficiency: float
+    inference_efficiency: float
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Run
+    datasets: dict[str, str]
+    model: str
+
+
+def measure_scaling(
+    run: Run, model: Path, data: DataFolders, out: Path, counts: Sequence[int]
+) -> Iterator[Throughput]:
+    """Briefly train on from the finished `model`, and predict with it, on each count of devices.
+
+    The batch stays the same over all devices together. On a CPU, a device is one core.
+    """
+    datasets = {name: str(folder) for name, folder in find_data(run, data, out).items()}
+    stage = replace(run.curriculum[-1], relabel=None, easy_first=False)
+    brief = replace(run, stages=[stage], budget=Budget(minutes=TRAINING_MINUTES), init=str(model))
+    on_cpu = device_for(run.trainer.get("accelerator")).type == "cpu"
+    environment = os.environ | ({"OMP_NUM_THREADS": "1"} if on_cpu else {})
+    first = None
+    for count in counts:
+        job = Job(replace(brief, trainer=run.trainer | {"devices": count}), datasets, str(model))
+        with TemporaryDirectory() as scratch:
+            write_json(Path(scratch, "job.json"), job)
+            if subprocess.run(
+                [sys.executable, "-m", __name__, scratch], env=environment
+            ).returncode:
+                raise InputError(f"measuring throughput on {count} devices failed")
+            training, inference = read_json(Path(scratch, "rates.json"))
+        first = first or (training / count, inference / count)
+        efficiencies = training / count / first[0], inference / count / first[1]
+        yield Throughput(count, training, inference, *efficiencies)
+
+
+def _work(scratch: Path) -> None:
+    job = read_json(scratch / "job.json", Job)
+    import_module(job.run.model.class_path.rpartition(".")[0])  # The recipe's own paradigm.
+    ranks = Ranks(job.run.trainer)
+    curriculum = Curriculum("for throughput", job.run, job.datasets, RunFolder(scratch), ranks)
+    curriculum.train(wandb=False)
+    record = curriculum.record
+    warm = [Point(0, 0, 0), *record.history][len(record.history) // 2]
+    steps, seconds = record.steps - warm.step, record.train_seconds - warm.seconds
+    training = steps / seconds * record.samples / record.steps
+
+    (truth,) = curriculum.truths.values()
+    estimator = load_estimator(job.model, None, curriculum.precision, ranks.device)
+    count = TURNS * ITEMS_PER_TURN
+    rows = np.resize(truth.spread(count), count * ranks.count).tolist()
+    for _ in "warm-up", "measured":
+        start = time.perf_counter()
+        list(ranks.share(rows, partial(predict_rows, estimator, truth)))
+        inference = len(rows) / (time.perf_counter() - start)
+    if ranks.leads:
+        write_json(scratch / "rates.json", [training, inference])
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]))

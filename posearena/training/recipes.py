@@ -134,7 +134,8 @@ def _parse(*layers: Mapping[str, Any]) -> Run:
     parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
     checked = parser.dump(parser.parse_object(tree), format="json", skip_unset=False)
     run = msgspec.json.decode(checked, type=Run)
-    if objects := [key for key, _ in flatten(run.model.init_args) if key.endswith(".class_path")]:
+    own = flatten(run.model.init_args, "model.init_args.")
+    if objects := [key for key, _ in own if key.endswith(".class_path")]:
         # A checkpoint could not rebuild such an object without importing whatever it names.
         raise InputError(f"{objects[0]}: a model's settings are plain values and dataclasses")
     return run

@@ -11,7 +11,7 @@ from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.errors import InputError
 from posearena.formats import read_results
-from posearena.leaderboard.board import post, read_truth
+from posearena.leaderboard.board import post, read_truth, results_in
 from posearena.progress import say
 from posearena.structures import Annotations
 
@@ -90,5 +90,5 @@ def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[
 
 
 def _from_file(name: str, path: Path, truth: Annotations) -> Entry:
-    poses = read_results(path, truth)
+    poses = read_results(path := results_in(path, truth), truth)
     return Entry(ModelResult(name, str(path)), poses, tracked=tracked_from_poses(truth, poses))

@@ -82,10 +82,8 @@ def add(
     protocol: str | None = None,
 ) -> Entry:
     """Score any tool's `results`, or those in a model's folder from `compare`, and file them."""
-    labels, results = read_truth(Path(truth)), Path(results)
-    if (results / results_name(labels)).exists():
-        results /= results_name(labels)
-    poses = read_results(results, labels)
+    labels = read_truth(Path(truth))
+    poses = read_results(results_in(Path(results), labels), labels)
     return post(Path(board), labels, Path(truth).resolve().name, poses, name, protocol)
 
 
@@ -94,6 +92,11 @@ def read_truth(path: Path) -> Annotations:
     if not truth.people.posed.any():
         raise InputError(f"{path}: labels nobody's joints, so there is nothing to score")
     return truth
+
+
+def results_in(path: Path, truth: Annotations) -> Path:
+    """The results in a model's folder. Any other path stands for itself."""
+    return inside if (inside := path / results_name(truth)).exists() else path
 
 
 def post(

@@ -9,7 +9,7 @@ from posearena.metrics.comparison import Side, same_owner
 from posearena.metrics.oks import extents
 
 FEWEST_PEOPLE = 20
-LEAST_SHARE = 0.04
+LEAST_SHARE = 0.01
 
 # Where a band may begin. Fixed values keep the bands of different reports comparable.
 _STARTS = {

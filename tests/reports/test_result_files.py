@@ -44,7 +44,7 @@ def test_real_results_go_into_a_report_and_onto_a_board(real, tmp_path):
 
     page = Page(tmp_path / "report.html")
     assert "script" not in page.tags and set(NAMES) <= set(page.text)
-    assert page.says("Left out: result files cannot be timed") and page.says("drawn on grey")
+    assert page.says("Speed cannot be measured") and page.says("drawn on grey")
     assert all(address.startswith("data:") for address in page.addresses)
     markdown = (tmp_path / "report.md").read_text()
     assert r"| \_a\|b\$x\$ |" in markdown and "<script>" not in markdown

@@ -1,6 +1,6 @@
 """The report: one HTML file, Markdown with its pictures, and JSON.
 
-A section that does not apply to the data or the entries says so in one line.
+In place of a section that does not apply, its function returns one line that says why.
 """
 
 from collections.abc import Mapping
@@ -9,24 +9,29 @@ from pathlib import Path
 from posearena.benchmarks.report import causes, costs, gallery, scores
 from posearena.benchmarks.results import Comparison
 from posearena.files import write_json
-from posearena.leaderboard.pages import Page
+from posearena.leaderboard.pages import Page, Section
 from posearena.structures import Annotations, Poses
 
 
 def write_report(
     out: Path, comparison: Comparison, truth: Annotations, poses: Mapping[str, list[Poses]]
 ) -> None:
-    sections = [
+    parts = [
         scores.accuracy(comparison),
         scores.tracking(comparison),
         causes.errors(comparison),
         causes.crowds(comparison),
+        causes.ceilings(comparison),
         costs.speed(comparison),
         gallery.examples(comparison, truth, poses),
         gallery.disputed(comparison, truth, poses),
+        causes.joints(comparison),
         costs.training(comparison),
         costs.terms(comparison),
     ]
+    sections = [part for part in parts if isinstance(part, Section)]
+    if left_out := [part for part in parts if isinstance(part, str)]:
+        sections.append(Section("Left out", [*left_out]))
     page = Page(comparison.title, comparison.finding, sections)
     page.write(out / "report.html")
     page.write(out / "report.md")

@@ -1,4 +1,4 @@
-"""The sections that say why: the kinds of error, and crowds and size."""
+"""The sections that say why: kinds of error, crowds and size, ceilings and joints."""
 
 from statistics import linear_regression
 
@@ -6,8 +6,13 @@ from posearena.benchmarks.finding import ERROR_KINDS, listed
 from posearena.benchmarks.report.plots import Plots
 from posearena.benchmarks.results import Comparison
 from posearena.leaderboard.display import metric_label
-from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
+from posearena.leaderboard.pages import Picture, Pictures, Section, Table, counted, figure
 from posearena.metrics.error_kinds import Loss
+
+BANDS = (
+    "Labelled people are sorted into bands, and each point is one band. A false pose counts in the "
+    "band of the nearest person. Shading is the 95% interval."
+)
 
 
 def errors(comparison: Comparison) -> Section:
@@ -31,28 +36,28 @@ def errors(comparison: Comparison) -> Section:
         [ERROR_KINDS[kind], *(_loss(m.errors[kind]) for m in models)] for kind in models[0].errors
     ]
     plot = Picture(f"{label} lost to each kind of error", "errors.png", Plots(comparison).errors())
-    blocks: list[Block] = [text, Table(["Error", *names], rows), meanings, Pictures([plot])]
-    return Section("Errors", [*blocks, *_ceilings(comparison), *_joints(comparison)])
+    return Section("Errors", [text, Table(["Error", *names], rows), meanings, Pictures([plot])])
 
 
 def _loss(loss: Loss) -> str:
     return figure(loss.cost) + ("" if loss.count is None else f" ({loss.count:,})")
 
 
-def _ceilings(comparison: Comparison) -> list[Block]:
-    ceilings = {model.name: model.ceiling for model in comparison.models if model.ceiling}
-    if not ceilings:
-        return ["The decoders' ceilings are left out: they need the models themselves."]
-    images = counted(next(iter(ceilings.values())).images, "image")
+def ceilings(comparison: Comparison) -> Section | str:
+    known = {model.name: model.ceiling for model in comparison.models if model.ceiling}
+    if not known:
+        return "Decoder ceilings need the models themselves."
+    images = counted(next(iter(known.values())).images, "image")
     text = (
-        f"A decoder's ceiling is its {metric_label(comparison.metric)} on the targets of the true "
-        f"poses, as if the network were perfect. Both columns are for the same {images}."
+        f"The {metric_label(comparison.metric)} of each decoder on the targets of the true poses, "
+        "as if the network and any detector were perfect, beside what the model reached. Both are "
+        f"for the same {images}."
     )
-    rows = [[name, figure(each.model), figure(each.decoder)] for name, each in ceilings.items()]
-    return [text, Table(["Model", "Reached", "Ceiling"], rows)]
+    rows = [[name, figure(each.decoder), figure(each.model)] for name, each in known.items()]
+    return Section("Decoder ceilings", [text, Table(["Model", "Ceiling", "Reached"], rows)])
 
 
-def _joints(comparison: Comparison) -> list[Block]:
+def joints(comparison: Comparison) -> Section:
     models, sigmas = comparison.models, comparison.sigmas
     rows = [
         [joint.replace("_", " "), *(figure(model.joint_accuracy[joint]) for model in models)]
@@ -62,10 +67,10 @@ def _joints(comparison: Comparison) -> list[Block]:
     reach = "with a keypoint similarity of 0.5 or more" if sigmas else "within the protocol's reach"
     text = f"The percentage of labelled joints that are found on the right person, {reach}."
     header = ["Joint", *(model.name for model in models), *["OKS sigma"] * bool(sigmas)]
-    return [text, Table(header, rows)]
+    return Section("Joints", [text, Table(header, rows)])
 
 
-def crowds(comparison: Comparison) -> Section:
+def crowds(comparison: Comparison) -> Section | str:
     plots, label = Plots(comparison), metric_label(comparison.metric)
     size = "Square root of a person's area" if comparison.sigmas else "Head size"
     measures = {
@@ -78,25 +83,15 @@ def crowds(comparison: Comparison) -> Section:
         for key, (what, axis) in measures.items()
         if key in comparison.bands
     ]
-    blocks: list[Block] = []
-    if pictures:
-        blocks.append(
-            "Labelled people are sorted into bands, and each point is one band. A false pose "
-            "counts in the band of the nearest person. Shading is the 95% interval."
-        )
-    if slopes := _slopes(comparison):
-        title = "Median latency against people per image"
-        pictures.insert(
-            "people" in comparison.bands,
-            Picture(title, "crowd-latency.png", plots.latency_by_people()),
-        )
-        blocks.append(f"By a straight-line fit, each further person adds {listed(slopes)}.")
-    blocks += [Pictures(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]
+    sentences = [BANDS] if pictures else []
     if missing := [what for key, (what, _) in measures.items() if key not in comparison.bands]:
-        blocks.append(
-            f"Left out, since too few people differ in it: {label} against {listed(missing)}."
-        )
-    return Section("Crowds and size", blocks)
+        sentences.append(f"There is too little variety to plot {label} against {listed(missing)}.")
+    if slopes := _slopes(comparison):
+        sentences.append(f"By a straight-line fit, each further person adds {listed(slopes)}.")
+        title = "Median latency against people per image"
+        pictures.insert(1, Picture(title, "crowd-latency.png", plots.latency_by_people()))
+    rows = [Pictures(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]
+    return Section("Crowds and size", [" ".join(sentences), *rows]) if rows else sentences[0]
 
 
 def _slopes(comparison: Comparison) -> list[str]:

@@ -18,9 +18,9 @@ from posearena.leaderboard.pages import (
 )
 
 
-def speed(comparison: Comparison) -> Section:
+def speed(comparison: Comparison) -> Section | str:
     if (bench := comparison.bench) is None:
-        return Section("Speed", ["Left out: result files cannot be timed."])
+        return "Speed cannot be measured on result files."
     latencies, others = [], []
     for model in comparison.models:
         if (costs := model.costs) is not None:
@@ -52,9 +52,9 @@ def speed(comparison: Comparison) -> Section:
     return Section("Speed", blocks)
 
 
-def training(comparison: Comparison) -> Section:
+def training(comparison: Comparison) -> Section | str:
     if not (models := [model for model in comparison.models if model.steps]):
-        return Section("Training", ["Left out: no entry has a record of its training."])
+        return "Learning curves need the record of a training run."
     rows = [
         [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
         for m in models
@@ -82,7 +82,7 @@ def terms(comparison: Comparison) -> Section:
     if comparison.differences:
         names = [model.name for model in models if model.settings]
         rows = [
-            [key, *(str(values.get(name, UNKNOWN)) for name in names)]
+            [key, *(_setting(values.get(name, UNKNOWN)) for name in names)]
             for key, values in comparison.differences.items()
         ]
         blocks += [
@@ -94,6 +94,10 @@ def terms(comparison: Comparison) -> Section:
     if unknown := [model.name for model in models if not model.steps]:
         blocks.append(f"The training data and budget of {listed(unknown)} are not known.")
     return Section("Terms", blocks + list(comparison.notes))
+
+
+def _setting(value: object) -> str:
+    return "not set" if value is None else str(value)
 
 
 def _shared(models: list[ModelResult]) -> str:

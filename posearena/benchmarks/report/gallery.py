@@ -29,8 +29,8 @@ def examples(
     comparison: Comparison, truth: Annotations, poses: Mapping[str, list[Poses]]
 ) -> Section:
     text = (
-        "The same images under each model, from few people to many. Beside a name is how like the "
-        "labelled people its poses are, from 0 to 1. Weak poses and joints are not drawn."
+        "The same images under each model, from few people to many. Beside each name is its poses' "
+        "mean similarity to the labels, from 0 to 1. Weak poses and joints are not drawn."
     )
     if not all(truth.path(example.row).is_file() for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."
@@ -39,12 +39,10 @@ def examples(
 
 def disputed(
     comparison: Comparison, truth: Annotations, poses: Mapping[str, list[Poses]]
-) -> Section:
-    text = (
-        "The images with the widest gap between the best and the worst model, summed over people."
-        if comparison.disputed
-        else "Left out: it takes two models whose poses differ."
-    )
+) -> Section | str:
+    if not comparison.disputed:
+        return "Images of disagreement need two models whose poses differ."
+    text = "The widest gaps between the best and the worst model, summed over an image's people."
     gallery = _gallery("disputed", comparison.disputed, truth, poses)
     return Section("Where the models disagree most", [text, *gallery])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import astuple
 from io import BytesIO
 from typing import Any
 
@@ -42,13 +43,11 @@ class Plots:
         means = [band.mean for band in self.comparison.bands[measure]]
         with self._axes(self.comparison.models) as (axes, file):
             for model in self.comparison.models:
-                value, low, high = zip(
-                    *(vars(e).values() for e in model.slices[measure]), strict=True
-                )
+                value, low, high = zip(*map(astuple, model.slices[measure]), strict=True)
                 style = self._styles[model.name]
                 axes.plot(means, value, **style)
                 axes.fill_between(means, low, high, color=style["color"], alpha=0.15, linewidth=0)
-            axes.set(xlabel=title, ylabel=self.label, ylim=(0, None))
+            axes.set(xlabel=title, ylabel=self.label)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=measure != "overlap"))
         return file.getvalue()
 
@@ -58,7 +57,7 @@ class Plots:
                 assert model.costs
                 people, latency = zip(*model.costs.ms_by_people.items(), strict=True)
                 axes.plot(people, latency, **self._styles[model.name])
-            axes.set(xlabel="People in the image", ylabel="Milliseconds", ylim=(0, None))
+            axes.set(xlabel="People in the image", ylabel="Milliseconds")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         return file.getvalue()
 
@@ -97,7 +96,7 @@ class Plots:
                 style = self._styles[model.name] | ({"marker": ""} if field == "loss" else {})
                 minutes = [point.seconds / 60 for point in points]
                 axes.plot(minutes, [getattr(point, field) for point in points], **style)
-            axes.set(xlabel="Minutes of training", ylabel=title, xlim=(0, None), ylim=(0, None))
+            axes.set(xlabel="Minutes of training", ylabel=title, xlim=(0, None))
         return file.getvalue()
 
     @contextmanager
@@ -111,7 +110,9 @@ class Plots:
         height = 3.4 + 0.25 * -(-len(names) // columns)
         with matplotlib.rc_context(STYLE):
             figure, file = Figure((5.2, height), dpi=150, layout="constrained"), BytesIO()
-            yield figure.subplots(), file
+            yield (axes := figure.subplots()), file
+            if axes.get_autoscaley_on():  # From 0, so that a small gap looks small.
+                axes.set_ylim(0, 1.06 * max(axes.dataLim.ymax, 0.1))
             keys = [Line2D([], [], **self._styles[model.name]) for model in models]
             figure.legend(keys, names, loc="outside lower center", ncols=columns, fontsize=11)
             figure.savefig(file, format="png")

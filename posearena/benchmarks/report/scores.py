@@ -82,14 +82,14 @@ def _gaps(gaps: list[Gap], scores: dict[str, float]) -> Table:
     return Table(["Pair", "Gap", "95% interval", "Verdict"], rows)
 
 
-def tracking(comparison: Comparison) -> Section:
+def tracking(comparison: Comparison) -> Section | str:
     results = {
         with_tracker(model.name, tracker): result
         for model in comparison.models
         for tracker, result in model.tracking.items()
     }
     if not results:
-        return Section("Tracking", ["Left out: it needs videos whose people have identities."])
+        return "Tracking needs videos whose people have identities."
     text = (
         "Each model under each tracker, with the shipped costs and settings. MOTA is 100 less the "
         "missed, false and switched joints per 100 labelled ones, so it can be negative."

@@ -77,7 +77,7 @@ def track_table(
         frames = detected(estimator, map(partial(read_listed_image, table), rows), given)
         for poses in tracker(frames, estimator.skeleton):
             poses = poses.converted(estimator.skeleton, table.skeleton)
-            yield poses[poses.present.any(axis=1)]
+            yield poses[poses.present.max(axis=1)]
 
 
 def detected(

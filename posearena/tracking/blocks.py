@@ -58,7 +58,7 @@ class Block:
         joints = np.reshape([track.joints for track in tracks], (*shape, 2))
         scores = np.reshape([track.scores for track in tracks], shape)
         ids = np.array([track.id for track in tracks], np.int64)
-        present, means = np.isfinite(joints[..., 0]).any(axis=2), scores.mean(axis=2)
+        present, means = np.isfinite(joints[..., 0]).max(axis=2), scores.mean(axis=2)
         for time in self.own:
             rows = present[:, time]
             yield Poses(joints[rows, time], scores[rows, time], means[rows, time], None, ids[rows])

@@ -36,7 +36,7 @@ def box_filter(frames: Iterable[Frame]) -> Iterator[Frame]:
             continue
         if frame.boxes is not None:
             boxes = _confident(np.vstack([f.boxes for f in near if f and f.boxes is not None]))
-            poses = only(frame.poses, _inside(frame.poses.joints, boxes).any(axis=2))
+            poses = only(frame.poses, _inside(frame.poses.joints, boxes).sum(axis=2) > 0)
             frame = replace(frame, poses=poses, candidates=_within(frame.candidates, boxes))
         yield frame
 

@@ -34,7 +34,7 @@ class MulticutDecoder(BottomUpDecoder):
 
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         joints = len(skeleton)
-        singles = with_unclaimed(Poses.empty(joints), candidates)
+        singles = with_unclaimed(Poses.empty(joints), candidates, len(candidates))
         nodes, _ = nodes_of(singles, Gauge(), self.costs, first=0, time=0)
         nodes = replace(nodes, sizes=_sizes(candidates, joints), odds=np.zeros(len(nodes)))
         edges = {"twins": spatial_edges(nodes)["twins"], **model_edges(nodes, candidates)}
@@ -52,4 +52,4 @@ def _sizes(candidates: Candidates, num_joints: int) -> np.ndarray:
     places = candidates.points if candidates.votes is None else candidates.votes
     remoteness = length(places[:, None] - places) / candidates.scores.clip(1e-6)
     nearest = remoteness.argsort(axis=1)[:, :num_joints]
-    return extent(candidates.points[nearest]).clip(1)
+    return 2 * extent(candidates.points[nearest]).clip(1)  # They huddle closer than a pose does.

@@ -16,6 +16,7 @@ from posearena.tracking.smoothing import smooth
 # A track must add up to this many poses as good as the gauge's or, in a short video, to this share
 # of its frames.
 LEAST_EVIDENCE, LEAST_SHARE = 4.0, 0.2
+LEAST_STRENGTH = 0.35  # Of its average pose. A faint false alarm can last for ever.
 _ROUNDS = 3
 
 
@@ -35,7 +36,8 @@ def finished(stream: Iterable[Poses], smoothed: bool) -> Iterator[Poses]:
 
 def _is_convincing(track: Track, gauge: Gauge) -> bool:
     evidence = track.scores.sum() / (gauge.score * gauge.joints)
-    return evidence >= min(LEAST_EVIDENCE, LEAST_SHARE * len(track.scores))
+    enough = evidence >= min(LEAST_EVIDENCE, LEAST_SHARE * len(track.scores))
+    return enough and evidence >= LEAST_STRENGTH * len(track.seen)
 
 
 def _cleaned(track: Track, smoothed: bool) -> Track:

@@ -10,7 +10,7 @@ _END = 3
 
 def fillable(seen: np.ndarray) -> np.ndarray:
     """(T, K) the joints that were `seen`, and those that surely were there."""
-    person = seen.any(axis=1, keepdims=True)
+    person = seen.max(axis=1, keepdims=True)
     # Someone first seen just after the video begins was more likely missed than absent.
     for frames in person, person[::-1]:
         frames[:_END] |= frames[: _END + 1].any()

@@ -6,15 +6,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from posearena.structures import Poses
 from posearena.tracking.costs import Costs, Features
-from posearena.tracking.evidence import Edges, flow_edges, model_edges, motion_edges, spatial_edges
+from posearena.tracking.evidence import (
+    MOTION_REACH,
+    Edges,
+    flow_edges,
+    model_edges,
+    motion_edges,
+    spatial_edges,
+)
 from posearena.tracking.flow import Flow
-from posearena.tracking.frame import Frame, Gauge, only
+from posearena.tracking.frame import Frame, Gauge, length, only
 from posearena.tracking.nodes import Nodes, nodes_of, with_unclaimed
 from posearena.tracking.past import Past
 
 GAPS = (1, 2, 4, 7)  # The frames back to which a joint has edges.
-FAINTEST = 0.15  # Of the gauge's score. Fainter joints get no node.
+FAINTEST = 0.25  # Of the gauge's score. Fainter joints get no node.
+MOST_RIVALS = 7  # Nor does a joint with more than this many surer ones of its type within reach.
+MOST_UNCLAIMED = 32  # Candidates in a frame that belong to no pose.
 
 # Log-odds add up only if the evidence is independent, and a node's many edges of one kind are not.
 # Kinds that link every pair of a person's joints are also divided by the number of joints.
@@ -41,8 +51,8 @@ def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
         poses = only(frame.poses, frame.poses.joint_scores > 0)
         gauge.update(poses)
         if frame.candidates is not None:
-            poses = with_unclaimed(poses, frame.candidates)
-        poses = only(poses, poses.joint_scores > FAINTEST * gauge.score)
+            poses = with_unclaimed(poses, frame.candidates, MOST_UNCLAIMED)
+        poses = _uncrowded(only(poses, poses.joint_scores > FAINTEST * gauge.score), gauge)
         nodes, features = nodes_of(poses, gauge, costs, count, time)
         recent = [history[-gap] for gap in GAPS if gap <= len(history)]
         earlier = Nodes.concatenate([nodes[:0], *recent])
@@ -57,6 +67,17 @@ def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
         history.append(nodes)
         count += len(nodes)
         yield Layer(nodes, features, edges)
+
+
+def _uncrowded(poses: Poses, gauge: Gauge) -> Poses:
+    """This bounds a node's edges, even under a model that sees joints everywhere."""
+    if len(poses) <= MOST_RIVALS + 1:
+        return poses
+    sizes = gauge.sizes(poses)
+    reach = MOTION_REACH * np.maximum(sizes[:, None], sizes)[..., None]
+    near = length(poses.joints[:, None] - poses.joints) < reach
+    rivals = near & (poses.joint_scores > poses.joint_scores[:, None])
+    return only(poses, rivals.sum(axis=1) <= MOST_RIVALS)
 
 
 def node_costs(nodes: Nodes) -> np.ndarray:

@@ -85,10 +85,11 @@ def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.nd
     return found
 
 
-def with_unclaimed(poses: Poses, candidates: Candidates) -> Poses:
-    """Add each candidate that the grouping left out, as a pose of one joint."""
+def with_unclaimed(poses: Poses, candidates: Candidates, most: int) -> Poses:
+    """Add the `most` surest candidates that the grouping left out, in order, as one-joint poses."""
     present = poses.present
     loose = np.flatnonzero(find(candidates, poses.joints[present], present.nonzero()[1]) < 0)
+    loose = np.sort(loose[np.argsort(-candidates.scores[loose])[:most]])
     slots = np.arange(len(loose)), candidates.types[loose]
     joint_scores = np.zeros((len(loose), present.shape[1]))
     joints = np.full((*joint_scores.shape, 2), np.nan)

@@ -33,9 +33,10 @@ def rejoined(stream: Iterable[Poses]) -> Iterator[Poses]:
     for block in blocks(stream):
         parts = list(block.tracks())
         alias = {part.id: alias.get(part.id, part.id) for part in parts}
-        for earlier, later in _reunions(_merged(parts, alias), block.own):
-            old, new = alias[later], alias[earlier]
-            alias = {part: new if id == old else id for part, id in alias.items()}
+        reunions = dict(_reunions(_merged(parts, alias), block.own))
+        for part in alias:
+            while alias[part] in reunions:
+                alias[part] = reunions[alias[part]]
         yield from block.poses(_merged(parts, alias))
 
 
@@ -52,7 +53,7 @@ def _merged(parts: list[Track], alias: dict[int, int]) -> list[Track]:
 
 
 def _reunions(tracks: list[Track], births: range) -> Iterator[tuple[int, int]]:
-    """Pairs of an earlier and a later track's id, each end used once, the best match first."""
+    """Pairs of a later and an earlier track's id, each end used once, the best match first."""
     tracks = [track for track in tracks if len(track.seen) >= _SHORTEST]
     options = [
         (_mismatch(earlier, later), earlier.id, later.id)
@@ -67,7 +68,7 @@ def _reunions(tracks: list[Track], births: range) -> Iterator[tuple[int, int]]:
         if earlier not in ended and later not in begun:
             ended.add(earlier)
             begun.add(later)
-            yield earlier, later
+            yield later, earlier
 
 
 def _mismatch(earlier: Track, later: Track) -> float:

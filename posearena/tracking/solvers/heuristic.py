@@ -5,7 +5,7 @@ from bioimage_cpp.graph import UndirectedGraph, multicut
 
 from posearena.tracking.solvers.problem import DROPPED, Problem, Solution
 
-_MOST_ROUNDS = 5
+_MOST_ROUNDS, _SWEEPS = 5, 2
 _LEAST_GAIN = 1e-3  # Of the objective. A round that gains less is the last.
 _TOLERANCE = 1e-9
 
@@ -17,10 +17,14 @@ def solve_heuristic(problem: Problem) -> Solution:
     labels = np.where(promising, np.arange(len(problem)), DROPPED)
     labels = _select(problem, _repartition(problem, labels, multicut.GreedyAdditiveMulticut()))
     objective = problem.objective(labels)
+    # Left to itself the library's Kernighan-Lin can wander for long, and end worse than it began.
+    kernighan_lin = multicut.KernighanLinMulticut(number_of_outer_iterations=_SWEEPS)
     for _ in range(_MOST_ROUNDS):
-        labels = _select(problem, _repartition(problem, labels, multicut.KernighanLinMulticut()))
-        objective, before = problem.objective(labels), objective
-        if before - objective <= _LEAST_GAIN * abs(objective):
+        moved = _select(problem, _repartition(problem, labels, kernighan_lin))
+        gain = objective - problem.objective(moved)
+        if gain > 0:
+            labels, objective = moved, objective - gain
+        if gain <= _LEAST_GAIN * abs(objective):
             break
     return Solution(labels, objective)
 
@@ -47,16 +51,18 @@ def _select(problem: Problem, labels: np.ndarray) -> np.ndarray:
     optional = problem.node_costs >= 0  # The others are always worth keeping.
     edge, end = np.nonzero(optional[problem.edges])
     node, neighbour = problem.edges[edge, end], problem.edges[edge, 1 - end]
-    labels = labels.copy()
     while True:
         targets, gains = _best_moves(problem, labels, node, neighbour, problem.edge_costs[edge])
         moving = optional & (gains > _TOLERANCE)
         if not moving.any():
             break
         # Gains add up only among nodes that share no edge: of two neighbours, the lesser waits.
-        rank = np.lexsort([gains, moving]).argsort()
-        moving[node[rank[neighbour] > rank[node]]] = False
-        labels[moving] = targets[moving]
+        rank, safe = np.lexsort([gains, moving]).argsort(), moving.copy()
+        safe[node[rank[neighbour] > rank[node]]] = False
+        # That takes many turns in a dense graph, so bolder sets of moves are tried too.
+        better_half = moving & (gains >= np.median(gains[moving]))
+        options = (np.where(movers, targets, labels) for movers in (safe, better_half, moving))
+        labels = min(options, key=problem.objective)
     shares = problem.node_costs + problem.incident(problem.edge_costs * problem.joined(labels)) / 2
     totals = np.bincount(labels - DROPPED, shares)
     paying = (labels != DROPPED) & (totals[labels - DROPPED] < 0)

@@ -1,7 +1,9 @@
 """From each entry's poses to the figures of a comparison."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from posearena.benchmarks.results import (
 from posearena.formats.records import DERIVED_AREAS
 from posearena.leaderboard.board import is_generated
 from posearena.metrics import score
-from posearena.metrics.bootstrap import Bootstrap
+from posearena.metrics.bootstrap import Bootstrap, picture_names
 from posearena.metrics.error_kinds import diagnose
 from posearena.metrics.slices import bands
 from posearena.metrics.verdicts import OKS_PROTOCOLS, judge
@@ -32,84 +34,88 @@ Samples = dict[str, list[np.ndarray]]  # By name: a figure's bootstrap samples, 
 def analyse(
     title: str, truth: Annotations, entries: list[Entry], bench: Bench | None = None
 ) -> Comparison:
-    bootstrap, by_oks = Bootstrap(truth), truth.protocol in OKS_PROTOCOLS
-    true = judge(truth, [Poses.empty(len(truth.skeleton))] * len(truth)).true
-    banded = bands(true)
-    models, samples, similarity, notes, tracking_gaps = [], {}, {}, {}, []
-    for entry in entries:
-        # Video formats number even untracked poses, and those numbers are no identities.
-        name, poses = entry.result.name, [replace(found, track_ids=None) for found in entry.poses]
-        scores, verdicts = score(truth, poses), judge(truth, poses)
-        diagnosis = diagnose(truth, verdicts)
-        later = [judge(truth, each) for each in list(entry.seeds.values())[1:]]
-        samples[name] = [each.figure(bootstrap.weights) for each in (verdicts, *later)]
-        similarity[name], notes[name] = diagnosis.similarity, scores.notes
-        tracking, gaps = _tracking(truth, entry, bootstrap)
-        tracking_gaps += gaps
-        judged = replace(
-            entry.result,
-            score=bootstrap.estimate(samples[name][:1]).within(0, 100),
-            metrics=scores.metrics,
-            official=scores.official,
-            table=scores.table,
-            seeds={
-                seed: float(run[0]) for seed, run in zip(entry.seeds, samples[name], strict=False)
-            },
-            slices={
-                measure: [bootstrap.rate(verdicts, people) for people in members.values()]
-                for measure, members in banded.items()
-            },
-            errors=diagnosis.losses,
-            joint_accuracy=diagnosis.joint_accuracy,
-            tracking=tracking,
-        )
-        models.append(judged)
-
+    jury, skeleton, by_oks = _Jury(truth), truth.skeleton, truth.protocol in OKS_PROTOCOLS
+    models = [jury.hear(entry) for entry in entries]
+    notes = [note for note in truth.notes if by_oks or not note.startswith(DERIVED_AREAS)]
+    owners = {with_tracker(m.name, tracker): m.name for m in models for tracker in m.tracking}
     comparison = Comparison(
         title=title,
         protocol=truth.protocol,
         metric="pckh" if truth.protocol == "pckh" else "ap",
         generated=is_generated(truth),
-        images=len(np.unique(truth.images.files[truth.labelled_images])),
-        people=int(true.present.any(axis=1).sum()),
-        resampled=bootstrap.unit,
-        units=bootstrap.count,
-        sigmas=dict(zip(truth.skeleton.joints, truth.skeleton.sigmas, strict=True))
-        if by_oks
-        else {},
+        images=len(np.unique(picture_names(truth)[truth.labelled_images])),
+        people=int(jury.true.present.any(axis=1).sum()),
+        resampled=jury.bootstrap.unit,
+        units=jury.bootstrap.count,
+        sigmas=dict(zip(skeleton.joints, skeleton.sigmas, strict=True)) if by_oks else {},
         bench=bench,
         models=[replace(model, pareto=_on_the_front(model, models)) for model in models],
-        gaps=_gaps(samples, bootstrap),
-        tracking_gaps=tracking_gaps,
-        bands={measure: list(members) for measure, members in banded.items()},
+        gaps=jury.gaps(jury.scores),
+        tracking_gaps=[
+            gap
+            for place, gap in enumerate(jury.gaps(jury.motas))
+            if place == 0 or owners[gap.leader] == owners[gap.rival]
+        ],
+        bands={measure: list(members) for measure, members in jury.bands.items()},
         differences=_differences(models),
-        examples=typical(truth, true, similarity),
-        disputed=most_disputed(truth, true, similarity),
-        notes=[note for note in truth.notes if by_oks or not note.startswith(DERIVED_AREAS)]
-        + _attributed(notes),
+        examples=typical(truth, jury.true, jury.similarity),
+        disputed=most_disputed(truth, jury.true, jury.similarity),
+        notes=notes + _attributed(jury.notes),
     )
     return replace(comparison, finding=finding(comparison))
 
 
-def _gaps(samples: Samples, bootstrap: Bootstrap) -> list[Gap]:
-    ranked = sorted(samples, key=lambda name: -np.mean(samples[name], axis=0)[0])
-    return [
-        Gap(leader, rival, bootstrap.estimate(samples[leader], samples[rival]))
-        for leader, rival in combinations(ranked, 2)
-    ]
+class _Jury:
+    """Judges entries on the same resamples and bands, and keeps what comparing them takes."""
 
+    def __init__(self, truth: Annotations) -> None:
+        self.truth, self.bootstrap = truth, Bootstrap(truth)
+        self.true = judge(truth, [Poses.empty(len(truth.skeleton))] * len(truth)).true
+        self.bands = bands(self.true)
+        self.scores: Samples = {}
+        self.motas: Samples = {}
+        self.similarity: dict[str, np.ndarray] = {}
+        self.notes: dict[str, tuple[str, ...]] = {}
 
-def _tracking(
-    truth: Annotations, entry: Entry, bootstrap: Bootstrap
-) -> tuple[dict[str, Tracking], list[Gap]]:
-    """Each tracker's scores with this model, and the gaps between them."""
-    tracking, samples = {}, {}
-    for tracker, poses in entry.tracked.items():
-        if "mota" in (metrics := score(truth, poses).metrics):
-            mota = [bootstrap.mota(judge(truth, poses))]
-            tracking[tracker] = Tracking(bootstrap.estimate(mota).within(-np.inf, 100), metrics)
-            samples[with_tracker(entry.result.name, tracker)] = mota
-    return tracking, _gaps(samples, bootstrap)
+    def hear(self, entry: Entry) -> ModelResult:
+        truth, bootstrap, name = self.truth, self.bootstrap, entry.result.name
+        # Video formats number even untracked poses, and those numbers are no identities.
+        poses = [replace(found, track_ids=None) for found in entry.poses]
+        scores, verdicts = score(truth, poses), judge(truth, poses)
+        diagnosis = diagnose(truth, verdicts)
+        later = [judge(truth, each) for each in list(entry.seeds.values())[1:]]
+        samples = self.scores[name] = [v.figure(bootstrap.weights) for v in (verdicts, *later)]
+        self.similarity[name], self.notes[name] = diagnosis.similarity, scores.notes
+        return replace(
+            entry.result,
+            score=bootstrap.estimate(samples[:1]).within(0, 100),
+            metrics=scores.metrics,
+            official=scores.official,
+            table=scores.table,
+            seeds={seed: float(samples[n][0]) for n, seed in enumerate(entry.seeds)},
+            slices={
+                measure: [bootstrap.rate(verdicts, people) for people in members.values()]
+                for measure, members in self.bands.items()
+            },
+            errors=diagnosis.losses,
+            joint_accuracy=diagnosis.joint_accuracy,
+            tracking=dict(self._tracking(entry)),
+        )
+
+    def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:
+        for tracker, poses in entry.tracked.items():
+            if "mota" in (metrics := score(self.truth, poses).metrics):
+                samples = [self.bootstrap.mota(judge(self.truth, poses))]
+                self.motas[with_tracker(entry.result.name, tracker)] = samples
+                yield tracker, Tracking(self.bootstrap.estimate(samples).within(-inf, 100), metrics)
+
+    def gaps(self, samples: Samples) -> list[Gap]:
+        """Between every two, the best first."""
+        ranked = sorted(samples, key=lambda name: -np.mean(samples[name], axis=0)[0])
+        return [
+            Gap(leader, rival, self.bootstrap.estimate(samples[leader], samples[rival]))
+            for leader, rival in combinations(ranked, 2)
+        ]
 
 
 def _on_the_front(model: ModelResult, models: list[ModelResult]) -> bool | None:

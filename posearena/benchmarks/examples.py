@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from posearena.benchmarks.results import Example
+from posearena.metrics.bootstrap import picture_names
 from posearena.metrics.comparison import Side
 from posearena.structures import Annotations
 
@@ -27,7 +28,7 @@ def most_disputed(
     """
     gaps = np.bincount(true.unit, np.ptp(list(similarity.values()), axis=0), len(truth))
     rows = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    sources = truth.images.files if truth.images.sequences is None else truth.images.sequences
+    sources = picture_names(truth) if truth.images.sequences is None else truth.images.sequences
     firsts = np.sort(np.unique(sources[rows], return_index=True)[1])
     return _examples(rows[firsts[:SHOWN]], truth, true, similarity)
 
@@ -35,9 +36,9 @@ def most_disputed(
 def _examples(
     rows: Iterable[int], truth: Annotations, true: Side, similarity: Mapping[str, np.ndarray]
 ) -> list[Example]:
-    examples = []
+    examples, names = [], picture_names(truth)
     for row in rows:
         people = (true.unit == row) & true.present.any(axis=1)
         means = {name: float(values[people].mean()) for name, values in similarity.items()}
-        examples.append(Example(int(row), str(truth.images.files[row]), int(people.sum()), means))
+        examples.append(Example(int(row), str(names[row]), int(people.sum()), means))
     return examples

@@ -20,8 +20,9 @@ ERROR_KINDS = {
 AS_FAST = 1.05  # Latencies closer than this are within the noise of timing.
 
 
-def interval(estimate: Estimate) -> str:
-    return UNKNOWN if isnan(estimate.low) else f"{figure(estimate.low)} to {figure(estimate.high)}"
+def interval(estimate: Estimate, decimals: int = 1) -> str:
+    low, high = figure(estimate.low, decimals), figure(estimate.high, decimals)
+    return UNKNOWN if isnan(estimate.low) else f"{low} to {high}"
 
 
 def printed_gap(leader: float, rival: float) -> str:
@@ -83,9 +84,10 @@ def _tracking(comparison: Comparison) -> str:
     }
     if not motas:
         return ""
-    highest = figure(max(motas.values()))
-    leaders = [name for name, mota in motas.items() if figure(mota) == highest]
-    return f"The highest MOTA is {highest}, by {listed(leaders)}."
+    best = max(motas, key=motas.__getitem__)
+    close = [gap.rival for gap in comparison.tracking_gaps[:1] if not gap.clear]
+    doubt = f", with no clear lead over {close[0]}" if close else ""
+    return f"{best} has the highest MOTA, {figure(motas[best])}{doubt}."
 
 
 def _speed(comparison: Comparison) -> str:

@@ -31,6 +31,7 @@ class Costs:
 
     Attributes:
         ms_by_people: The median latency on images with each number of labelled people.
+        ms_per_person: The slope of a straight line through the timed images, if crowds vary.
         images_per_second: In batches.
         peak_bytes: Of tensors, weights included, for one image.
         flops: Of one image's convolutions and matrix products. A multiply-add is two.
@@ -39,6 +40,7 @@ class Costs:
     median_ms: float
     p95_ms: float
     ms_by_people: dict[int, float]
+    ms_per_person: Estimate | None
     images_per_second: float
     peak_bytes: int
     flops: float
@@ -170,7 +172,7 @@ class Comparison:
         generated: Whether the data is generated scenes.
         resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
         gaps: Between every two models, the best first. Several seeds are averaged.
-        tracking_gaps: In MOTA, between each model's trackers.
+        tracking_gaps: In MOTA: between the best two, and then between each model's trackers.
         differences: Each setting that not all models share, with every model's value.
         examples: Images from few people to many, chosen without a look at any result.
         disputed: The images on which the models differ most.

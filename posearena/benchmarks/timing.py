@@ -6,11 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import theilslopes
 
 from posearena.benchmarks.footprint import count_flops, peak_bytes
 from posearena.benchmarks.results import Costs, Latency
 from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
+from posearena.metrics.bootstrap import Estimate
 from posearena.structures import Annotations
 
 SAMPLE = 50
@@ -43,9 +45,10 @@ class Stopwatch:
         """Time each estimator on one image at a time, after a warm-up on every image.
 
         Libraries set themselves up anew for each shape, hence the whole pass. Models take turns, so
-        that a machine whose speed drifts treats them alike.
+        that a machine whose speed drifts treats them alike. The images are shuffled, or such a
+        drift would pass for the cost of a crowd.
         """
-        rows = list(self.people)
+        rows = np.random.default_rng(0).permutation(list(self.people)).tolist()
         stages: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
         for _ in "warm-up", "measured":
             for start in range(0, len(rows), IMAGES_PER_TURN):
@@ -55,7 +58,7 @@ class Stopwatch:
                         self._run(estimator, [row])
                         stages[name][row] = [1000 * estimator.seconds[key] for key in _STAGES]
         return {
-            name: self._summary(estimator, np.array(list(stages[name].values())))
+            name: self._summary(estimator, np.array([stages[name][row] for row in self.people]))
             for name, estimator in estimators.items()
         }
 
@@ -71,6 +74,7 @@ class Stopwatch:
             median,
             p95,
             {n: float(np.median(totals[people == n])) for n in np.unique(people).tolist()},
+            _slope(people, totals),
             self._throughput(replace(estimator, batch_size=BATCH_SIZE)),
             peak_bytes(weights, lambda: self._run(estimator, [fullest])),
             count_flops(lambda: self._run(estimator, profiled)) / len(profiled),
@@ -93,3 +97,11 @@ class Stopwatch:
     def _run(self, estimator: Estimator, rows: Sequence[int]) -> None:
         views = None if self._views is None else self._views[list(rows)]
         deque(estimator.stream([self._images[row] for row in rows], views=views), maxlen=0)
+
+
+def _slope(people: np.ndarray, milliseconds: np.ndarray) -> Estimate | None:
+    """By Theil and Sen's fit, which a few stalled images do not sway."""
+    if len(np.unique(people)) < 3:
+        return None
+    slope, _, low, high = map(float, theilslopes(milliseconds, people))
+    return Estimate(slope, low, high)

@@ -14,18 +14,19 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("recipe", nargs="?", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
     add("--out", type=Path, required=True, metavar="DIR")
     for flag, placeholder, text in (
-        ("--data", "[NAME=]DIR", "where a dataset is; with nothing to train, or its annotations"),
+        ("--data", "[NAME=]DIR", "a dataset; if nothing is trained, annotations will do"),
         ("--checkpoint", "NAME=CKPT", "enter a finished model"),
         ("--results", "NAME=FILE", "enter any tool's results"),
     ):
         add(flag, action="append", default=[], metavar=placeholder, help=text)
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
-    entries = {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
+    more = shared(options)
+    more |= {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
     from posearena.benchmarks import compare
 
     data = data_folders(options.data)
-    comparison = compare(options.recipe, options.out, data, overrides, **entries, **shared(options))
+    comparison = compare(options.recipe, options.out, data, overrides, **more)
     show(comparison, options.out)
 
 

@@ -70,13 +70,13 @@ def _csv(standings: list[Standing]) -> str:
     entries = [entry for standing in standings for entry in standing.entries]
     metrics = list({key: None for entry in entries for key in entry.metrics})
     header = ["name", "rank", "protocol", "truth", "truth_hash", "generated", "added", *metrics]
-    rows = [
-        [e.name, e.rank, e.protocol, e.truth.name, e.truth.hash, e.truth.generated, e.added]
-        + [e.metrics.get(key) for key in metrics]
-        for e in entries
-    ]
     with StringIO() as file:
-        csv.writer(file).writerows(map(_inert, row) for row in [header, *rows])
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, header))
+        for entry in entries:
+            truth, figures = entry.truth, map(entry.metrics.get, metrics)
+            about = entry.protocol, truth.name, truth.hash, truth.generated, entry.added
+            writer.writerow(map(_inert, [entry.name, entry.rank, *about, *figures]))
         return file.getvalue()
 
 

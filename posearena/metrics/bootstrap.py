@@ -27,6 +27,12 @@ class Estimate:
         return type(self)(self.value, *np.clip([self.low, self.high], lowest, highest).tolist())
 
 
+def picture_names(truth: Annotations) -> np.ndarray:
+    """(I,) MPII's groups and people share pictures. A row that names none counts as its own."""
+    files = truth.images.files
+    return np.where(files == "", np.char.mod("Record %d", np.arange(1, len(truth) + 1)), files)
+
+
 class Bootstrap:
     """One set of resamples. Every model is scored on the same set, so differences are paired.
 
@@ -38,8 +44,7 @@ class Bootstrap:
 
     def __init__(self, truth: Annotations, resamples: int = RESAMPLES, seed: int = 0) -> None:
         self.unit = "image" if truth.images.sequences is None else "sequence"
-        # MPII has a row for each group or person, and those of one picture go together.
-        names = truth.images.files if self.unit == "image" else sequence_numbers(truth)
+        names = picture_names(truth) if self.unit == "image" else sequence_numbers(truth)
         self._units = np.unique(names, return_inverse=True)[1]
         labelled = np.unique(self._units[truth.labelled_images])
         self.count = count = len(labelled)

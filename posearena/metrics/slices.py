@@ -12,7 +12,7 @@ FEWEST_PEOPLE = 20
 LEAST_SHARE = 0.01
 
 # Where a band may begin. Fixed values keep the bands of different reports comparable.
-_STARTS = {
+_STARTS: dict[str, list[float]] = {
     "people": [2, 3, 5, 9, 13, 17, 25, 33, 49],
     "overlap": [0.01, 0.1, 0.2, 0.3, 0.5],
     "size": [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384],
@@ -36,7 +36,7 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
     person's joints with another's. `size` is the protocol's unit of distance, in pixels.
     """
     assert true.sizes is not None
-    posed = true.present.any(axis=1)
+    posed = np.any(true.present, axis=1)
     measures = {
         "people": np.bincount(true.unit, posed)[true.unit],
         "overlap": _overlaps(true),
@@ -59,7 +59,7 @@ def _overlaps(true: Side) -> np.ndarray:
     return highest
 
 
-def _split(values: np.ndarray, posed: np.ndarray, starts: list) -> dict[Band, np.ndarray]:
+def _split(values: np.ndarray, posed: np.ndarray, starts: list[float]) -> dict[Band, np.ndarray]:
     """A band too small to measure on is merged with a neighbour."""
     least = max(FEWEST_PEOPLE, LEAST_SHARE * posed.sum())
 

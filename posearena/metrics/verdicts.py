@@ -156,7 +156,9 @@ def _paired(
         poses = [Poses(joints, np.ones(joints.shape[:2]), np.ones(1)) for joints in best]
     trial = Trial.of(truth, poses, skeleton, HEAD_FACTOR)
     if truth.protocol == "posetrack21":
-        trial = videos._each_side(trial, lambda side: side.without((side.joints <= 0).any(axis=2)))
+        trial = videos._each_side(
+            trial, lambda side: side.without(np.any(side.joints <= 0, axis=2))
+        )
     if truth.protocol.startswith("posetrack"):
         trial = videos._on_labelled_frames(trial, truth)
     if truth.protocol == "posetrack-cvpr17":
@@ -177,7 +179,7 @@ def _average_precision(
         for n, stop in enumerate(hits):
             for prediction in range(start, stop + 1):
                 seen += int(times[images[prediction]])
-            correct, start = correct + int(times[images[stop]]), stop + 1
+            correct, start = correct + int(times[images[stop]]), int(stop) + 1
             precision[n], recall[n + 1] = correct / max(seen, 1), correct / sought[sample]
         for n in range(len(hits) - 1, -1, -1):
             precision[n] = max(precision[n], precision[n + 1])

@@ -106,3 +106,15 @@ def test_equally_good_results_show_no_clear_difference(datasets, tmp_path):
 def test_mistakes_are_named(datasets, tmp_path, arguments, complaint):
     with pytest.raises(InputError, match=complaint):
         posearena.compare(None, tmp_path, **{"data": datasets / "coco"} | arguments)
+
+
+def test_a_truth_that_names_no_pictures_is_resampled_by_record(samples, tmp_path):
+    truth, results = (
+        samples / "mpii/single" / name
+        for name in ("detections_our_format.mat", "bearpaw-hg_s8_b1.mat")
+    )
+    comparison = posearena.compare(None, tmp_path, truth, results={"hourglass": results})
+    (model,) = comparison.models
+    assert comparison.units == comparison.people == 2958
+    assert model.score.value == pytest.approx(posearena.evaluate(truth, results).metrics["pckh"])
+    assert 0 < model.score.high - model.score.low < 2

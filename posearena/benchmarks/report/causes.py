@@ -1,12 +1,10 @@
 """The sections that say why: kinds of error, crowds and size, ceilings and joints."""
 
-from statistics import linear_regression
-
-from posearena.benchmarks.finding import ERROR_KINDS, listed
+from posearena.benchmarks.finding import ERROR_KINDS, interval, listed
 from posearena.benchmarks.report.plots import Plots
 from posearena.benchmarks.results import Comparison
 from posearena.leaderboard.display import metric_label
-from posearena.leaderboard.pages import Picture, Pictures, Section, Table, counted, figure
+from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
 from posearena.metrics.error_kinds import Loss
 
 BANDS = (
@@ -87,17 +85,19 @@ def crowds(comparison: Comparison) -> Section | str:
     if missing := [what for key, (what, _) in measures.items() if key not in comparison.bands]:
         sentences.append(f"There is too little variety to plot {label} against {listed(missing)}.")
     if slopes := _slopes(comparison):
-        sentences.append(f"By a straight-line fit, each further person adds {listed(slopes)}.")
         title = "Median latency against people per image"
         pictures.insert(1, Picture(title, "crowd-latency.png", plots.latency_by_people()))
+    if not pictures:
+        return sentences[0]
     rows = [Pictures(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]
-    return Section("Crowds and size", [" ".join(sentences), *rows]) if rows else sentences[0]
+    return Section("Crowds and size", [" ".join(sentences), *rows, *slopes])
 
 
-def _slopes(comparison: Comparison) -> list[str]:
-    curves = {model.name: model.costs.ms_by_people for model in comparison.models if model.costs}
-    return [
-        f"{figure(linear_regression(list(ms), list(ms.values())).slope, 2)} ms to {name}"
-        for name, ms in curves.items()
-        if len(ms) > 2
+def _slopes(comparison: Comparison) -> list[Block]:
+    rows = [
+        [model.name, figure(slope.value, 2), interval(slope, 2)]
+        for model in comparison.models
+        if model.costs and (slope := model.costs.ms_per_person)
     ]
+    text = "The milliseconds that each further person adds, by a straight-line fit."
+    return [text, Table(["Model", "Per person", "95% interval"], rows)] if rows else []

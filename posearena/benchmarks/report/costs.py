@@ -93,7 +93,7 @@ def terms(comparison: Comparison) -> Section:
         blocks.append(_shared(recorded))
     if unknown := [model.name for model in models if not model.steps]:
         blocks.append(f"The training data and budget of {listed(unknown)} are not known.")
-    return Section("Terms", blocks + list(comparison.notes))
+    return Section("Terms", blocks)
 
 
 def _setting(value: object) -> str:

@@ -32,7 +32,7 @@ def examples(
         "The same images under each model, from few people to many. Beside each name is its poses' "
         "mean similarity to the labels, from 0 to 1. Weak poses and joints are not drawn."
     )
-    if not all(truth.path(example.row).is_file() for example in comparison.examples):
+    if not all(_has_picture(truth, example.row) for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."
     return Section("Examples", [text, *_gallery("example", comparison.examples, truth, poses)])
 
@@ -68,7 +68,7 @@ def _gallery(
 def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]:
     """JPEG files: the labels, then each of `found`. Where the picture is missing, on plain grey."""
     people = truth.people_in(row).as_poses()
-    image = read_listed_image(truth, row) if truth.path(row).is_file() else None
+    image = read_listed_image(truth, row) if _has_picture(truth, row) else None
     if image is not None and truth.images.regions is None:
         extent = np.array(image.shape[1::-1])
         centre = (extent - 1) / 2
@@ -79,6 +79,10 @@ def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]
     blank = np.full((*PANEL[::-1], 3), BLANK, np.uint8)
     panel = blank if image is None else warp.image(image, PANEL)
     return [_jpeg(draw_poses(panel, warp.poses(each), truth.skeleton)) for each in (people, *found)]
+
+
+def _has_picture(truth: Annotations, row: int) -> bool:
+    return bool(truth.images.files[row]) and truth.path(row).is_file()
 
 
 def _jpeg(picture: np.ndarray) -> bytes:

@@ -33,7 +33,7 @@ class Plots:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self.label = comparison, metric_label(comparison.metric)
         self.timed = [model for model in comparison.models if model.costs]
-        self._styles = {
+        self._styles: dict[str, dict[str, Any]] = {
             model.name: {"color": f"C{n}", "marker": MARKERS[n % len(MARKERS)], "markersize": 5}
             for n, model in enumerate(comparison.models)
         }
@@ -65,7 +65,7 @@ class Plots:
         points = np.array([(model.latency_ms.total, model.mean_score) for model in self.timed])
         right, top = 1.15 * points.max(axis=0).clip(0.1)
         with self._axes(self.timed) as (axes, file):
-            front = sorted(points[[model.pareto for model in self.timed]].tolist())
+            front = sorted(points[[bool(model.pareto) for model in self.timed]].tolist())
             steps = zip(*front, (right, front[-1][1]), strict=True)
             axes.step(*steps, where="post", color="grey", linestyle="--", linewidth=1)
             for model, point in zip(self.timed, points, strict=True):

@@ -9,6 +9,8 @@ from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
 from posearena.metrics.verdicts import OKS_PROTOCOLS
 
+KIT_NOTE = "`official` differs from `metrics` because the kit"  # These keys are not on the page.
+
 
 def summary(comparison: Comparison) -> Table:
     """For the terminal."""
@@ -28,7 +30,8 @@ def accuracy(comparison: Comparison) -> Section:
     table = Table(["Model", "Paradigm", label, "95% interval", *columns], rows, text_columns=2)
     if not any(model.paradigm for model in models):
         table = table.without("Paradigm")
-    blocks: list[Block] = [_basis(comparison), table, *_seeds(comparison)]
+    notes = [note.replace(KIT_NOTE, "Total differs because the kit") for note in comparison.notes]
+    blocks: list[Block] = [_basis(comparison), table, *notes, *_seeds(comparison)]
     if comparison.gaps:
         text = "Each pair, on the same resamples. A gap is clear if its interval stays above 0. "
         if any(model.seeds for model in models):
@@ -72,14 +75,14 @@ def _seeds(comparison: Comparison) -> list[Block]:
 def _gaps(gaps: list[Gap], scores: dict[str, float]) -> Table:
     rows = [
         [
-            f"{gap.leader} against {gap.rival}",
+            f"{gap.leader} vs {gap.rival}",
             printed_gap(scores[gap.leader], scores[gap.rival]),
             interval(gap.points),
-            "clear" if gap.clear else "not clear",
+            "yes" if gap.clear else "no",
         ]
         for gap in gaps
     ]
-    return Table(["Pair", "Gap", "95% interval", "Verdict"], rows)
+    return Table(["Pair", "Gap", "95% interval", "Clear"], rows)
 
 
 def tracking(comparison: Comparison) -> Section | str:
@@ -104,4 +107,5 @@ def tracking(comparison: Comparison) -> Section | str:
     ]
     table = Table(["Model + tracker", "MOTA", "95% interval", *columns.values()], rows)
     gaps = _gaps(comparison.tracking_gaps, {name: r.mota.value for name, r in results.items()})
-    return Section("Tracking", [text, table, "The gaps in MOTA between a model's trackers:", gaps])
+    pairs = "The gaps in MOTA, between the best two and between each model's trackers."
+    return Section("Tracking", [text, table, pairs, gaps] if gaps.rows else [text, table])

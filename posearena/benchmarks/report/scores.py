@@ -35,7 +35,7 @@ def accuracy(comparison: Comparison) -> Section:
     if comparison.gaps:
         text = "Each pair, on the same resamples. A gap is clear if its interval stays above 0. "
         if any(model.seeds for model in models):
-            text += "These intervals also allow for the spread between seeds."
+            text += "Where a model has several seeds, the interval also allows for their spread."
         else:
             text += "The intervals do not allow for luck in training; that takes several seeds."
         blocks += [text, _gaps(comparison.gaps, {m.name: m.mean_score for m in models})]

@@ -20,7 +20,9 @@ def main(source: Path, out: Path, steps: int) -> None:
     noseless = withheld.converted(train.skeleton.only(train.skeleton.joints[1:]))
     for name, labels in ("taught", taught), ("withheld", noseless):
         for split in "train", "val":  # `val` only feeds the learning curve, which is not used.
-            coco.write_annotations(out / name / f"annotations/person_keypoints_{split}.json", labels)
+            coco.write_annotations(
+                out / name / f"annotations/person_keypoints_{split}.json", labels
+            )
             if not (out / name / split).exists():
                 (out / name / split).symlink_to(train.root.resolve())
     stages = [
@@ -32,7 +34,10 @@ def main(source: Path, out: Path, steps: int) -> None:
             "budget": {"steps": 1},
         },
     ]
-    write_json(out / "recipe.json", read_recipe("coco-small") | {"budget": {"steps": steps + 1}, "stages": stages})
+    write_json(
+        out / "recipe.json",
+        read_recipe("coco-small") | {"budget": {"steps": steps + 1}, "stages": stages},
+    )
     data = {name: out / name for name in ("taught", "withheld")}
     posearena.fit(out / "recipe.json", out / "run", data, {"data.curve_images": 1}, "mspaf")
 
@@ -42,7 +47,9 @@ def main(source: Path, out: Path, steps: int) -> None:
     errors = np.linalg.norm(ours.joints[:, 0] - true.joints[:, 0], axis=1)
     similarity = np.exp(-(errors**2) / (8 * train.skeleton.sigmas[0] ** 2 * true.areas))
     print(f"withheld noses: {known.sum()}; recovered: {filled[known].mean():.1%}")
-    print(f"of those, correct (keypoint similarity 0.5): {(similarity[filled & known] >= 0.5).mean():.1%}")
+    print(
+        f"of those, correct (keypoint similarity 0.5): {(similarity[filled & known] >= 0.5).mean():.1%}"
+    )
     print(f"noses given to people who had no nose label: {(filled & ~known).sum()}")
 
 

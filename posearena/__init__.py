@@ -19,6 +19,8 @@ _HOMES = {
     "generate": "datasets.generate",
     "load_estimator": "training",
     "predict": "prediction",
+    "track": "prediction",
+    "track_poses": "tracking",
 }
 __all__ = list(_HOMES)
 

@@ -1,12 +1,14 @@
 """Atomic writes: a file is either whole or as it was."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from posearena.errors import InputError
 
 
 @contextmanager
@@ -34,3 +36,26 @@ def write_json(path: Path, value: Any, indent: int = -1) -> None:
     """Write compact JSON, or indented JSON for files that people read. NaN becomes null."""
     encoded = msgspec.json.encode(value)
     write_bytes(path, msgspec.json.format(encoded, indent=indent) if indent > 0 else encoded)
+
+
+def refuse_overwriting(
+    outputs: Iterable[Path | str | None], inputs: Iterable[Path | str | None]
+) -> None:
+    taken = {Path(path).resolve() for path in inputs if path is not None}
+    for path in filter(None, outputs):
+        if Path(path).resolve() in taken:
+            raise InputError(f"{path} is an input or another output, and would be overwritten")
+        taken.add(Path(path).resolve())
+
+
+@contextmanager
+def json_list(path: Path) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that appends to the file's list, so that a long one needs no memory."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+
+        def append(item: Any) -> None:
+            file.write(b",\n" * (file.tell() > 1) + msgspec.json.encode(item))
+
+        file.write(b"[")
+        yield append
+        file.write(b"]\n")

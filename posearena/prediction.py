@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
-from posearena.files import atomic
+from posearena.files import json_list, refuse_overwriting
 from posearena.formats import read_annotations, write_results
 from posearena.formats.coco.results import completed, read_boxes
 from posearena.formats.images import (
@@ -29,10 +27,10 @@ from posearena.formats.video import (
     frame_rate,
     read_frames,
 )
-from posearena.inference import Estimator
-from posearena.inference.annotated import predict_rows
+from posearena.inference import Estimator, tracked
+from posearena.inference.annotated import located, predict_rows
 from posearena.progress import with_progress
-from posearena.structures import Annotations, Poses
+from posearena.structures import Annotations
 from posearena.training import load_estimator
 from posearena.training.ranks import Ranks
 
@@ -70,10 +68,7 @@ def predict(
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
-    inputs = [Path(path).resolve() for path in (source, model, boxes, images) if path]
-    for output in out, drawn:
-        if output and output.resolve() in inputs:
-            raise InputError(f"{output} is an input, and would be overwritten")
+    refuse_overwriting([out, drawn], [source, model, Path(model, "model.ckpt"), boxes, images])
     ranks = Ranks(trainer)
     estimator = load_estimator(model, input_size, precision, ranks.device)
     paths = list_images(source) if source.is_dir() else [source]
@@ -82,11 +77,16 @@ def predict(
             raise InputError("--images and --boxes go with an annotation file, which has image ids")
         _predict_pictures(estimator, ranks, source, out, drawn)
     else:
-        table = read_annotations(source)
-        table = table if images is None else replace(table, root=Path(images))
+        table = located(read_annotations(source), images)
         given = None if boxes is None else read_boxes(Path(boxes), table)
         _predict_dataset(estimator, ranks, table, given, out, drawn)
     ranks.barrier()
+
+
+def track(model: str | Path, source: str | Path, out: str | Path, **options: Any) -> None:
+    """Write a checkpoint's poses with identities. See `inference.tracked.track` for `options`."""
+    refuse_overwriting([out], [model, Path(model, "model.ckpt")])
+    tracked.track(load_estimator(model), source, out, **options)
 
 
 def _predict_pictures(
@@ -98,9 +98,12 @@ def _predict_pictures(
         for _ in found:
             pass
         return
-    with _result_writer(out) as write, _artist(drawn, source) as show:
+    with json_list(out) as append, _artist(drawn, source) as show:
         for picture, poses in with_progress(found, "Predicting", count):
-            write(picture.identity, poses)
+            triples = np.dstack([completed(poses).joints, poses.joint_scores])
+            for pose, score in zip(triples, poses.scores.tolist(), strict=True):
+                result = {"category_id": 1, "keypoints": pose.ravel().tolist(), "score": score}
+                append(picture.identity | result)
             if drawn:
                 show(picture.name, draw_poses(picture.load(), poses, estimator.skeleton))
 
@@ -113,8 +116,6 @@ def _predict_dataset(
     out: Path,
     drawn: Path | None,
 ) -> None:
-    if len(table) and not table.path(0).exists():
-        raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
     rows = range(len(table))
     found = ranks.share(rows, partial(predict_rows, estimator, table, boxes=boxes))
     poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
@@ -145,23 +146,6 @@ def _pictures(source: Path) -> tuple[Iterator[Picture], int | None]:
         for number, path in zip(ids, paths, strict=True)
     )
     return files, len(paths)
-
-
-@contextmanager
-def _result_writer(path: Path) -> Iterator[Callable[[dict[str, Any], Poses], None]]:
-    """Writes COCO results as they come, so that a long video needs no more memory than a short."""
-    with atomic(path) as scratch, scratch.open("wb") as file:
-
-        def write(identity: dict[str, Any], poses: Poses) -> None:
-            triples = np.dstack([completed(poses).joints, poses.joint_scores])
-            for pose, score in zip(triples, poses.scores.tolist(), strict=True):
-                row = pose.ravel().tolist()
-                record = identity | {"category_id": 1, "keypoints": row, "score": score}
-                file.write(b",\n" * (file.tell() > 1) + msgspec.json.encode(record))
-
-        file.write(b"[")
-        yield write
-        file.write(b"]\n")
 
 
 @contextmanager

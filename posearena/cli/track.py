@@ -2,10 +2,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from posearena.files import refuse_overwriting
 from posearena.progress import say
 from posearena.tracking import METHODS, SOLVERS, Tracker, fit_tracker, load_costs, track_poses
 from posearena.tracking.costs import default_costs
-from posearena.tracking.sequences import refuse_overwriting
 
 if TYPE_CHECKING:
     from posearena.inference import Estimator

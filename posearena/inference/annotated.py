@@ -1,14 +1,25 @@
 """Running an estimator over the images that an annotation table lists."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from posearena.errors import InputError
 from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
 from posearena.inference.estimator import Estimator
 from posearena.structures import Annotations, Poses
+
+
+def located(table: Annotations, images: Path | str | None) -> Annotations:
+    """The table with its images in this folder, or where its reader found them."""
+    table = table if images is None else replace(table, root=Path(images))
+    if len(table) and not table.path(0).exists():
+        raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
+    return table
 
 
 def predict_rows(

@@ -2,21 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
-from posearena.files import atomic
+from posearena.files import json_list, refuse_overwriting
 from posearena.formats import video, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.images import list_images, read_listed_image
+from posearena.inference.annotated import located
 from posearena.inference.estimator import Estimator
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses, Skeleton
@@ -25,7 +24,6 @@ from posearena.tracking.sequences import (
     Location,
     fit_table,
     read_sequences,
-    refuse_overwriting,
     table_boxes,
 )
 
@@ -56,7 +54,7 @@ def track(
             raise InputError("--images and --boxes go with an annotation file, which has image ids")
         return _track_video(estimator, source, Path(out), draw, tracker)
     refuse_overwriting([out], [source.parent, *source.glob("*")])
-    table = _located(read_sequences(source), images)
+    table = located(read_sequences(source), images)
     given = None if boxes is None else table_boxes(boxes, table)
     tracked = track_table(estimator, table, tracker, given)
     if draw is not None:
@@ -104,7 +102,7 @@ def fit_to_model(
 ) -> Costs:
     """Fit costs to an estimator's detections, its votes or links and the flow, and save them."""
     refuse_overwriting([out], [truth, *Path(truth).glob("*")])
-    table = _located(read_sequences(truth), images).converted(estimator.skeleton)
+    table = located(read_sequences(truth), images).converted(estimator.skeleton)
     read = partial(read_listed_image, table)
     costs = fit_table(table, lambda rows: detected(estimator, map(read, rows)), start)
     costs.save(Path(out))
@@ -113,13 +111,6 @@ def fit_to_model(
 
 def _is_annotations(source: Path) -> bool:
     return not list_images(source) if source.is_dir() else source.suffix in (".json", ".mat")
-
-
-def _located(table: Annotations, images: Location | None) -> Annotations:
-    table = table if images is None else replace(table, root=Path(images))
-    if len(table) and not table.path(0).exists():
-        raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
-    return table
 
 
 def _track_video(
@@ -138,12 +129,10 @@ def _track_video(
         # Decoding again is cheaper than holding every picture until its tracks are final.
         again = (frame.image for frame in video.read_frames(source))
         tracked = _drawn(tracked, again, estimator.skeleton, Path(draw), video.frame_rate(source))
-    with atomic(out) as scratch, scratch.open("wb") as file:
-        file.write(b"[")
+    with json_list(out) as append:
         for index, poses in enumerate(tracked):
             for record in _records(poses, index, times.popleft()):
-                file.write(b",\n" * (file.tell() > 1) + msgspec.json.encode(record))
-        file.write(b"]\n")
+                append(record)
 
 
 def _drawn(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.files import refuse_overwriting
 from posearena.formats import posetrack, read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.coco import read_boxes
@@ -70,16 +71,6 @@ def table_boxes(boxes: Location, table: Annotations) -> list[np.ndarray]:
         for name, rows in sequence_rows(table).items()
         for found in read_boxes(_box_file(Path(boxes), name), table.subset(np.array(rows)))
     ]
-
-
-def refuse_overwriting(
-    outputs: Iterable[Location | None], inputs: Iterable[Location | None]
-) -> None:
-    taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path} is already in use as an input or output; choose another")
-        taken.add(Path(path).resolve())
 
 
 def read_sequences(path: Location) -> Annotations:

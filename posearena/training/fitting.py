@@ -9,7 +9,7 @@ from posearena.training.curriculum import Curriculum
 from posearena.training.data import DataFolders
 from posearena.training.folder import RunFolder
 from posearena.training.ranks import Ranks
-from posearena.training.recipes import load_recipe
+from posearena.training.recipes import read_recipe, runs_of
 
 
 def fit(
@@ -29,7 +29,10 @@ def fit(
         model: Which one, if the recipe has several.
         wandb: Also log to Weights & Biases.
     """
-    runs = load_recipe(recipe, overrides)
+    content = read_recipe(recipe)
+    if isinstance(models := content.get("models"), dict) and model in models:
+        content["models"] = {model: models[model]}  # An override may suit this model alone.
+    runs = runs_of(recipe, content, overrides)
     name = next(iter(runs)) if model is None and len(runs) == 1 else model
     if name is None or name not in runs:
         raise InputError(f"{recipe}: choose one of {', '.join(runs)} with --model")

@@ -72,8 +72,8 @@ def test_mistakes_are_explained_and_the_input_survives(cli, clips, poses, tmp_pa
     before = {file: file.read_bytes() for file in poses.iterdir()}
     out = ["--out", tmp_path / "out"]
     for arguments, complaint in [
-        (["--poses", poses, "--out", poses], "already in use"),
-        (["fit", clips, "--poses", poses, "--out", min(before)], "already in use"),
+        (["--poses", poses, "--out", poses], "would be overwritten"),
+        (["fit", clips, "--poses", poses, "--out", min(before)], "would be overwritten"),
         (["--poses", tmp_path / "none", *out], "no such file"),
         (["--poses", tmp_path, *out], "no PoseTrack files"),
         (["--poses", poses, "--boxes", tmp_path, *out], "needs its boxes"),

@@ -1,8 +1,13 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import posearena
 from posearena.errors import InputError
@@ -14,6 +19,7 @@ from posearena.training.folder import RunFolder
 from posearena.training.recipes import load_recipe, read_recipe
 from posearena.training.relabel import relabel
 from posearena.training.settings import Relabel
+from tests.training.jobs import wandb_sessions
 
 
 def test_stages_share_a_whole_budget_in_proportion():
@@ -110,3 +116,19 @@ def test_the_papers_curriculum_runs_on_real_samples(samples, tmp_path):
     model = posearena.fit("mspaf-curriculum", tmp_path / "out", data, overrides)
     assert {"nose", "head_top", "thorax"} < set(posearena.load_estimator(model).skeleton.joints)
     assert RunFolder(tmp_path / "out").read().steps == 4
+
+
+def test_the_sweep_example_runs_as_an_agent_would_run_it(datasets, tmp_path):
+    sweep = yaml.safe_load((Path(__file__).parents[2] / "examples/sweep.yaml").read_text())
+    chosen = [f"--{key}=0.002" for key in sweep["parameters"]] + [
+        "--steps=2",
+        "--data.curve_images=1",
+    ]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    given = {"PATH": path, "RECIPE": "demo", "DATA": str(datasets["coco"]), "WANDB_RUN_ID": "r1"}
+    subprocess.run(sweep["command"][:-1] + chosen, cwd=tmp_path, env=os.environ | given, check=True)
+    record = RunFolder(tmp_path / "runs/sweep/r1").read()
+    assert record.recipe["model"]["init_args"]["offset_weight"] == 0.002
+    (records,) = wandb_sessions(tmp_path / "runs/sweep/r1")
+    logged = {item.nested_key[0] for record in records for item in record.history.item}
+    assert sweep["metric"]["name"] in logged

@@ -1,4 +1,4 @@
-"""Print the figures of docs/tracking.md: python -m tests.tracking.measure SET [SECTION ...]
+"""Print the figures of docs/tracking.md: python bench/tracking.py SET [SECTION ...]
 
 SET is a folder with truth/, poses/ and boxes/. Times are CPU time.
 """

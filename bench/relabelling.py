@@ -47,9 +47,8 @@ def main(source: Path, out: Path, steps: int) -> None:
     errors = np.linalg.norm(ours.joints[:, 0] - true.joints[:, 0], axis=1)
     similarity = np.exp(-(errors**2) / (8 * train.skeleton.sigmas[0] ** 2 * true.areas))
     print(f"withheld noses: {known.sum()}; recovered: {filled[known].mean():.1%}")
-    print(
-        f"of those, correct (keypoint similarity 0.5): {(similarity[filled & known] >= 0.5).mean():.1%}"
-    )
+    correct = similarity[filled & known] >= 0.5
+    print(f"of those, correct (keypoint similarity 0.5): {correct.mean():.1%}")
     print(f"noses given to people who had no nose label: {(filled & ~known).sum()}")
 
 

@@ -33,6 +33,7 @@ def compare(
     checkpoints: Files | None = None,
     results: Files | None = None,
     board: Path | str | None = None,
+    scaling: Sequence[int] = (),
     wandb: bool = False,
 ) -> Comparison:
     """Train each model of the recipe, score and time them, and write the report into `out`.
@@ -45,10 +46,14 @@ def compare(
         checkpoints: Finished models to enter as well, by name.
         results: Any tool's result files to enter as well, by name.
         board: A leaderboard to post every entry to.
+        scaling: Also measure each trained model's throughput on these numbers of devices.
+        wandb: Also log the runs and the report to Weights & Biases.
     """
     out = Path(out)
     lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {})
     truth, truth_name = _truth(lineup, data, out)
+    if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
+        raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")
     # Whatever can be wrong with the inputs surfaces before any training.
     entries = [_from_file(name, path, truth) for name, path in lineup.results.items()]
     if board is not None:
@@ -57,7 +62,7 @@ def compare(
     if lineup.runs or lineup.checkpoints:
         from posearena.benchmarks.models import run_models
 
-        models, bench = run_models(lineup, truth, data, out, wandb)
+        models, bench = run_models(lineup, truth, data, out, wandb, scaling)
         entries = models + entries
 
     say("Analysing")
@@ -67,7 +72,16 @@ def compare(
         for entry in entries:
             for name, poses in entry.submissions().items():
                 post(Path(board), truth, truth_name, poses, name)
+    if wandb:
+        from posearena.training.loggers import log_comparison
+
+        log_comparison(out, list(map(_row, comparison.models)))
     return comparison
+
+
+def _row(model: ModelResult) -> dict[str, Any]:
+    costs = {"latency_ms": model.latency_ms.total, "train_seconds": model.train_seconds}
+    return {"name": model.name, "paradigm": model.paradigm} | model.metrics | costs
 
 
 def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[Annotations, str]:

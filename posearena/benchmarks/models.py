@@ -1,6 +1,6 @@
 """The entries that are networks: trained if need be, then run on the truth's images and timed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,11 @@ from posearena.training.checkpoints import Checkpoint
 from posearena.training.folder import RunFolder
 from posearena.training.jobs import train_all
 from posearena.training.recipes import flatten
+from posearena.training.scaling import measure_scaling
 
 
 def run_models(
-    lineup: Lineup, truth: Annotations, data: Any, out: Path, wandb: bool
+    lineup: Lineup, truth: Annotations, data: Any, out: Path, wandb: bool, scaling: Sequence[int]
 ) -> tuple[list[Entry], Bench]:
     """Each run's and checkpoint's entry. Its results are written into `out / name`."""
     stopwatch = Stopwatch(truth)
@@ -48,6 +49,9 @@ def run_models(
             costs=costs,
             parameters=sum(weights.numel() for weights in model.module.parameters()),
         )
+        if scaling and name in lineup.runs:
+            counts = measure_scaling(lineup.jobs[name], out / name, data, out, scaling)
+            result = replace(result, scaling=list(counts))
         seeds = _each_seed(name, poses, lineup, truth, out)
         entries.append(Entry(model.with_training(result), poses, seeds, model.track(out / name)))
     hardware = f"{describe(model.estimator.device)}, {model.estimator.precision}"

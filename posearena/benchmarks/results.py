@@ -11,6 +11,7 @@ from posearena.structures import Poses
 
 if TYPE_CHECKING:
     from posearena.training.callbacks import Point
+    from posearena.training.scaling import Throughput
 
 FORMAT_VERSION = 1
 
@@ -72,6 +73,7 @@ class ModelResult:
         slices: That metric in each of the comparison's `bands`.
         tracking: By tracker.
         pareto: Whether no other model is both as fast and as accurate, and better in one.
+        scaling: Its throughput on each number of devices, if that was asked for.
         settings: Its recipe, under dotted keys.
     """
 
@@ -95,6 +97,7 @@ class ModelResult:
     train_seconds: float | None = None
     steps: int | None = None
     samples: int | None = None
+    scaling: list["Throughput"] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     history: list["Point"] = field(default_factory=list)
 

@@ -36,12 +36,16 @@ def add_comparison_options(parser: argparse.ArgumentParser) -> None:
         help="train each model once with each seed",
     )  # fmt: skip
     parser.add_argument("--board", type=Path, metavar="DIR", help="a leaderboard to post to")
+    parser.add_argument(
+        "--scaling", type=int, nargs="+", default=[], metavar="N",
+        help="also measure throughput on these numbers of devices",
+    )  # fmt: skip
     add_training_options(parser, skip=["--seed"])
 
 
 def shared(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_comparison_options` declares, as arguments of `compare`."""
-    return {"seeds": options.seeds, "board": options.board, "wandb": options.wandb}
+    return {name: getattr(options, name) for name in ("seeds", "board", "scaling", "wandb")}
 
 
 def _named(given: list[str]) -> dict[str, Path]:

@@ -21,7 +21,8 @@ class Stream:
     """
 
     def __init__(self, crowding: Sequence[np.ndarray], weights: Sequence[float], seed: int) -> None:
-        self.seed, self._passes = seed, [(-1, np.zeros(0))] * len(weights)
+        self.seed = seed
+        self._passes: list[tuple[int, np.ndarray]] = [(-1, np.zeros(0))] * len(weights)
         jitter = np.random.default_rng(seed).random
         self._easiest_first = [np.argsort(counts + jitter(len(counts))) for counts in crowding]
         self._quotas = np.rint(ROUND * np.divide(weights, sum(weights))).clip(1).astype(int)

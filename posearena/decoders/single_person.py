@@ -23,7 +23,5 @@ def decode_regions(
     cells[found.types], joint_scores[found.types] = found.points, found.scores
     fractions = (cells.reshape(count, num_joints, 2) + 0.5) / [width, height]
     corners, sizes = regions[:, None, :2], regions[:, None, 2:] - regions[:, None, :2]
-    joint_scores = joint_scores.reshape(count, num_joints)
-    return Poses(
-        corners + fractions * sizes, joint_scores, region_scores * joint_scores.mean(axis=1)
-    )
+    scores = joint_scores.reshape(count, num_joints)
+    return Poses(corners + fractions * sizes, scores, region_scores * scores.mean(axis=1))

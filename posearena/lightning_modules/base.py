@@ -12,6 +12,7 @@ from posearena.datamodules import PoseDataModule
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows
 from posearena.lightning_modules.budget import BudgetClock
+from posearena.lightning_modules.losses import total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import PoseScore
 from posearena.structures import Skeleton
@@ -76,7 +77,7 @@ class PoseModule(LightningModule, ABC):
     def training_step(self, batch: Batch, *_: object) -> Tensor:
         losses = self.losses(batch)
         self.log_dict({f"loss/{name}": loss for name, loss in losses.items()})
-        return torch.stack(list(losses.values())).sum()
+        return total(losses.values())
 
     def on_validation_epoch_start(self) -> None:
         trainer: Any = self.trainer

@@ -57,11 +57,15 @@ class BudgetClock(Callback):
             return self.seconds / (60 * self.budget.minutes)
         return step / (self.budget.steps or self.budget.amount * self.steps_per_epoch)
 
-    def restart(self, *_: object) -> None:
+    def restart(self) -> None:
         """Leave the time since the last step out of the budget."""
         self.last_restart = time.perf_counter()
 
-    on_train_start = on_validation_end = restart
+    def on_train_start(self, *_: object) -> None:
+        self.restart()
+
+    def on_validation_end(self, *_: object) -> None:
+        self.restart()
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
         seconds = self.seconds + time.perf_counter() - self.last_restart

@@ -7,7 +7,7 @@ from torch import Tensor
 from posearena.decoders import PartitionDecoder
 from posearena.inference import BottomUpEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
-from posearena.lightning_modules.losses import confidence_loss, offset_loss
+from posearena.lightning_modules.losses import confidence_loss, offset_loss, total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.gpn import GPNNetwork
 from posearena.networks.layers import Maps
@@ -47,8 +47,8 @@ class GPN(PoseModule):
         offsets, weights = self.targets.centroid_offsets(batch, stride)
         weights *= self.offset_weight * scale
         return {
-            "confidence": sum(confidence_loss(s.logits, confidences, supervised) for s in stages),
-            "centroid": sum(offset_loss(s.fields, offsets, weights) for s in stages),
+            "confidence": total(confidence_loss(s.logits, confidences, supervised) for s in stages),
+            "centroid": total(offset_loss(s.fields, offsets, weights) for s in stages),
         }
 
     def named_channels(self) -> list[Channels]:

@@ -1,7 +1,13 @@
 """Losses on maps. Their weights divide by the amount of foreground, a sliver of a map."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
+
+
+def total(losses: Iterable[Tensor]) -> Tensor:
+    return torch.stack(list(losses)).sum()
 
 
 def confidence_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from posearena.decoders import PAFDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.inference import BottomUpEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
-from posearena.lightning_modules.losses import confidence_loss, field_loss
+from posearena.lightning_modules.losses import confidence_loss, field_loss, total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.layers import Maps
 from posearena.networks.mspaf import MSPAFNetwork
@@ -59,8 +59,8 @@ class MSPAF(PoseModule):
         )
         weights *= self.field_weight * self.per_batch(on_limb.sum())
         return {
-            "confidence": sum(confidence_loss(s.logits, confidences, supervised) for s in stages),
-            "field": sum(field_loss(s.fields, fields, weights) for s in stages),
+            "confidence": total(confidence_loss(s.logits, confidences, supervised) for s in stages),
+            "field": total(field_loss(s.fields, fields, weights) for s in stages),
         }
 
     def named_channels(self) -> list[Channels]:

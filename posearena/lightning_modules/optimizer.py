@@ -1,6 +1,7 @@
 """The optimiser, and a learning rate that follows the share of the budget that is spent."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
@@ -29,7 +30,7 @@ class Optimizer:
             raise InputError("the optimizer's learning_rate, warm_up and decay must be above 0")
 
     def build(self, network: nn.Module) -> torch.optim.Optimizer:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in network.parameters() if p.ndim > 1]},
             {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
         ]

@@ -32,7 +32,7 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
-    found, image, rank = _pool(truth, poses)
+    found, image, rank = pool(truth, poses)
     areas = box_areas(oks.extents(found.joints) if found.boxes is None else found.boxes)
     pairs = oks.similar_pairs(found.joints, image, truth.people, np.array(truth.skeleton.sigmas))
     outcomes = {
@@ -57,7 +57,7 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     return Scores(protocol, metrics, dict(metrics), table | {"AR": metrics["ar"]}, _notes(truth))
 
 
-def _pool(truth: Annotations, poses: list[Poses]) -> tuple[Poses, np.ndarray, np.ndarray]:
+def pool(truth: Annotations, poses: list[Poses]) -> tuple[Poses, np.ndarray, np.ndarray]:
     """Every image's best poses by falling score, with (D,) image rows and (D,) ranks in them."""
     ids = truth.images.ids.tolist()  # Equal scores go in order of image id.
     keys = ids if truth.images.ids.dtype.kind == "i" else [natural_order(str(id)) for id in ids]

@@ -117,7 +117,7 @@ def judge(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
 def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     everyone, sigmas = truth.people, np.array(truth.skeleton.sigmas)
     counts = everyone.posed if everyone.unscored is None else everyone.posed & ~everyone.unscored
-    found, image, rank = coco._pool(truth, list(poses))
+    found, image, rank = coco.pool(truth, list(poses))
     pairs = oks.similar_pairs(found.joints, image, everyone, sigmas)
     matches = oks.match(pairs, rank, ~counts, everyone.crowd)
     persons = np.append(np.where(counts, counts.cumsum() - 1, -1), -1)[matches]
@@ -156,13 +156,11 @@ def _paired(
         poses = [Poses(joints, np.ones(joints.shape[:2]), np.ones(1)) for joints in best]
     trial = Trial.of(truth, poses, skeleton, HEAD_FACTOR)
     if truth.protocol == "posetrack21":
-        trial = videos._each_side(
-            trial, lambda side: side.without(np.any(side.joints <= 0, axis=2))
-        )
+        trial = videos.each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
     if truth.protocol.startswith("posetrack"):
-        trial = videos._on_labelled_frames(trial, truth)
+        trial = videos.on_labelled_frames(trial, truth)
     if truth.protocol == "posetrack-cvpr17":
-        excused = videos._Excused(replace(trial.fair, reach=0.2 / SIZE_PER_DIAGONAL))
+        excused = videos.Excused(replace(trial.fair, reach=0.2 / SIZE_PER_DIAGONAL))
         return excused.visible, excused.hits
     return trial.fair, paired_hits(trial.fair)
 

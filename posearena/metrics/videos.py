@@ -19,7 +19,7 @@ from posearena.structures import Annotations, Poses
 
 
 def score_posetrack(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
-    trial = _on_labelled_frames(Trial.of(truth, poses, POSETRACK17, head_factor), truth)
+    trial = on_labelled_frames(Trial.of(truth, poses, POSETRACK17, head_factor), truth)
     frames = np.unique(truth.people.image)  # poseval takes these for the labelled ones.
     kit = trial.official.within(frames)
     fair, official = joint_ap(trial.fair), joint_ap(kit)
@@ -54,8 +54,8 @@ def _poseval_events(
 def score_posetrack21(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
     trial = Trial.of(truth, poses, POSETRACK17, head_factor)
     # Here a joint exists only if both of its coordinates are positive.
-    trial = _each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
-    trial = _on_labelled_frames(trial, truth)
+    trial = each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
+    trial = on_labelled_frames(trial, truth)
     kit = trial.official
     fair = joint_ap(trial.fair)
     official = {name: np.nan_to_num(values) for name, values in joint_ap(kit).items()}
@@ -93,9 +93,9 @@ def _surplus(side: Side, other: Side, sequences: np.ndarray) -> np.ndarray:
 
 def score_cvpr17(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
     """A hit is within 0.2 head-box diagonals, and a hidden joint is neither missed nor found."""
-    trial = _on_labelled_frames(Trial.of(truth, poses, MPII_SCORED, head_factor), truth)
+    trial = on_labelled_frames(Trial.of(truth, poses, MPII_SCORED, head_factor), truth)
     reach = 0.2 / SIZE_PER_DIAGONAL
-    fair, kit = (_Excused(replace(side, reach=reach)) for side in (trial.fair, trial.official))
+    fair, kit = (Excused(replace(side, reach=reach)) for side in (trial.fair, trial.official))
     labelled = np.any(fair.visible.true.present, axis=0)
     metrics = totals(joint_ap(fair.visible, fair.hits), labelled)
     per_joint = kit.official_ap()
@@ -118,7 +118,7 @@ def score_cvpr17(truth: Annotations, poses: Sequence[Poses], head_factor: float)
     )
 
 
-class _Excused:
+class Excused:
     """Poses are paired on all their joints. Then hidden joints go, with what correctly hit them.
 
     Attributes:
@@ -146,16 +146,16 @@ class _Excused:
         return joint_ap(replace(self.visible, true=true, found=unranked), self.hits)
 
 
-def _each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
+def each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
     fair = replace(trial.fair, true=change(trial.fair.true), found=change(trial.fair.found))
     true = change(trial.official.true) if trial.collapsed_heads else fair.true
     return replace(trial, fair=fair, official=replace(fair, true=true))
 
 
-def _on_labelled_frames(trial: Trial, truth: Annotations) -> Trial:
+def on_labelled_frames(trial: Trial, truth: Annotations) -> Trial:
     """Without the other frames, and without what lies in an ignore region."""
     frames, regions = truth.labelled_images, truth.ignore_regions
-    return _each_side(trial, lambda side: outside(side[np.isin(side.unit, frames)], regions))
+    return each_side(trial, lambda side: outside(side[np.isin(side.unit, frames)], regions))
 
 
 def _is_tracked(truth: Annotations, poses: Sequence[Poses], trial: Trial) -> bool:

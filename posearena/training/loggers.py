@@ -51,12 +51,12 @@ def wandb_run(name: str, folder: Path, run_id: str, **options: Any) -> Iterator[
         run.finish(exit_code=failed)
 
 
-def log_comparison(out: Path, header: list[str], rows: list[list[Any]]) -> None:
+def log_comparison(out: Path, rows: list[dict[str, Any]]) -> None:
     """Add a run to the group of the comparison in `out`, with its table and its report."""
     group = group_of(out)
     run_id = hashlib.sha256(group.encode()).hexdigest()[:12]  # A second report joins the first.
     with wandb_run("report", out, run_id, group=group, job_type="report") as logger:
-        logger.log_table("comparison", header, rows)
+        logger.log_table("comparison", list(rows[0]), [list(map(row.get, rows[0])) for row in rows])
         logger.experiment.log_artifact(out / "report.html", f"report-{run_id}", "report")
 
 

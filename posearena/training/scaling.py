@@ -69,7 +69,11 @@ def measure_scaling(
     environment = os.environ | ({"OMP_NUM_THREADS": "1"} if on_cpu else {})
     first = None
     for count in counts:
-        job = Job(replace(brief, trainer=run.trainer | {"devices": count}), datasets, str(model))
+        job = Job(
+            replace(brief, trainer=run.trainer | {"devices": count, "num_nodes": 1}),
+            datasets,
+            str(model),
+        )
         with TemporaryDirectory() as scratch:
             write_json(Path(scratch, "job.json"), job)
             if subprocess.run(

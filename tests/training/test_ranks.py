@@ -11,7 +11,8 @@ from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.training import scaling
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import load_recipe, read_recipe
+from posearena.training.loggers import group_of
+from posearena.training.recipes import read_recipe
 from tests.training.jobs import start, wandb_sessions, weights
 
 # With the batch norms frozen too, which a CPU cannot synchronise, only rounding may differ.
@@ -100,11 +101,23 @@ def test_two_gpus_finish_a_curriculum(cli, curriculum, data_options, tmp_path):
     assert RunFolder(tmp_path).read().steps == 40
 
 
-def test_scaling_is_measured_by_a_job_for_each_count(curriculum, datasets, tmp_path, monkeypatch):
+def test_a_comparison_measures_scaling_and_is_one_wandb_group(
+    curriculum, datasets, tmp_path, monkeypatch
+):
     monkeypatch.setattr(scaling, "TRAINING_MINUTES", 0.02)
-    model = posearena.fit(curriculum, tmp_path, datasets, {"budget.steps": 4})
-    (run,) = load_recipe(curriculum).values()
-    one, two = scaling.measure_scaling(run, model, datasets, tmp_path, [1, 2])
+    overrides = {"budget.steps": 4}
+    comparison = posearena.compare(
+        curriculum, tmp_path, datasets, overrides, scaling=[1, 2], wandb=True
+    )
+
+    one, two = comparison.models[0].scaling
     assert (one.devices, one.training_efficiency, one.inference_efficiency) == (1, 1, 1)
     assert two.training_efficiency == pytest.approx(two.training / one.training / 2)
     assert two.inference_efficiency == pytest.approx(two.inference / one.inference / 2)
+    assert f"{two.training_efficiency:.0%}" in (tmp_path / "report.md").read_text()
+
+    (report,), (model,) = wandb_sessions(tmp_path), wandb_sessions(tmp_path / "curriculum")
+    runs = {r.run.display_name: r.run.run_group for r in report + model if r.HasField("run")}
+    assert runs == dict.fromkeys(["report", "curriculum"], group_of(tmp_path))
+    files = {entry.path for record in report for entry in record.artifact.manifest.contents}
+    assert files == {"report.html", "comparison.table.json"}

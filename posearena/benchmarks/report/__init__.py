@@ -23,6 +23,7 @@ def write_report(
         causes.crowds(comparison),
         causes.ceilings(comparison),
         costs.speed(comparison),
+        costs.scaling(comparison),
         gallery.examples(comparison, truth, poses),
         gallery.disputed(comparison, truth, poses),
         causes.joints(comparison),

@@ -52,6 +52,29 @@ def speed(comparison: Comparison) -> Section | str:
     return Section("Speed", blocks)
 
 
+def scaling(comparison: Comparison) -> Section | str:
+    rows = [
+        [
+            model.name,
+            figure(each.devices),
+            figure(each.training),
+            f"{each.training_efficiency:.0%}",
+            figure(each.inference),
+            f"{each.inference_efficiency:.0%}",
+        ]
+        for model in comparison.models
+        for each in model.scaling
+    ]
+    if not rows:
+        return "Throughput on several devices is measured only with --scaling."
+    text = (
+        "Of all devices together, loading included, at the same overall batch size. Efficiency is "
+        "each device's throughput over that in the model's first row. On a CPU a device is a core."
+    )
+    header = ["Model", "Devices", "Training, crops/s", "Efficiency", "Images/s", "Efficiency"]
+    return Section("Scaling", [text, Table(header, rows)])
+
+
 def training(comparison: Comparison) -> Section | str:
     if not (models := [model for model in comparison.models if model.steps]):
         return "Learning curves need the record of a training run."

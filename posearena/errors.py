@@ -6,3 +6,9 @@ class InputError(ValueError):
 
     The command line prints the message without a traceback.
     """
+
+
+def require_positive(**settings: float) -> None:
+    for name, value in settings.items():
+        if not value > 0:
+            raise InputError(f"{name} must be above 0, not {value}")

@@ -12,6 +12,7 @@ from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.files import json_list, refuse_overwriting
 from posearena.formats import read_annotations, write_results
+from posearena.formats.coco.folders import has_splits
 from posearena.formats.coco.results import completed, read_boxes
 from posearena.formats.images import (
     IMAGE_SUFFIXES,
@@ -28,7 +29,7 @@ from posearena.formats.video import (
     read_frames,
 )
 from posearena.inference import Estimator, tracked
-from posearena.inference.annotated import located, predict_rows
+from posearena.inference.annotated import located, predict_rows, refuse_replacing_labels
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 from posearena.training import load_estimator
@@ -69,10 +70,12 @@ def predict(
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
     refuse_overwriting([out, drawn], [source, model, Path(model, "model.ckpt"), boxes, images])
+    refuse_replacing_labels(out, source)
     ranks = Ranks(trainer)
     estimator = load_estimator(model, input_size, precision, ranks.device)
     paths = list_images(source) if source.is_dir() else [source]
-    if any(path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES for path in paths):
+    has_pictures = any(path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES for path in paths)
+    if has_pictures and not has_splits(source):
         if images or boxes:
             raise InputError("--images and --boxes go with an annotation file, which has image ids")
         _predict_pictures(estimator, ranks, source, out, drawn)
@@ -116,11 +119,17 @@ def _predict_dataset(
     out: Path,
     drawn: Path | None,
 ) -> None:
+    if drawn and drawn.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES:
+        raise InputError(f"{drawn}: a dataset is drawn into a folder")
     rows = range(len(table))
     found = ranks.share(rows, partial(predict_rows, estimator, table, boxes=boxes))
     poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
     if not ranks.leads:
         return
+    if lacking := [
+        joint for joint in table.skeleton.joints if joint not in estimator.skeleton.joints
+    ]:
+        ranks.say(f"The model does not know the dataset's {', '.join(lacking)}.")
     write_results(out, table, poses)
     if drawn:
         for row in with_progress(rows, "Drawing", len(rows)):
@@ -161,6 +170,8 @@ def _artist(path: Path | None, source: Path) -> Iterator[Callable[[str, np.ndarr
         if source.suffix.lower() not in IMAGE_SUFFIXES:
             raise InputError(f"{source} has many pictures, so --draw needs a folder or a video")
         yield lambda _, picture: write_image(path, picture)
+    elif suffix[1:].isalpha() and not path.is_dir():
+        raise InputError(f"{path}: draw into a folder, or a picture or video such as .jpg or .mp4")
     else:
         if (path / source.name).resolve() == source.resolve():
             raise InputError(f"drawing into {path} would overwrite {source}")

@@ -10,8 +10,8 @@ from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
 from posearena.benchmarks.tracks import trackers_for
-from posearena.errors import InputError
 from posearena.formats import read_results, results_name, write_results
+from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows
 from posearena.inference.hardware import describe, device_for
@@ -73,8 +73,8 @@ class _Model:
 
     def __init__(self, path: Path, lineup: Lineup, truth: Annotations) -> None:
         self.saved, self.truth = Checkpoint.load(path), truth
-        if not set(self.saved.skeleton.joints) & set(truth.skeleton.joints):
-            raise InputError(f"{path}: the model has none of the joints that the data labels")
+        with naming(path):
+            self.saved.skeleton.require_shared(truth.skeleton)
         self.module: PoseModule = self.saved.module().to(device_for(lineup.accelerator))
         self.estimator: Estimator = self.module.estimator(self.saved.input_size, lineup.precision)
         folder = RunFolder(path if path.is_dir() else path.parent)

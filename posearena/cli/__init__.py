@@ -1,6 +1,7 @@
 """The command line: parsing and printing only. A command's module is imported when it is called."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     command_parser = argparse.ArgumentParser(
         prog=f"posearena {command}", description=COMMANDS[command], allow_abbrev=False
     )
+    # As an exception, SIGTERM also stops child jobs and removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         import_module(f"posearena.cli.{command}").main(command_parser, arguments[1:])
     except (InputError, OSError) as error:

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,24 @@ import yaml
 
 from posearena.errors import InputError
 
+
+def yaml_value(text: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a YAML value") from error
+
+
 # Each is short for a dotted override of the recipe.
-SHORTCUTS: list[tuple[str, str, type, str, str]] = [
+SHORTCUTS: list[tuple[str, str, Callable[[str], Any], str, str]] = [
     ("--minutes", "budget.minutes", float, "M", "a model's whole training budget"),
     ("--steps", "budget.steps", int, "N", "the budget in optimiser steps"),
     ("--epochs", "budget.epochs", float, "N", "the budget in passes over the data"),
     ("--batch-size", "data.batch_size", int, "N", "over all devices together"),
     ("--init", "init", str, "CKPT", "start from this checkpoint"),
-    ("--devices", "trainer.devices", yaml.safe_load, "N", "as in Lightning's Trainer"),  # type: ignore[list-item]
+    ("--devices", "trainer.devices", yaml_value, "N", "as in Lightning's Trainer"),
     ("--precision", "trainer.precision", str, "P", "auto, bf16-mixed, 16-mixed or 32-true"),
+    ("--save_seconds", "save_seconds", float, "S", "how often to save the state for resuming"),
     ("--seed", "seed", int, "S", "of the weights, the data's order and the augmentation"),
 ]
 
@@ -53,17 +62,10 @@ def parse(
     for flag in dict.fromkeys(argument.partition("=")[0] for argument in arguments):
         if re.fullmatch(r"--\w+\..+", flag):
             keys.append(flag[2:])
-            parser.add_argument(flag, dest=flag[2:], type=_value, default=argparse.SUPPRESS)
+            parser.add_argument(flag, dest=flag[2:], type=yaml_value, default=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     given = {key: value for key, value in vars(options).items() if key in keys}
     return options, {key: value for key, value in given.items() if value is not None}
-
-
-def _value(text: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a YAML value") from error
 
 
 def data_folders(given: list[str]) -> Path | dict[str, Path] | None:

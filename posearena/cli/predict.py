@@ -1,6 +1,6 @@
 import argparse
 
-import yaml
+from posearena.cli.options import yaml_value
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -13,9 +13,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--draw", metavar="PATH", help="a folder, picture or video to draw the skeletons into")
     add("--input-size", type=int, metavar="N", help="the longer side; by default, as trained")
     add("--precision", default="auto", metavar="P", help="auto, bf16-mixed, 16-mixed or 32-true")
-    add("--devices", type=yaml.safe_load, default=1, metavar="N", help="on each node")
+    add("--devices", type=yaml_value, default=1, metavar="N", help="on each node")
     add("--trainer.num_nodes", dest="num_nodes", type=int, default=1, metavar="N")
-    add("--trainer.accelerator", dest="accelerator", choices=["auto", "cpu"], default="auto")
+    add("--trainer.accelerator", dest="accelerator", default="auto", metavar="NAME")
     options = parser.parse_args(arguments)
     from posearena.prediction import predict
 

@@ -58,11 +58,6 @@ class Crops:
     ) -> None:
         self.labels, self.augmentation = labels, augmentation
         self.crop_size, self.input_size = crop_size, input_size
-        if augmentation.mirror and (unpaired := labels.skeleton.unpaired):
-            raise InputError(
-                f"the joint {unpaired[0]} has no partner on the other side: "
-                "rename it, or pass --data.augmentation.mirror false"
-            )
         self.mirror = labels.skeleton.mirror if augmentation.mirror else None
         people = np.flatnonzero(labels.people.posed)
         # An image whose people all lack joints would be masked, and teach next to nothing.

@@ -1,7 +1,6 @@
 """The one LightningDataModule. Readers hide the file format, so it serves every dataset."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from lightning import LightningDataModule
+from lightning.fabric.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset
 
 from posearena.datamodules.crops import Augmentation, Crops, Draw
@@ -120,7 +120,7 @@ class PoseDataModule(LightningDataModule):
         workers = self.settings.workers
         if workers is None:
             # On a CPU the network needs the cores, and a crop is cheap beside a training step.
-            workers = min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
+            workers = min(8, suggested_max_num_workers(torch.cuda.device_count())) if on_gpu else 0
         return DataLoader(
             self.mixture,
             batch_sampler=batches,

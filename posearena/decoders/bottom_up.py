@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from posearena.decoders.peaks import Peaks
+from posearena.errors import require_positive
 from posearena.structures import Candidates, Poses, Skeleton
 
 
@@ -21,6 +22,9 @@ class BottomUpDecoder:
 
     threshold: float = 0.15
     max_people: int = 64
+
+    def __post_init__(self) -> None:
+        require_positive(threshold=self.threshold, max_people=self.max_people)
 
     def candidates(
         self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton

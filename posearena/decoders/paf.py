@@ -36,7 +36,7 @@ def field_limbs(skeleton: Skeleton) -> np.ndarray:
     limbs += [(ends[0], ends[1]) for ends in neighbours if len(ends) == 2]
     # A field points in the order of its ends' names, and so the same way on every skeleton.
     oriented = [sorted(limb, key=skeleton.joints.__getitem__) for limb in sorted(set(limbs))]
-    return np.array(oriented, np.int64).reshape(-1, 2)
+    return np.array(oriented or [[0, 0]], np.int64)  # A network cannot have no fields at all.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from numba import njit
 
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.peaks import Peaks, locate
+from posearena.errors import require_positive
 from posearena.structures import Candidates, Skeleton
 
 
@@ -26,6 +27,10 @@ class PartitionDecoder(BottomUpDecoder):
 
     cut: float = 1.0
     cut_pixels: float = 6.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(cut=self.cut, cut_pixels=self.cut_pixels)
 
     def candidates(
         self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats import keep_in_region
+from posearena.formats import keep_in_region, read_annotations
 from posearena.formats.images import read_listed_image
 from posearena.inference.estimator import Estimator
 from posearena.structures import Annotations, Poses
@@ -22,6 +22,19 @@ def located(table: Annotations, images: Path | str | None) -> Annotations:
     return table
 
 
+def refuse_replacing_labels(out: Path, source: Path) -> None:
+    """A dataset's folder hides which files are its labels, and results are often named alike."""
+    try:
+        labels = read_annotations(out)
+    except InputError:
+        return
+    # Outside the COCO family, results from an earlier run can be read as labels too.
+    if labels.people.posed.any() and (
+        labels.format == "coco" or out.resolve().is_relative_to(source.resolve())
+    ):
+        raise InputError(f"{out} holds labels, which would be overwritten")
+
+
 def predict_rows(
     estimator: Estimator,
     table: Annotations,
@@ -32,6 +45,7 @@ def predict_rows(
 
     `boxes` has (N, 5) person boxes and scores for every row of the table.
     """
+    estimator.skeleton.require_shared(table.skeleton)
     images = map(partial(read_listed_image, table), rows)
     given = None if boxes is None else (boxes[row] for row in rows)
     views = None if table.images.regions is None else table.images.regions[list(rows)]

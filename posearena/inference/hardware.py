@@ -14,6 +14,10 @@ _SPELLINGS = {"bf16": "bf16-mixed", "16": "16-mixed", "32": "32-true"}
 
 def device_for(accelerator: str | None = None) -> torch.device:
     """A CUDA GPU if there is one, unless Lightning's `accelerator` setting asks for the CPU."""
+    if accelerator not in (None, "auto", "cpu", "gpu", "cuda"):
+        raise InputError(f"the accelerator is one of auto, cpu and cuda, not {accelerator}")
+    if accelerator in ("gpu", "cuda") and not torch.cuda.is_available():
+        raise InputError(f"the accelerator is {accelerator}, but torch sees no CUDA GPU")
     return torch.device("cuda" if accelerator != "cpu" and torch.cuda.is_available() else "cpu")
 
 

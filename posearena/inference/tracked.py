@@ -15,7 +15,7 @@ from posearena.files import json_list, refuse_overwriting
 from posearena.formats import video, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.images import list_images, read_listed_image
-from posearena.inference.annotated import located
+from posearena.inference.annotated import located, refuse_replacing_labels
 from posearena.inference.estimator import Estimator
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses, Skeleton
@@ -49,6 +49,7 @@ def track(
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
     refuse_overwriting([out, draw], [source, boxes])
+    refuse_replacing_labels(Path(out), source)
     if not _is_annotations(source):
         if images or boxes:
             raise InputError("--images and --boxes go with an annotation file, which has image ids")
@@ -70,6 +71,7 @@ def track_table(
     boxes: Sequence[np.ndarray] | None = None,
 ) -> Iterator[Poses]:
     """Tracked poses for each row of a video dataset, on its skeleton: ready to be scored."""
+    estimator.skeleton.require_shared(table.skeleton)
     for rows in sequence_rows(table).values():
         given = None if boxes is None else boxes[rows.start : rows.stop]
         frames = detected(estimator, map(partial(read_listed_image, table), rows), given)

@@ -62,7 +62,9 @@ class PoseModule(LightningModule, ABC):
         return 1 / amount.clamp(min=1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.optimizer.build(self.network)
+        # Lightning cannot clip a fused optimiser's gradients in mixed precision.
+        clipped = self._trainer is not None and self.trainer.gradient_clip_val
+        return self.optimizer.build(self.network, fused=not clipped)
 
     def on_train_batch_start(self, *_: object) -> None:
         callbacks = self.trainer.callbacks  # type: ignore[attr-defined]

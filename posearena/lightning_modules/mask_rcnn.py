@@ -7,6 +7,7 @@ from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import fastrcnn_loss
 
+from posearena.errors import require_positive
 from posearena.inference import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
@@ -42,6 +43,7 @@ class MaskRCNN(PoseModule):
         keypoint_regions: int = 16,
         sigma: float = 0.03,
     ) -> None:
+        require_positive(keypoint_regions=keypoint_regions, sigma=sigma)
         super().__init__(skeleton, KeypointRCNN(len(skeleton), trunk, heads), optimizer)
         self.keypoint_regions, self.sigma = keypoint_regions, sigma * heads.keypoint_cells
 

@@ -29,13 +29,13 @@ class Optimizer:
         if min(self.learning_rate, self.warm_up, self.decay) <= 0 or self.weight_decay < 0:
             raise InputError("the optimizer's learning_rate, warm_up and decay must be above 0")
 
-    def build(self, network: nn.Module) -> torch.optim.Optimizer:
+    def build(self, network: nn.Module, fused: bool = True) -> torch.optim.Optimizer:
         groups: list[dict[str, Any]] = [
             {"params": [p for p in network.parameters() if p.ndim > 1]},
             {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
         ]
         return torch.optim.AdamW(
-            groups, self.learning_rate, (0.9, 0.99), weight_decay=self.weight_decay, fused=True
+            groups, self.learning_rate, (0.9, 0.99), weight_decay=self.weight_decay, fused=fused
         )
 
     def rate(self, spent: float) -> float:

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from posearena.errors import require_positive
 from posearena.networks.hourglass import Hourglass, hourglass_stem
 from posearena.networks.layers import CONFIDENCE_BIAS, Maps, conv_block, output_conv
 from posearena.networks.trunks import PAPER, Pyramid, Trunk
@@ -36,6 +37,7 @@ class GPNNetwork(nn.Module):
 
     def __init__(self, num_joints: int, trunk: Trunk, stacks: int) -> None:
         super().__init__()
+        require_positive(stacks=stacks)
         width, own = trunk.width, trunk.name == PAPER
         self.trunk = hourglass_stem(width) if own else Pyramid(trunk)
         self.hourglasses = nn.ModuleList(

@@ -7,6 +7,7 @@ The paper gives no layout. Here the blocks of Inception-ResNet-v2 (Szegedy et al
 import torch
 from torch import Tensor, nn
 
+from posearena.errors import require_positive
 from posearena.networks.layers import CONFIDENCE_BIAS, Maps, conv_block, output_conv, resize_like
 from posearena.networks.trunks import PAPER, Pyramid, Trunk, timm_features
 
@@ -81,6 +82,7 @@ class MSPAFNetwork(nn.Module):
 
     def __init__(self, trunk: Trunk, outputs: tuple[int, int], stages: int, blocks: int) -> None:
         super().__init__()
+        require_positive(stages=stages)
         width, own = trunk.width, trunk.name == PAPER
         self.trunk = VGGFeatures(width, trunk.pretrained) if own else Pyramid(trunk)
         self.width, self.stride = width, 8 if own else 4

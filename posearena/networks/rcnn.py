@@ -12,6 +12,7 @@ from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import MultiScaleRoIAlign
 
+from posearena.errors import InputError, require_positive
 from posearena.networks.layers import conv_block
 from posearena.networks.trunks import PAPER, Pyramid, Trunk
 
@@ -48,6 +49,12 @@ class RCNNHeads:
     keypoint_cells: int = 56
     min_score: float = 0.05
     max_people: int = 64
+
+    def __post_init__(self) -> None:
+        sizes = "anchor_size", "proposals", "box_regions", "box_width", "keypoint_width"
+        require_positive(**{name: getattr(self, name) for name in (*sizes, "keypoint_cells")})
+        if not set() < set(self.proposal_strides) <= set(Pyramid.strides):
+            raise InputError(f"proposal_strides must be among {Pyramid.strides}")
 
 
 class Detections(NamedTuple):

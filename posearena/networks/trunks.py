@@ -30,6 +30,8 @@ class Trunk:
     options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if self.width < 8:
+            raise InputError(f"trunk.width must be at least 8, not {self.width}")
         # A checkpoint names its trunk, and opening one must not read other files or addresses.
         if self.name != PAPER and (":" in self.name or not timm.is_model(self.architecture)):
             raise InputError(f"timm has no model named {self.name!r}")
@@ -75,7 +77,13 @@ class Pyramid(nn.Module):
         self.blends = nn.ModuleList(conv_block(trunk.width, trunk.width, 3) for _ in self.strides)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        features = self.body(self.normalise(images))
+        try:
+            features = self.body(self.normalise(images))
+        except AssertionError as error:
+            raise InputError(
+                f"the trunk expects one input size ({error}). Lift that in trunk.options: "
+                "dynamic_img_size: true for a ViT, or strict_img_size: false for a Swin"
+            ) from error
         if getattr(self.body, "output_fmt", None) == "NHWC":
             features = [feature.permute(0, 3, 1, 2) for feature in features]
         levels: list[Tensor] = []

@@ -10,7 +10,7 @@ import numpy as np
 
 from posearena.errors import InputError
 
-_OTHER_SIDE = {"left": "right", "right": "left"}
+_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _SIDE_SPELLINGS = {"l": "left", "r": "right", "left": "left", "right": "right"}
 # COCO's annotator spread, and CrowdPose's for the head and neck.
 _KNOWN_SIGMAS = {
@@ -29,14 +29,21 @@ def canonical_name(name: str) -> str:
             return "_".join([_SIDE_SPELLINGS[word], *words[:position], *words[position + 1 :]])
     if len(words) == 1 and (glued := re.fullmatch("(left|right|l|r)(.+)", words[0])):
         side, part = glued.groups()
-        if part in _KNOWN_SIGMAS and words[0] != "rear":
+        if (part in _KNOWN_SIGMAS or len(side) > 1) and words[0] != "rear":
             return f"{_SIDE_SPELLINGS[side]}_{part}"
     return "_".join(words)
 
 
-def _partner(joint: str) -> str:
+def _partner(joint: str, joints: Sequence[str]) -> str:
+    """The other side's name. Names such as `lf_paw` and `rf_paw` show their side only as a pair."""
     side, separator, part = joint.partition("_")
-    return _OTHER_SIDE.get(side, side) + separator + part
+    if side in ("left", "right"):
+        return _OTHER_SIDE[side] + separator + part
+    swapped = (
+        joint[: found.start()] + _OTHER_SIDE[found[0]] + joint[found.end() :]
+        for found in re.finditer("left|right|l|r", joint)
+    )
+    return next((name for name in swapped if name in joints), joint)
 
 
 @dataclass(frozen=True)
@@ -115,19 +122,32 @@ class Skeleton:
     @property
     def unpaired(self) -> tuple[str, ...]:
         """Left or right joints that have no partner on the other side."""
-        return tuple(joint for joint in self.joints if _partner(joint) not in self.joints)
+        return tuple(
+            joint for joint in self.joints if _partner(joint, self.joints) not in self.joints
+        )
 
     @cached_property
     def mirror(self) -> np.ndarray:
         """(K,) the joint that each one becomes in a mirrored picture."""
         if self.unpaired:
             joint = self.unpaired[0]
-            raise InputError(f"cannot mirror poses: there is {joint!r} but no {_partner(joint)!r}")
-        return np.array([self.joints.index(_partner(joint)) for joint in self.joints])
+            raise InputError(
+                f"there is a joint {joint} but no {_partner(joint, self.joints)}, so poses cannot "
+                "be mirrored: rename it, or pass --data.augmentation.mirror false"
+            )
+        return np.array([self.joints.index(_partner(joint, self.joints)) for joint in self.joints])
 
     def positions_in(self, other: "Skeleton") -> np.ndarray:
         """(K,) each of these joints' index in `other`, or -1 where it has no such joint."""
         return np.array([other.joints.index(j) if j in other.joints else -1 for j in self.joints])
+
+    def require_shared(self, labels: "Skeleton") -> None:
+        """Refuse labels that a model on this skeleton can say nothing about."""
+        if not set(self.joints) & set(labels.joints):
+            raise InputError(
+                f"the model's joints ({', '.join(self.joints[:3])}, ...) include none of the "
+                f"labels' ({', '.join(labels.joints[:3])}, ...); joints are matched by name"
+            )
 
     def take(self, values: np.ndarray, source: "Skeleton", missing: float) -> np.ndarray:
         """Reorder (N, len(source), ...) values to (N, K, ...), by joint name."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from posearena.errors import require_positive
 from posearena.targets.batch import Batch
 
 REACH = 2.5  # Sigmas. A Gaussian is cut off beyond this.
@@ -33,6 +34,9 @@ class JointTargets:
     sigma: float = 0.06
     min_sigma: float = 0.8
     max_sigma: float = 2.0
+
+    def __post_init__(self) -> None:
+        require_positive(**vars(self))
 
     def confidences(self, batch: Batch, stride: int) -> Tensor:
         """(B, K, H, W) for each joint, the highest of all people's Gaussians."""

@@ -6,7 +6,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from lightning import Callback, LightningModule, Trainer
@@ -15,12 +15,12 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from posearena.errors import InputError
 from posearena.lightning_modules.budget import BudgetClock
 from posearena.progress import Progress
-from posearena.training.checkpoints import save_torch
+from posearena.training.checkpoints import Checkpoint, save_torch
 
 CURVE_POINTS = 5
 LOSS_POINTS = 50
 LASTING_NAN = 20  # Steps. float16 overflows now and then, and its scaler recovers.
-DIVERGED = "lower optimizer.learning_rate, or train with --precision 32-true"
+DIVERGED = "go on with --precision 32-true, or lower optimizer.learning_rate in another --out"
 
 
 @dataclass
@@ -100,12 +100,23 @@ class History(Callback):
         self.points, self._waited = [Point(**point) for point in state["points"]], state["waited"]
 
 
-class Resumable(Callback):
-    """Saves the trainer's whole state every so many `seconds`, so that a killed run can go on."""
+class Saving(NamedTuple):
+    """Where the state goes, every how many `seconds`, and what makes it a model checkpoint too."""
 
-    def __init__(self, path: Path, seconds: float, clock: BudgetClock, seed: int) -> None:
-        self.path, self.seconds, self.clock, self.seed = path, seconds, clock, seed
+    path: Path
+    seconds: float
+    model: Checkpoint
+
+
+class Resumable(Callback):
+    """Saves the trainer's whole state, so that a killed run can go on."""
+
+    def __init__(self, saving: Saving, clock: BudgetClock, seed: int) -> None:
+        (self.path, self.seconds, self.model), self.clock, self.seed = saving, clock, seed
         self._saved = 0.0
+
+    def on_save_checkpoint(self, trainer: Trainer, module: Any, state: dict[str, Any]) -> None:
+        state.update(self.model.header())
 
     def on_train_start(self, *_: object) -> None:
         self._saved = self.clock.seconds

@@ -15,6 +15,7 @@ import torch
 from posearena import __version__
 from posearena.errors import InputError
 from posearena.files import write_bytes
+from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules import Optimizer, PoseModule
@@ -41,7 +42,10 @@ def build_module(
     if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
         raise InputError(f"{model.class_path} is not a PoseModule")
     types = get_type_hints(cls.__init__)
-    own = {key: msgspec.convert(v, types.get(key, Any)) for key, v in model.init_args.items()}
+    try:
+        own = {key: msgspec.convert(v, types.get(key, Any)) for key, v in model.init_args.items()}
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}: {error}") from error
     return cls(skeleton=skeleton, trunk=trunk, optimizer=optimizer, **own)  # type: ignore[call-arg]
 
 
@@ -62,11 +66,15 @@ class Checkpoint:
     input_size: int
     state_dict: dict[str, Any]
 
-    def save(self, path: Path) -> None:
+    def header(self) -> dict[str, Any]:
+        """All but the weights, as plain values."""
         settings = msgspec.to_builtins(replace(self, state_dict={}))
+        del settings["state_dict"]
+        return {"format_version": FORMAT_VERSION, "posearena": __version__} | settings
+
+    def save(self, path: Path) -> None:
         weights = {name: tensor.cpu() for name, tensor in self.state_dict.items()}
-        versions = {"format_version": FORMAT_VERSION, "posearena": __version__}
-        save_torch(path, versions | settings | {"state_dict": weights})
+        save_torch(path, self.header() | {"state_dict": weights})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -92,8 +100,13 @@ class Checkpoint:
 
     def module(self) -> PoseModule:
         trunk = replace(self.trunk, pretrained=False)
-        module = build_module(self.model, self.skeleton, trunk, Optimizer())
-        module.load_state_dict(self.state_dict)
+        try:
+            module = build_module(self.model, self.skeleton, trunk, Optimizer())
+            module.load_state_dict(self.state_dict)
+        except (RuntimeError, TypeError) as error:
+            raise InputError(
+                f"the checkpoint does not fit the network it names: {error}"
+            ) from error
         return module.eval()
 
 
@@ -105,5 +118,6 @@ def load_estimator(
 ) -> Estimator:
     """A trained model, ready to predict. By default it runs at the size that it was trained for."""
     saved = Checkpoint.load(Path(checkpoint))
-    module = saved.module().to(device or device_for())
+    with naming(Path(checkpoint)):
+        module = saved.module().to(device or device_for())
     return module.estimator(input_size or saved.input_size, precision)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch.loggers import CSVLogger, Logger
+from timm.layers import convert_sync_batchnorm
 
 from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
@@ -18,9 +19,9 @@ from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
 from posearena.progress import with_progress
 from posearena.structures import Skeleton
-from posearena.training.callbacks import Point
+from posearena.training.callbacks import Point, Saving
 from posearena.training.checkpoints import Checkpoint, build_module, load_estimator
-from posearena.training.data import DataFolders, find_data, labels_hash
+from posearena.training.data import DataFolders, find_data, labels_hash, require_usable
 from posearena.training.folder import Record, RunFolder
 from posearena.training.loggers import new_run_id, wandb_run
 from posearena.training.ranks import Ranks
@@ -43,13 +44,9 @@ class Curriculum:
         self.labels = {key: read_split(path, "train") for key, path in folders.items()}
         judged = {next(iter(stage.datasets)) for stage in self.stages}
         self.truths = {key: read_split(folders[key], "val") for key in judged}
-        for key, labels in self.labels.items():
-            if not labels.people.posed.any():
-                raise InputError(f"{folders[key]}: no training image has a labelled joint")
-            if missing := [p for p in map(labels.path, labels.labelled_images) if not p.exists()]:
-                raise InputError(
-                    f"{len(missing):,} training images are missing, as {missing[0]} is"
-                )
+        for split, tables in ("training", self.labels), ("validation", self.truths):
+            for key, labels in tables.items():
+                require_usable(labels, f"{folders[key]}: the {split} split")
         hashes = {key: labels_hash(labels) for key, labels in self.labels.items()}
         folder.check(run, hashes)
         self.record = folder.read() if folder.begun else Record(run.plain(), hashes)
@@ -90,8 +87,6 @@ class Curriculum:
 
     def _rehearse(self) -> None:
         """Raise a later stage's mistakes now, and not after hours of training."""
-        if len(self.stages) == 1:
-            return
         skeletons: dict[str, Skeleton] = {}
         trunk = replace(self.run.trunk, pretrained=False)
         for number, stage in enumerate(self.stages):
@@ -100,6 +95,9 @@ class Curriculum:
                 teacher = skeletons[self._teacher(number)]
                 parts.append(joints_to_fill(self.labels[settings.dataset], teacher, settings))
             skeleton = skeletons[stage.name] = Skeleton.union(parts)
+            skeleton.require_shared(self.truths[next(iter(stage.datasets))].skeleton)
+            if self.run.data.augmentation.mirror and all(skeleton.mirror == range(len(skeleton))):
+                self.ranks.say("No joints are named as left and right, so mirroring swaps none.")
             if stage.frozen:
                 freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
 
@@ -151,18 +149,17 @@ class Curriculum:
         verb = "Resuming" if state.exists() else "Training"
         self.ranks.say(f"{verb} {title} for {stage.budget} on {record.hardware}, {self.precision}")
         settings = run.trainer | self.ranks.settings | {"precision": self.precision}
+        model = Checkpoint(run.model, run.trunk, data.skeleton, run.data.input_size, {})
+        saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
-            title, module, data, stage.budget, settings, loggers, start, state, run.save_seconds
+            title, module, data, stage.budget, settings, loggers, start, saving
         )
         record.steps, record.train_seconds = record.history[-1].step, record.history[-1].seconds
         accumulated = run.trainer.get("accumulate_grad_batches", 1)
         record.samples = record.steps * accumulated * run.data.batch_size
         if self.ranks.leads:
             self.folder.write(record)
-            weights, size = module.state_dict(), run.data.input_size
-            Checkpoint(run.model, run.trunk, data.skeleton, size, weights).save(
-                self._model(stage.name)
-            )
+            replace(model, state_dict=module.state_dict()).save(self._model(stage.name))
             state.unlink(missing_ok=True)
         self.ranks.barrier()
 
@@ -178,5 +175,8 @@ class Curriculum:
                 carry_over(trained, module)
             except InputError as error:
                 raise InputError(f"cannot start from {source}: {error}") from error
+        if self.ranks.count > 1 and self.ranks.device.type == "cuda":
+            # Lightning's own conversion drops the activations that timm keeps inside its norms.
+            module.network = convert_sync_batchnorm(module.network)
         freeze(module, stage.frozen)
         return module

@@ -30,6 +30,14 @@ def find_data(run: Run, given: DataFolders, out: Path) -> dict[str, Path]:
     return folders
 
 
+def require_usable(labels: Annotations, what: str) -> None:
+    """Find now what would otherwise stop a run part-way."""
+    if not labels.people.posed.any():
+        raise InputError(f"{what} has no labelled joints")
+    if missing := [path for path in map(labels.path, labels.labelled_images) if not path.exists()]:
+        raise InputError(f"{what} lacks {len(missing):,} of its pictures, such as {missing[0]}")
+
+
 def labels_hash(labels: Annotations) -> str:
     """Changes with the skeleton, the list of images or any joint, but not with the folder."""
     names = repr((labels.skeleton.joints, labels.images.files.tolist())).encode()

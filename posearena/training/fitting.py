@@ -1,6 +1,7 @@
 """`fit`: one model, through one stage or a curriculum."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ def fit(
     if name is None or name not in runs:
         raise InputError(f"{recipe}: choose one of {', '.join(runs)} with --model")
     folder, ranks = RunFolder(Path(out)), Ranks(runs[name].trainer)
-    Curriculum(name, runs[name], data, folder, ranks).train(wandb)
+    with folder.locked() if ranks.leads else nullcontext():
+        Curriculum(name, runs[name], data, folder, ranks).train(wandb)
     ranks.say(f"{name} is trained: {folder.model}")
     return folder.model

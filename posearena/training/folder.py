@@ -1,8 +1,12 @@
 """A run's output folder, and its record in `run.json`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from posearena.errors import InputError
 from posearena.files import write_json
@@ -12,11 +16,11 @@ from posearena.training.recipes import flatten
 from posearena.training.settings import Run
 
 FORMAT_VERSION = 1
-# These decide where a run goes on, not what it learns.
+# These decide where and how a run goes on, not what it learns.
 FREE_TO_CHANGE = {
     "data.workers",
     "save_seconds",
-    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy")),
+    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "precision", "strategy")),
 }
 
 
@@ -55,6 +59,19 @@ class RunFolder:
     @property
     def begun(self) -> bool:
         return any(any(self.path.glob(f"{n}.ckpt")) for n in ("model", "stage-*", "resume-*"))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep a second job out. The system lifts the lock however this one ends."""
+        lock = FileLock(self.path / ".lock", timeout=3)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"another job is still training in {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def read(self) -> Record:
         record = read_json(self._record, Record)

@@ -7,13 +7,15 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats import read_split
-from posearena.structures import Annotations
+from posearena.structures import COCO, Annotations
+from posearena.training.checkpoints import build_module
 from posearena.training.data import DataFolders, find_data, labels_hash
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
@@ -31,6 +33,7 @@ def train_all(runs: Mapping[str, Run], data: DataFolders, out: Path, wandb: bool
     hash_of = cache(lambda folder: labels_hash(read_split(folder, "train")))
     for name, run in runs.items():
         RunFolder(out / name).check(run, {k: hash_of(path) for k, path in datasets[name].items()})
+        build_module(run.model, COCO, replace(run.trunk, pretrained=False), run.optimizer)
     for name, run in runs.items():
         if not RunFolder(out / name).model.exists():
             options = fit_arguments(name, run, datasets[name], out / name) + ["--wandb"] * wandb

@@ -1,6 +1,7 @@
 """The processes of one `fit` or `predict`: one for each device, on one node or several."""
 
 import logging
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,12 @@ from typing import Any, TypeVar
 
 import torch
 from lightning import Fabric
+from lightning.fabric.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from posearena.errors import InputError
 from posearena.inference.hardware import device_for
@@ -18,6 +25,24 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ITEMS_PER_TURN = 8
+
+
+def cluster() -> ClusterEnvironment:
+    """Who starts the ranks. Within a one-task SLURM job, Lightning itself does."""
+    if TorchElasticEnvironment.detect():
+        return TorchElasticEnvironment()
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
+        # Its requeueing saves a checkpoint that every later stage would resume from.
+        return SLURMEnvironment(auto_requeue=False)
+    return LightningEnvironment()
+
+
+def _check_size(started: int, fabric: Fabric, nodes: int) -> None:
+    wanted = nodes * len(getattr(fabric.strategy, "parallel_devices", [None]))
+    if started != wanted:
+        raise InputError(
+            f"{started} processes were started, but --devices times --trainer.num_nodes is {wanted}"
+        )
 
 
 class Ranks:
@@ -37,9 +62,11 @@ class Ranks:
         }
         with quiet_lightning():
             try:
-                self._fabric = Fabric(**self.settings)
+                self._fabric = Fabric(**self.settings, plugins=cluster())
             except Exception as error:  # Lightning refuses with four unrelated types.
                 raise InputError(f"cannot use {self.settings}: {error}") from error
+            if isinstance(launcher := cluster(), TorchElasticEnvironment | SLURMEnvironment):
+                _check_size(launcher.world_size(), self._fabric, self.settings["num_nodes"])
             self._fabric.launch()
         self.rank, self.count = self._fabric.global_rank, self._fabric.world_size
         self.device, self.leads = self._fabric.device, self._fabric.is_global_zero
@@ -70,7 +97,7 @@ def quiet_lightning() -> Iterator[None]:
     """Hold back Lightning's banners, and its advice about choices that were made on purpose."""
     loggers = [logging.getLogger(f"lightning.{part}") for part in ("pytorch", "fabric")]
     levels = [logger.level for logger in loggers]
-    advice = "many workers|before the epoch ended|sync_dist=True|LeafSpec|in eval mode|not empty"
+    advice = "many workers|before the epoch ended|sync_dist|LeafSpec|in eval mode|not empty|srun"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", f".*({advice})")
         try:

@@ -18,6 +18,8 @@ from posearena.training.settings import Run
 
 SHIPPED = Path(str(files("posearena") / "configs"))
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}
+# Another trunk or model does not inherit the arguments of the one that it replaces.
+ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
 MAX_RECIPE_BYTES = 1_000_000
 
 
@@ -117,6 +119,9 @@ def _parse(*layers: Mapping[str, Any]) -> Run:
         for key in layer:
             if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
                 _take(leaves, budget[0])  # A budget in steps replaces one in minutes.
+        for key, arguments in ARGUMENTS_OF.items():
+            if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
+                _take(leaves, arguments)
         leaves |= layer
     tree: dict[str, Any] = {}
     for key, value in leaves.items():

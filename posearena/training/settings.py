@@ -91,8 +91,15 @@ class Run:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
             raise InputError(f"the seed must be from 0 to {2**31 - 1}")
-        if limits := {"max_epochs", "max_steps", "max_time"} & self.trainer.keys():
+        if (
+            limits := {"max_epochs", "max_steps", "max_time", "min_epochs", "min_steps"}
+            & self.trainer.keys()
+        ):
             raise InputError(f"set a budget, which the schedule follows, not trainer.{min(limits)}")
+        if "sync_batchnorm" in self.trainer:
+            raise InputError("trainer.sync_batchnorm is not needed: several GPUs always have it")
+        if self.trainer.get("accumulate_grad_batches") == 0:
+            raise InputError("trainer.accumulate_grad_batches must be at least 1")
         for number, stage in enumerate(self.stages):
             if not (relabel := stage.relabel):
                 continue

@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from jsonargparse import ArgumentError, ArgumentParser
@@ -22,10 +21,11 @@ from posearena.training.callbacks import (
     History,
     Point,
     Resumable,
+    Saving,
     is_finite,
 )
 from posearena.training.loggers import Overlays
-from posearena.training.ranks import quiet_lightning
+from posearena.training.ranks import cluster, quiet_lightning
 
 # The callbacks decide when to validate, save and stop.
 TRAINER_DEFAULTS = {
@@ -49,37 +49,40 @@ def train_stage(
     settings: Mapping[str, Any],
     loggers: list[Logger],
     start: Point,
-    state: Path,
-    save_seconds: float,
+    saving: Saving,
 ) -> list[Point]:
     """Train until the budget is spent, and return the learning curve.
 
     Args:
         settings: Arguments of the Trainer, as plain values.
         start: Where the earlier stages' curve ended.
-        state: Where the trainer's state is saved. If it exists, training goes on from it.
+        saving: Of the trainer's state. If its file exists, training goes on from it.
     """
     steps_per_epoch = data.batches_per_epoch / settings.get("accumulate_grad_batches", 1)
     clock, progress = BudgetClock(budget, steps_per_epoch), Progress(f"Training {title}", total=1)
     data.pace = clock.spent_at
     history = History(clock, progress, start)
-    callbacks = [clock, history, Resumable(state, save_seconds, clock, data.seed)]
+    callbacks = [clock, history, Resumable(saving, clock, data.seed)]
     callbacks += [Overlays(logger) for logger in loggers if isinstance(logger, WandbLogger)]
     with quiet_lightning(), progress:
-        trainer = _trainer({"default_root_dir": str(state.parent), **settings}, callbacks, loggers)
+        trainer = _trainer(
+            {"default_root_dir": str(saving.path.parent), **settings}, callbacks, loggers
+        )
         try:
-            saved = state if state.exists() else None
+            saved = saving.path if saving.path.exists() else None
             trainer.fit(module, datamodule=data, ckpt_path=saved, weights_only=True)
         except SIGTERMException:
             raise SystemExit(128 + signal.SIGTERM) from None  # Lightning would report success.
+        except InputError as error:
+            # A loader's worker wraps the message in its traceback.
+            raise InputError(str(error).rpartition("InputError: ")[2].strip()) from error
     if not (history.points and is_finite(module)):
         raise InputError(f"training diverged; {DIVERGED}")
     return history.points
 
 
 def _trainer(given: Mapping[str, Any], callbacks: list[Callback], loggers: list[Logger]) -> Trainer:
-    on_gpu = given["accelerator"] == "cuda"
-    settings = TRAINER_DEFAULTS | {"sync_batchnorm": on_gpu, "benchmark": on_gpu, **given}
+    settings = TRAINER_DEFAULTS | {"benchmark": given["accelerator"] == "cuda", **given}
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Trainer, skip={"plugins"}, instantiate=False)
     try:
@@ -87,6 +90,6 @@ def _trainer(given: Mapping[str, Any], callbacks: list[Callback], loggers: list[
         for key, ours in ("callbacks", callbacks), ("logger", loggers):
             theirs = arguments[key] if isinstance(arguments[key], list) else [arguments[key]]
             arguments[key] = [*ours, *(item for item in theirs if item not in (None, True, False))]
-        return Trainer(**arguments, plugins=AtomicCheckpoints())
+        return Trainer(**arguments, plugins=[AtomicCheckpoints(), cluster()])
     except (ArgumentError, MisconfigurationException, ValueError) as error:
         raise InputError(f"trainer: {error}") from error

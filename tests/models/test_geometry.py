@@ -99,5 +99,5 @@ def test_spellings_of_a_joint_agree(name):
 def test_mirroring_twice_restores_the_order_and_an_unpaired_side_is_refused():
     assert COCO.mirror[COCO.mirror].tolist() == list(range(len(COCO)))
     assert COCO.joints[COCO.mirror[COCO.joints.index("left_knee")]] == "right_knee"
-    with pytest.raises(InputError, match="right_paw"):
+    with pytest.raises(InputError, match="no right_paw"):
         _ = Skeleton.from_names(["left_paw", "tail"]).mirror

@@ -84,6 +84,7 @@ def assert_last_good_state_remains(out):
     assert state["global_step"] == 5
     assert all(tensor.isfinite().all() for tensor in state["state_dict"].values())
     assert [path.name for path in out.glob("*.ckpt")] == ["resume-coco.ckpt"]
+    assert len(posearena.load_estimator(out / "resume-coco.ckpt").skeleton) == 17
 
 
 OFTEN = {"save_seconds": 0, "stages.coco.budget.steps": 100}

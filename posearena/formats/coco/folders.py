@@ -61,6 +61,11 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     return None
 
 
+def has_splits(folder: Path) -> bool:
+    """Whether the folder has an annotation file for training, and one for validation."""
+    return all(_split_file(folder, split) for split in _SPLIT_WORDS)
+
+
 def _split_file(folder: Path, split: str) -> Path | None:
     for pattern in _SPLIT_FILES:
         # macOS leaves a hidden `._` twin beside each file that it copies.

@@ -39,6 +39,7 @@ def train_all(runs: Mapping[str, Run], data: DataFolders, out: Path, wandb: bool
             options = fit_arguments(name, run, datasets[name], out / name) + ["--wandb"] * wandb
             command = [sys.executable, "-m", "posearena", "fit", *options]
             environment = os.environ | {"WANDB_RUN_GROUP": group_of(out)}
+            environment.pop("WANDB_SERVICE", None)  # Or a killed job's run stays open in it.
             if subprocess.run(command, stdout=subprocess.DEVNULL, env=environment).returncode:
                 raise InputError(f"training {name} stopped; the same command goes on from there")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bench.tracking import load, second_window
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.formats import read_annotations, read_results, write_results
@@ -19,7 +20,6 @@ from posearena.metrics import evaluate
 from posearena.tracking import load_costs
 from posearena.tracking.costs import default_costs
 from posearena.tracking.solvers import relative_gap, solve
-from tests.tracking.measure import load, second_window
 
 
 @pytest.fixture(scope="module")

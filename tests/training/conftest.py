@@ -51,5 +51,6 @@ def offline_wandb(monkeypatch, tmp_path):
     """No test may reach a W&B server."""
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.delenv("WANDB_SERVICE", raising=False)  # Each job starts a client of its own.
     for name in "CACHE", "CONFIG", "DATA":
         monkeypatch.setenv(f"WANDB_{name}_DIR", str(tmp_path / "wandb-home"))

@@ -50,7 +50,7 @@ def test_three_ranks_learn_and_score_what_one_does_and_only_the_first_logs(
 def test_two_torchrun_nodes_finish_a_curriculum_in_minutes_on_mostly_empty_pictures(
     curriculum, data_options, tmp_path
 ):
-    generate(tmp_path / "sparse", "coco", Scenes(30, 3, size=(128, 96), people=(0, 1)))
+    generate(tmp_path / "sparse", "coco", Scenes(30, 12, size=(128, 96), people=(0, 1)))
     model = read_recipe("demo")["models"]["mask-rcnn"]["model"]
     (recipe := tmp_path / "rcnn.json").write_text(
         json.dumps(read_recipe(curriculum) | {"model": model})

@@ -1,4 +1,4 @@
-"""Does a loader worker's memory grow over an epoch?  python bench/worker_memory.py COCO_DIR [COPIES]
+"""Does a loader worker grow over an epoch?  python bench/worker_memory.py COCO_DIR [COPIES]
 
 The training labels are repeated, and every row shows one tiny picture so that the epoch is short.
 Linux only.

@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         import_module(f"posearena.cli.{command}").main(command_parser, arguments[1:])
+    except BrokenPipeError:
+        sys.exit(1)  # The reader, such as `head`, has seen enough.
     except (InputError, OSError) as error:
         sys.exit(f"posearena {command}: {error}")
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """The one LightningDataModule. Readers hide the file format, so it serves every dataset."""
 
+import gc
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -121,6 +122,9 @@ class PoseDataModule(LightningDataModule):
         if workers is None:
             # On a CPU the network needs the cores, and a crop is cheap beside a training step.
             workers = min(8, suggested_max_num_workers(torch.cuda.device_count())) if on_gpu else 0
+        if workers:
+            # A collection writes to every object, so each forked worker would copy the whole heap.
+            gc.freeze()
         return DataLoader(
             self.mixture,
             batch_sampler=batches,
@@ -129,6 +133,9 @@ class PoseDataModule(LightningDataModule):
             persistent_workers=workers > 0,
             pin_memory=on_gpu,
         )
+
+    def teardown(self, stage: str) -> None:
+        gc.unfreeze()
 
     def val_dataloader(self) -> DataLoader[int]:
         """Lists of rows of `curve`. A rank with none repeats one, which the scorer drops."""

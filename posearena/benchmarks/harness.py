@@ -11,7 +11,8 @@ from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.errors import InputError
 from posearena.formats import read_results
-from posearena.leaderboard.board import post, read_truth, results_in
+from posearena.leaderboard.board import post, results_in
+from posearena.metrics import read_truth
 from posearena.progress import say
 from posearena.structures import Annotations
 
@@ -95,7 +96,7 @@ def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[
         if not truth.people.posed.any():
             raise InputError(f"{truth.root}: the validation split labels nobody's joints")
         if len(given) != 1:
-            return truth, next(iter(run.curriculum[-1].datasets))
+            return truth, run.curriculum[-1].validated_on
     elif len(given) == 1:
         truth = read_truth(Path(given[0]))
     else:

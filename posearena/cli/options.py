@@ -45,13 +45,13 @@ def add_training_options(parser: argparse.ArgumentParser, skip: Container[str] =
     parser.epilog = "Any setting of the recipe can be overridden, as in --data.input_size 512."
 
 
-def add_recipe_options(parser: argparse.ArgumentParser, skip: Container[str] = ()) -> None:
+def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
     parser.add_argument(
         "--data", action="append", default=[], metavar="[NAME=]DIR", help="where a dataset is"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    add_training_options(parser, skip)
+    add_training_options(parser)
 
 
 def parse(

@@ -26,6 +26,7 @@ from posearena.formats import (
     waf,
 )
 from posearena.formats.coco.categories import CROWDPOSE
+from posearena.formats.coco.records import box_areas
 from posearena.formats.images import write_image
 from posearena.formats.jsonfiles import read_json
 from posearena.metrics.comparison import same_owner
@@ -77,8 +78,7 @@ def _with_crowd_index(truth: Annotations) -> Annotations:
 
 def _with_box_areas(truth: Annotations) -> Annotations:
     """OCHuman's `area` is that of the box."""
-    sides = truth.people.boxes[:, 2:] - truth.people.boxes[:, :2]
-    return replace(truth, people=replace(truth.people, areas=sides.prod(axis=1)))
+    return replace(truth, people=replace(truth.people, areas=box_areas(truth.people.boxes)))
 
 
 _POSETRACK = _Layout(

@@ -12,6 +12,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats.clips import Clip, track_ids
 from posearena.formats.coco.records import corners, origin_and_size
+from posearena.formats.jsonfiles import naming
 from posearena.formats.records import NO_BOX, Records, as_dicts, listed_images
 from posearena.formats.skeletons import POSETRACK17, POSETRACK18, human_skeleton
 from posearena.structures import Annotations, People, Poses, Skeleton
@@ -51,10 +52,8 @@ def parse(
     path: Path,
 ) -> Clip:
     names = next((kind.keypoints for kind in categories if kind.keypoints), POSETRACK18.joints)
-    try:
+    with naming(path):
         skeleton = _skeleton(names)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     rows = {str(image.id): row for row, image in enumerate(images)}
     if len(rows) < len(images):
         twice = next(image for row, image in enumerate(images) if rows[str(image.id)] != row)

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.formats.coco.records import box_areas
 from posearena.formats.coco.tables import AREA_PER_BOX
 from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
-from posearena.structures.rows import Rows
+from posearena.structures.rows import JointRows
 
 DERIVED_AREAS = f"Areas are {AREA_PER_BOX} of each person's box"
 NO_BOX = (np.nan,) * 4
@@ -22,7 +22,7 @@ _PICTURES_PROBED = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Records(Rows):
+class Records(JointRows):
     """N people. NaN stands for whatever the file leaves out.
 
     Attributes:
@@ -63,11 +63,6 @@ class Records(Rows):
         joints = np.where(np.isfinite(joints[..., :1] + joints[..., 1:]), joints, np.nan)
         return cls(np.array(image, np.int64), joints, **defaults | known)
 
-    @property
-    def present(self) -> np.ndarray:
-        """(N, K) which joints have a position."""
-        return ~np.isnan(self.joints[..., 0])
-
     def converted(self, source: Skeleton, target: Skeleton) -> Self:
         return replace(
             self,
@@ -105,7 +100,7 @@ class Records(Rows):
             joints=np.nan_to_num(records.joints),
             visibility=(present * (1 + records.visible)).astype(np.uint8),
             boxes=boxes,
-            areas=AREA_PER_BOX * (boxes[:, 2:] - boxes[:, :2]).prod(axis=1),
+            areas=AREA_PER_BOX * box_areas(boxes),
             crowd=np.zeros(len(records), bool),
             head_boxes=records.head_boxes,
             track_ids=_whole(records.track_ids) if len(records) else None,
@@ -140,8 +135,7 @@ class Records(Rows):
             records.boxes if len(records) and not np.isnan(records.boxes).any() else None,
             _whole(records.track_ids),
         )
-        starts = records.image.searchsorted(np.arange(num_images + 1)).tolist()
-        return [poses[start:end] for start, end in pairwise(starts)]
+        return poses.split(records.image, num_images)
 
 
 def _whole(ids: np.ndarray) -> np.ndarray | None:

@@ -17,9 +17,9 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
-from posearena.formats import GENERATED_MARK, read_annotations, read_results, results_name
+from posearena.formats import GENERATED_MARK, read_results, results_name
 from posearena.formats.jsonfiles import naming, read_json
-from posearena.metrics import score
+from posearena.metrics import read_truth, score
 from posearena.structures import Annotations, Poses
 
 FORMAT_VERSION = 1
@@ -85,13 +85,6 @@ def add(
     labels = read_truth(Path(truth))
     poses = read_results(results_in(Path(results), labels), labels)
     return post(Path(board), labels, Path(truth).resolve().name, poses, name, protocol)
-
-
-def read_truth(path: Path) -> Annotations:
-    truth = read_annotations(path)
-    if not truth.people.posed.any():
-        raise InputError(f"{path}: labels nobody's joints, so there is nothing to score")
-    return truth
 
 
 def results_in(path: Path, truth: Annotations) -> Path:

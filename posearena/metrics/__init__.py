@@ -8,6 +8,7 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_results
+from posearena.formats.jsonfiles import naming
 from posearena.formats.records import DERIVED_AREAS
 from posearena.metrics import stills, videos
 from posearena.metrics.coco import score_oks
@@ -15,9 +16,9 @@ from posearena.metrics.heads import HEAD_FACTOR
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, Poses
 
-__all__ = ["PROTOCOLS", "Scores", "evaluate", "score"]
+__all__ = ["PROTOCOLS", "Scores", "evaluate", "read_truth", "score"]
 
-_OKS_PROTOCOLS = ("coco", "crowdpose")
+OKS_PROTOCOLS = ("coco", "crowdpose")
 _HEAD_PROTOCOLS: dict[str, Callable[[Annotations, Sequence[Poses], float], Scores]] = {
     "mpii": stills.score_mpii,
     "pckh": stills.score_pckh,
@@ -27,7 +28,7 @@ _HEAD_PROTOCOLS: dict[str, Callable[[Annotations, Sequence[Poses], float], Score
     "pascal": stills.score_pascal,
     "waf": stills.score_waf,
 }
-PROTOCOLS = (*_OKS_PROTOCOLS, *_HEAD_PROTOCOLS)
+PROTOCOLS = (*OKS_PROTOCOLS, *_HEAD_PROTOCOLS)
 
 
 def score(
@@ -61,6 +62,13 @@ def score(
     return score_oks(truth, list(poses))
 
 
+def read_truth(path: Path | str) -> Annotations:
+    truth = read_annotations(path)
+    if not truth.people.posed.any():
+        raise InputError(f"{path}: labels nobody's joints, so there is nothing to score")
+    return truth
+
+
 def evaluate(
     truth_path: Path | str,
     results_path: Path | str,
@@ -68,14 +76,10 @@ def evaluate(
     head_factor: float = HEAD_FACTOR,
 ) -> Scores:
     """Score any tool's results. The notes include what reading the truth had to assume."""
-    truth = read_annotations(truth_path)
-    if not truth.people.posed.any():
-        raise InputError(f"{truth_path}: labels nobody's joints, so there is nothing to score")
+    truth = read_truth(truth_path)
     poses = read_results(results_path, truth)
-    try:
+    with naming(Path(truth_path)):
         scores = score(truth, poses, protocol, head_factor)
-    except InputError as error:
-        raise InputError(f"{truth_path}: {error}") from None
-    uses_areas = scores.protocol in _OKS_PROTOCOLS
+    uses_areas = scores.protocol in OKS_PROTOCOLS
     notes = [note for note in truth.notes if uses_areas or not note.startswith(DERIVED_AREAS)]
     return replace(scores, notes=(*notes, *scores.notes))

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from posearena.structures import Annotations, Poses, Skeleton
-from posearena.structures.rows import Rows
+from posearena.structures.rows import JointRows, Rows
 
 
 @dataclass(frozen=True, eq=False)
-class Side(Rows):
+class Side(JointRows):
     """N people of the truth or of the results, ordered by unit.
 
     Attributes:
@@ -28,11 +28,6 @@ class Side(Rows):
     scores: np.ndarray
     tracks: np.ndarray
     sizes: np.ndarray | None = None
-
-    @property
-    def present(self) -> np.ndarray:
-        """(N, K)."""
-        return ~np.isnan(self.joints[..., 0])
 
     def without(self, joints: np.ndarray) -> Self:
         """The same people, less the joints of an (N, K) mask."""

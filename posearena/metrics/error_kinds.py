@@ -5,7 +5,6 @@ kind's cost, so the costs add up to all that the model lacks of 100.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -51,8 +50,7 @@ def diagnose(truth: Annotations, verdicts: Verdicts) -> Diagnosis:
 
     def repaired(kind: str, count: int | None, scores: np.ndarray, ranks: np.ndarray) -> None:
         poses = Poses(joints, scores, ranks).converted(verdicts.skeleton, truth.skeleton)
-        starts = true.unit[person].searchsorted(np.arange(len(truth) + 1))
-        again = judge(truth, [poses[slice(*span)] for span in pairwise(starts.tolist())])
+        again = judge(truth, poses.split(true.unit[person], len(truth)))
         figures.append(again.value)
         counts[kind] = count
 

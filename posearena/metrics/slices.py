@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from posearena.formats.coco.records import box_areas
 from posearena.metrics.comparison import Side, same_owner
 from posearena.metrics.oks import extents
 
@@ -48,7 +49,7 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
 
 def _overlaps(true: Side) -> np.ndarray:
     boxes = np.nan_to_num(extents(true.joints))
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    areas = box_areas(boxes)
     one, other = same_owner(true.unit, true.unit)
     sides = (
         np.minimum(boxes[one], boxes[other])[:, 2:] - np.maximum(boxes[one], boxes[other])[:, :2]

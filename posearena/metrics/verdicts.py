@@ -11,14 +11,12 @@ import numba
 import numpy as np
 
 from posearena.formats.mpii_single import best_joints
-from posearena.formats.skeletons import MPII_SCORED, POSETRACK17, SIZE_PER_DIAGONAL, WAF
-from posearena.metrics import coco, oks, videos
+from posearena.formats.skeletons import MPII_SCORED, POSETRACK17, WAF
+from posearena.metrics import OKS_PROTOCOLS, coco, oks, videos
 from posearena.metrics.comparison import Comparison, Hits, Side, percent, same_owner
 from posearena.metrics.heads import HEAD_FACTOR, Trial
 from posearena.metrics.joint_ap import paired_hits
 from posearena.structures import Annotations, Poses, Skeleton
-
-OKS_PROTOCOLS = ("coco", "crowdpose")
 
 _SKELETONS = {"posetrack": POSETRACK17, "posetrack21": POSETRACK17, "waf": WAF}
 _COCO_RECALLS = np.linspace(0, 1, 101)
@@ -156,11 +154,11 @@ def _paired(
         poses = [Poses(joints, np.ones(joints.shape[:2]), np.ones(1)) for joints in best]
     trial = Trial.of(truth, poses, skeleton, HEAD_FACTOR)
     if truth.protocol == "posetrack21":
-        trial = videos.each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
+        trial = videos.with_positive_joints(trial)
     if truth.protocol.startswith("posetrack"):
         trial = videos.on_labelled_frames(trial, truth)
     if truth.protocol == "posetrack-cvpr17":
-        excused = videos.Excused(replace(trial.fair, reach=0.2 / SIZE_PER_DIAGONAL))
+        excused = videos.Excused(replace(trial.fair, reach=videos.CVPR17_REACH))
         return excused.visible, excused.hits
     return trial.fair, paired_hits(trial.fair)
 

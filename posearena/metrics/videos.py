@@ -17,6 +17,8 @@ from posearena.metrics.scores import Scores
 from posearena.metrics.summary import NEVER_LABELLED, Figures, counted, summarise, totals
 from posearena.structures import Annotations, Poses
 
+CVPR17_REACH = 0.2 / SIZE_PER_DIAGONAL  # Head sizes
+
 
 def score_posetrack(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
     trial = on_labelled_frames(Trial.of(truth, poses, POSETRACK17, head_factor), truth)
@@ -52,9 +54,7 @@ def _poseval_events(
 
 
 def score_posetrack21(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
-    trial = Trial.of(truth, poses, POSETRACK17, head_factor)
-    # Here a joint exists only if both of its coordinates are positive.
-    trial = each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
+    trial = with_positive_joints(Trial.of(truth, poses, POSETRACK17, head_factor))
     trial = on_labelled_frames(trial, truth)
     kit = trial.official
     fair = joint_ap(trial.fair)
@@ -94,7 +94,7 @@ def _surplus(side: Side, other: Side, sequences: np.ndarray) -> np.ndarray:
 def score_cvpr17(truth: Annotations, poses: Sequence[Poses], head_factor: float) -> Scores:
     """A hit is within 0.2 head-box diagonals, and a hidden joint is neither missed nor found."""
     trial = on_labelled_frames(Trial.of(truth, poses, MPII_SCORED, head_factor), truth)
-    reach = 0.2 / SIZE_PER_DIAGONAL
+    reach = CVPR17_REACH
     fair, kit = (Excused(replace(side, reach=reach)) for side in (trial.fair, trial.official))
     labelled = np.any(fair.visible.true.present, axis=0)
     metrics = totals(joint_ap(fair.visible, fair.hits), labelled)
@@ -146,16 +146,21 @@ class Excused:
         return joint_ap(replace(self.visible, true=true, found=unranked), self.hits)
 
 
-def each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
+def _each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
     fair = replace(trial.fair, true=change(trial.fair.true), found=change(trial.fair.found))
     true = change(trial.official.true) if trial.collapsed_heads else fair.true
     return replace(trial, fair=fair, official=replace(fair, true=true))
 
 
+def with_positive_joints(trial: Trial) -> Trial:
+    """In PoseTrack21, a joint exists only if both of its coordinates are positive."""
+    return _each_side(trial, lambda side: side.without(np.any(side.joints <= 0, axis=2)))
+
+
 def on_labelled_frames(trial: Trial, truth: Annotations) -> Trial:
     """Without the other frames, and without what lies in an ignore region."""
     frames, regions = truth.labelled_images, truth.ignore_regions
-    return each_side(trial, lambda side: outside(side[np.isin(side.unit, frames)], regions))
+    return _each_side(trial, lambda side: outside(side[np.isin(side.unit, frames)], regions))
 
 
 def _is_tracked(truth: Annotations, poses: Sequence[Poses], trial: Trial) -> bool:

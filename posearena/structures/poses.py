@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from posearena.structures.rows import Rows
+from posearena.structures.rows import JointRows
 from posearena.structures.skeleton import Skeleton
 
 
 @dataclass(frozen=True, eq=False)
-class Poses(Rows):
+class Poses(JointRows):
     """The N people found in one image. N may be 0.
 
     Attributes:
@@ -30,11 +30,6 @@ class Poses(Rows):
     @classmethod
     def empty(cls, num_joints: int) -> Self:
         return cls(np.zeros((0, num_joints, 2)), np.zeros((0, num_joints)), np.zeros(0))
-
-    @property
-    def present(self) -> np.ndarray:
-        """(N, K) which joints have a position."""
-        return ~np.isnan(self.joints[..., 0])
 
     def converted(self, source: Skeleton, target: Skeleton) -> Self:
         """The same people on another skeleton. Joints that `source` lacks are absent."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -25,9 +26,25 @@ class Rows:
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> Self:
         return type(self)(**{name: column[rows] for name, column in self._columns().items()})
 
+    def split(self, owners: np.ndarray, count: int) -> list[Self]:
+        """The rows of each of `count` images, given each row's image in ascending (N,) `owners`."""
+        starts = owners.searchsorted(np.arange(count + 1)).tolist()
+        return [self[start:stop] for start, stop in pairwise(starts)]
+
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join one or more parts. An optional field survives if every non-empty part has it."""
         columns = [part._columns() for part in parts if len(part)] or [parts[0]._columns()]
         shared = [name for name in columns[0] if all(name in other for other in columns)]
         return cls(**{name: np.concatenate([part[name] for part in columns]) for name in shared})
+
+
+class JointRows(Rows):
+    """Rows whose (N, K, 2) `joints` are NaN where absent."""
+
+    joints: np.ndarray
+
+    @property
+    def present(self) -> np.ndarray:
+        """(N, K) which joints have a position."""
+        return ~np.isnan(self.joints[..., 0])

@@ -42,7 +42,7 @@ class Curriculum:
         with ranks.leader_first():
             folders = find_data(run, data, folder.path)
         self.labels = {key: read_split(path, "train") for key, path in folders.items()}
-        judged = {next(iter(stage.datasets)) for stage in self.stages}
+        judged = {stage.validated_on for stage in self.stages}
         self.truths = {key: read_split(folders[key], "val") for key in judged}
         for split, tables in ("training", self.labels), ("validation", self.truths):
             for key, labels in tables.items():
@@ -95,7 +95,7 @@ class Curriculum:
                 teacher = skeletons[self._teacher(number)]
                 parts.append(joints_to_fill(self.labels[settings.dataset], teacher, settings))
             skeleton = skeletons[stage.name] = Skeleton.union(parts)
-            skeleton.require_shared(self.truths[next(iter(stage.datasets))].skeleton)
+            skeleton.require_shared(self.truths[stage.validated_on].skeleton)
             if self.run.data.augmentation.mirror and all(skeleton.mirror == range(len(skeleton))):
                 self.ranks.say("No joints are named as left and right, so mirroring swaps none.")
             if stage.frozen:
@@ -137,7 +137,7 @@ class Curriculum:
     def _train(self, number: int, loggers: list[Logger]) -> None:
         run, stage, record = self.run, self.stages[number], self.record
         sources = [Source(self.labels[key], weight) for key, weight in stage.datasets.items()]
-        truth, seed = self.truths[next(iter(stage.datasets))], run.seed + (number << 32)
+        truth, seed = self.truths[stage.validated_on], run.seed + (number << 32)
         data = PoseDataModule(sources, truth, run.data, seed, stage.easy_first)
         state = self.folder.state(stage.name)
         module = self._module(number, data.skeleton, resuming=state.exists())

@@ -24,7 +24,7 @@ from posearena.training.settings import Run
 
 def validation_split(run: Run, data: DataFolders, out: Path) -> Annotations:
     """What the finished run is judged on: the first dataset of its last stage."""
-    return read_split(find_data(run, data, out)[next(iter(run.curriculum[-1].datasets))], "val")
+    return read_split(find_data(run, data, out)[run.curriculum[-1].validated_on], "val")
 
 
 def train_all(runs: Mapping[str, Run], data: DataFolders, out: Path, wandb: bool = False) -> None:

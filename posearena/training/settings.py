@@ -64,6 +64,10 @@ class Stage:
         if not self.datasets or not all(0 < w < float("inf") for w in self.datasets.values()):
             raise InputError(f"stage {self.name} needs datasets, each with a weight above 0")
 
+    @property
+    def validated_on(self) -> str:
+        return next(iter(self.datasets))
+
 
 @dataclass(frozen=True)
 class Run:

@@ -1,7 +1,6 @@
 """COCO result files: a list of poses or boxes, each with its image's id and a score."""
 
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +35,7 @@ def read_results(path: Path, truth: Annotations) -> list[Poses]:
         boxed = listed and numbers_in(listed[0].bbox)
         boxes = corners(records.lists("bbox", 4)) if boxed else None
         poses = Poses(triples[..., :2], triples[..., 2], _scores(records), boxes)
-    return [poses[span] for span in _spans(records, len(truth))]
+    return poses.split(records.image, len(truth))
 
 
 def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
@@ -45,7 +44,7 @@ def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     with naming(path):
         records = _select(listed, truth)
         boxes = np.column_stack([corners(records.lists("bbox", 4)), _scores(records)])
-    return [boxes[span] for span in _spans(records, len(truth))]
+    return np.split(boxes, records.image.searchsorted(np.arange(len(truth))))[1:]
 
 
 def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
@@ -100,9 +99,3 @@ def _are_people(records: list[Result], category: str) -> np.ndarray:
 
 def _scores(records: Selection) -> np.ndarray:
     return records.finite("score", records.values("score", float))
-
-
-def _spans(records: Selection, num_images: int) -> list[slice]:
-    """Each image's rows among the records."""
-    starts = records.image.searchsorted(np.arange(num_images + 1)).tolist()
-    return [slice(start, stop) for start, stop in pairwise(starts)]

@@ -1,0 +1,98 @@
+"""What every person detector shares: its settings, its call, and the one final suppression."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from posearena.decoders.suppression import OVERLAPS, Suppression, suppress
+from posearena.errors import InputError, require_positive
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    """Which person detector to run, and which of its boxes to keep.
+
+    Args:
+        source: A Faster or Mask R-CNN checkpoint or run folder, or several for an ensemble;
+            `hf:NAME` or a Hugging Face folder; or an MMDetection config.
+        suppression: `nms`, or Soft-NMS as `linear` or `gaussian`. By default, the detector's own:
+            `nms` for an R-CNN, the config's for MMDetection, and none for a Hugging Face model.
+        min_score: The least sure box that is kept.
+        overlap: The IoU above which `nms` (0.5) and `linear` (0.3) act, or the width of
+            `gaussian` (0.5).
+        max_people: The most boxes in one image.
+        input_size: The longer side that an R-CNN sees. By default, the one it was trained for.
+        proposals: How many each R-CNN makes. By default, as many as in training.
+        category: The name of the class to keep, among a Hugging Face or MMDetection model's.
+        weights: The checkpoint of an MMDetection config.
+        python: The interpreter that has MMDetection. By default, this one.
+    """
+
+    source: str | tuple[str, ...]
+    suppression: Suppression | None = None
+    min_score: float = 0.05
+    overlap: float | None = None
+    max_people: int = 100
+    input_size: int | None = None
+    proposals: int | None = None
+    category: str = "person"
+    weights: str | None = None
+    python: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.source:
+            raise InputError("a detector needs a source")
+        if self.suppression not in (None, *OVERLAPS):
+            raise InputError(f"suppression is one of {', '.join(OVERLAPS)}, not {self.suppression}")
+        if not 0 <= self.min_score <= 1:
+            raise InputError(f"a detector's min_score is from 0 to 1, not {self.min_score}")
+        sizes = "overlap", "max_people", "input_size", "proposals"
+        require_positive(
+            **{name: vars(self)[name] for name in sizes if vars(self)[name] is not None}
+        )
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        several = isinstance(self.source, tuple | list)
+        return tuple(map(str, self.source)) if several else (str(self.source),)
+
+
+class Detector(ABC):
+    """Finds the people in (H, W, 3) uint8 RGB images. As a context manager, it closes itself."""
+
+    own_suppression: Suppression | None = None
+    """What `candidates` need, if the settings name none."""
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def candidates(self, image: np.ndarray) -> np.ndarray:
+        """(N, 5) boxes and scores in the image's pixels, in any order, before suppression."""
+
+    def __call__(self, images: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """For each image, (N, 5) x0, y0, x1, y1, score in its own pixels, best first."""
+        return [self._detect(image) for image in images]
+
+    def _detect(self, image: np.ndarray) -> np.ndarray:
+        if image.dtype != np.uint8 or image.shape[2:] != (3,):
+            raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+        settings, boxes = self.settings, self.candidates(image).astype(float)
+        boxes[:, :4] = boxes[:, :4].clip(0, image.shape[1::-1] * 2)
+        boxes = boxes[(boxes[:, 2:4] > boxes[:, :2]).all(axis=1)]
+        method = settings.suppression or self.own_suppression
+        # No IoU is above 1, so without a method the boxes are only ranked and cut.
+        overlap = settings.overlap or (None if method else 1)
+        return suppress(boxes, method or "nms", overlap, settings.min_score, settings.max_people)
+
+    def close(self) -> None:  # noqa: B027
+        """End any process that the detector started."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,15 @@
+"""How boxes overlap. Each is x0, y0, x1, y1 on the last axis, and the other axes broadcast."""
+
+import numpy as np
+
+
+def shared_areas(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Square pixels."""
+    sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])
+    return sides.clip(0).prod(axis=-1)
+
+
+def box_iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Intersection over union. For all (N, M) pairs, pass `one[:, None]`."""
+    shared = shared_areas(one, other)
+    return shared / (shared_areas(one, one) + shared_areas(other, other) - shared).clip(1e-9)

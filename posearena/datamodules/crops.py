@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from posearena.errors import InputError
+from posearena.errors import InputError, require_positive
 from posearena.formats.images import read_listed_image
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine, box_corners
@@ -20,7 +20,10 @@ class Augmentation:
 
     Args:
         zoom: The least and the most, relative to the scale at which the image would be tested.
-        degrees: The largest turn. Half of the crops are not turned.
+        person_height: If set, `zoom` is instead relative to the scale at which the chosen person is
+            this many crop sides tall.
+        degrees: The largest turn.
+        turned: The share of the crops that are turned.
         shift: How far the chosen person may be from the middle, in crop sides.
         mirror: Mirror half of the crops, swapping left and right joints by name.
         colour: The largest relative change of brightness, and half that of each channel.
@@ -31,10 +34,20 @@ class Augmentation:
     shift: float = 0.3
     mirror: bool = True
     colour: float = 0.2
+    turned: float = 0.5
+    person_height: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.zoom[0] <= self.zoom[1]:
             raise InputError(f"augmentation.zoom must rise from above 0, unlike {self.zoom}")
+        if self.person_height is not None:
+            require_positive(person_height=self.person_height)
+
+    def draw_zoom(self, rng: np.random.Generator) -> float:
+        return np.exp(rng.uniform(*np.log(self.zoom)))
+
+    def draw_degrees(self, rng: np.random.Generator) -> float:
+        return rng.uniform(-self.degrees, self.degrees) * (rng.random() < self.turned)
 
 
 class Draw(NamedTuple):
@@ -46,18 +59,22 @@ class Draw(NamedTuple):
 
 
 class Crops:
-    """A square crop around each subject: a labelled person, or an image that has none.
+    """A crop around each subject: a labelled person, or an image that has none.
 
     Args:
-        crop_size: The crop's side in pixels.
+        size: The crop's width and height in pixels.
         input_size: The longer side of an image at test time, which sets the crops' scale.
     """
 
     def __init__(
-        self, labels: Annotations, crop_size: int, input_size: int, augmentation: Augmentation
+        self,
+        labels: Annotations,
+        size: tuple[int, int],
+        input_size: int,
+        augmentation: Augmentation,
     ) -> None:
         self.labels, self.augmentation = labels, augmentation
-        self.crop_size, self.input_size = crop_size, input_size
+        self.size, self.input_size = size, input_size
         self.mirror = labels.skeleton.mirror if augmentation.mirror else None
         people = np.flatnonzero(labels.people.posed)
         # An image whose people all lack joints would be masked, and teach next to nothing.
@@ -81,23 +98,31 @@ class Crops:
         image = read_listed_image(self.labels, index)
         mirrored = self.mirror is not None and rng.random() < 0.5
         warp = self._warp(rng, draw.subject, np.array(image.shape[1::-1]), mirrored)
-        size = (self.crop_size, self.crop_size)
-        people, regions = self.labels.people_in(index), self.labels.ignore_regions_in(index)
+        people, regions = self._people(draw.subject), self.labels.ignore_regions_in(index)
         swap = self.mirror if mirrored else None
         # Where a model was unsure of someone's joint, a missing label does not mean background.
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
-        crop = warp_sample(image, people, regions, warp, size, swap, self.ever_labelled & complete)
+        annotated = self.ever_labelled & complete
+        crop = warp_sample(image, people, regions, warp, self.size, swap, annotated)
         if change := self.augmentation.colour:
             gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
             crop = crop._replace(images=_with_gains(crop.images, gains))
         return crop
 
+    def _people(self, subject: int) -> People:
+        """Whose labels a subject's crop has."""
+        return self.labels.people_in(self.images[subject])
+
     def _warp(
         self, rng: np.random.Generator, subject: int, size: np.ndarray, mirrored: bool
     ) -> Affine:
         settings, person = self.augmentation, self.people[subject]
-        scale = self.input_size / size.max() * np.exp(rng.uniform(*np.log(settings.zoom)))
-        side = self.crop_size / scale
+        scale = self.input_size / size.max()
+        if settings.person_height and person >= 0:
+            _, top, _, bottom = self.labels.people.boxes[person]
+            scale = settings.person_height * self.size[1] / max(bottom - top, 1)
+        scale *= settings.draw_zoom(rng)
+        side = np.divide(self.size, scale)
         if person < 0:
             centre = rng.uniform(0, size)
         else:
@@ -106,9 +131,8 @@ class Crops:
             centre = centre + side * rng.uniform(-settings.shift, settings.shift, 2)
         # Padding teaches nothing, so the crop stays nearly within the image.
         margin = np.minimum(0.45 * side, size / 2)
-        degrees = rng.uniform(-settings.degrees, settings.degrees) * rng.integers(2)
         centre = centre.clip(margin, size - margin)
-        return Affine.crop(centre, scale, (self.crop_size, self.crop_size), degrees, mirrored)
+        return Affine.crop(centre, scale, self.size, settings.draw_degrees(rng), mirrored)
 
 
 def _with_gains(images: torch.Tensor, gains: np.ndarray) -> torch.Tensor:

@@ -58,6 +58,12 @@ class DataSettings:
             raise InputError("data.workers must not be negative")
 
 
+def scene_crops(labels: Annotations, settings: DataSettings) -> Crops:
+    """Square crops with everyone in them, at about the scale at which images are tested."""
+    size = settings.crop_size, settings.crop_size
+    return Crops(labels, size, settings.input_size, settings.augmentation)
+
+
 class Source(NamedTuple):
     """A training split, and its weight in a mixture."""
 
@@ -93,14 +99,8 @@ class PoseDataModule(LightningDataModule):
         super().__init__()
         self.settings, self.seed, self.easy_first = settings, seed, easy_first
         self.skeleton = Skeleton.union([source.labels.skeleton for source in sources])
-        sizes = settings.crop_size, settings.input_size
-        crops = [
-            Crops(source.labels.converted(self.skeleton), *sizes, settings.augmentation)
-            for source in sources
-        ]
-        self.mixture = Mixture(crops)
-        self.stream = Stream([part.crowding for part in crops], [s.weight for s in sources], seed)
-        self.batches_per_epoch = math.ceil(sum(map(len, crops)) / settings.batch_size)
+        self.sources = [Source(labels.converted(self.skeleton), w) for labels, w in sources]
+        self.cut_with(scene_crops)
         self.curve = val.subset(val.spread(settings.curve_images))
         self.pace: Callable[[int], float] | None = None
 
@@ -110,6 +110,14 @@ class PoseDataModule(LightningDataModule):
     ) -> Self:
         """One dataset, in any layout that `posearena.formats.read_split` knows."""
         return cls([Source(read_split(folder, "train"))], read_split(folder, "val"), settings, seed)
+
+    def cut_with(self, crops: Callable[[Annotations, DataSettings], Crops]) -> None:
+        """Take each source's crops as a module wants them."""
+        parts = [crops(source.labels, self.settings) for source in self.sources]
+        weights = [source.weight for source in self.sources]
+        self.mixture = Mixture(parts)
+        self.stream = Stream([part.crowding for part in parts], weights, self.seed)
+        self.batches_per_epoch = math.ceil(sum(map(len, parts)) / self.settings.batch_size)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         (rank, ranks), size = self._ranks, self.settings.batch_size

@@ -3,7 +3,7 @@
 import numpy as np
 
 from posearena.decoders.peaks import Peaks, locate
-from posearena.structures import Poses
+from posearena.structures import Poses, Skeleton
 
 
 def decode_regions(
@@ -25,3 +25,17 @@ def decode_regions(
     corners, sizes = regions[:, None, :2], regions[:, None, 2:] - regions[:, None, :2]
     scores = joint_scores.reshape(count, num_joints)
     return Poses(corners + fractions * sizes, scores, region_scores * scores.mean(axis=1))
+
+
+def suppress_poses(poses: Poses, skeleton: Skeleton, max_oks: float) -> Poses:
+    """OKS-NMS: the best poses first, without those more like a better one than `max_oks`."""
+    poses = poses[np.argsort(-poses.scores, kind="stable")]
+    assert poses.boxes is not None
+    areas = (poses.boxes[:, 2:] - poses.boxes[:, :2]).clip(1).prod(axis=1)
+    spreads = 8 * np.square(skeleton.sigmas) * areas[:, None]
+    kept = np.ones(len(poses), bool)
+    for best, joints in enumerate(poses.joints):
+        if kept[best]:
+            errors = np.square(poses.joints[best + 1 :] - joints).sum(axis=2)
+            kept[best + 1 :] &= ~(np.exp(-errors / spreads[best]).mean(axis=1) > max_oks)
+    return poses[kept]

@@ -6,5 +6,6 @@ from posearena.lightning_modules.mask_rcnn import MaskRCNN
 from posearena.lightning_modules.mspaf import MSPAF
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import PoseScore
+from posearena.lightning_modules.two_stage import TwoStage
 
-__all__ = ["GPN", "MSPAF", "MaskRCNN", "Optimizer", "PoseModule", "PoseScore"]
+__all__ = ["GPN", "MSPAF", "MaskRCNN", "Optimizer", "PoseModule", "PoseScore", "TwoStage"]

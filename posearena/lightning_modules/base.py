@@ -8,14 +8,16 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
-from posearena.datamodules import PoseDataModule
+from posearena.datamodules import DataSettings, PoseDataModule
+from posearena.datamodules.crops import Crops
+from posearena.datamodules.module import scene_crops
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows
 from posearena.lightning_modules.budget import BudgetClock
 from posearena.lightning_modules.losses import total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import PoseScore
-from posearena.structures import Skeleton
+from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
 
@@ -32,6 +34,8 @@ class PoseModule(LightningModule, ABC):
 
     paradigm: ClassVar[str]
     """`partition`, `bottom-up` or `top-down`."""
+    needs_boxes: ClassVar[bool] = False
+    """Its estimator must be given person boxes. The learning curve then uses the true ones."""
 
     def __init__(self, skeleton: Skeleton, network: nn.Module, optimizer: Optimizer) -> None:
         super().__init__()
@@ -45,6 +49,10 @@ class PoseModule(LightningModule, ABC):
     @abstractmethod
     def estimator(self, input_size: int, precision: str = "auto") -> Estimator:
         """An estimator that shares this module's network."""
+
+    def crops(self, labels: Annotations, settings: DataSettings) -> Crops:
+        """What the module trains on."""
+        return scene_crops(labels, settings)
 
     def perfect_output(self, crop: Batch) -> Any | None:
         """The targets of a batch of one, as `Estimator.decode` takes them. Gives the ceiling."""
@@ -60,6 +68,10 @@ class PoseModule(LightningModule, ABC):
             total = self.trainer.strategy.reduce(amount.float().clone(), reduce_op="sum")
             return self.trainer.world_size / total.clamp(min=1)
         return 1 / amount.clamp(min=1)
+
+    def setup(self, stage: str) -> None:
+        if isinstance(data := self.trainer.datamodule, PoseDataModule):  # type: ignore[attr-defined]
+            data.cut_with(self.crops)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # Lightning cannot clip a fused optimiser's gradients in mixed precision.
@@ -88,7 +100,9 @@ class PoseModule(LightningModule, ABC):
         self._score = PoseScore(data.curve).to(self.device)
 
     def validation_step(self, rows: list[int], *_: object) -> None:
-        self._score.update(rows, list(predict_rows(self._estimator, self._score.truth, rows)))
+        truth = self._score.truth
+        boxes = truth.true_boxes() if self.needs_boxes else None
+        self._score.update(rows, list(predict_rows(self._estimator, truth, rows, boxes)))
 
     def on_validation_epoch_end(self) -> None:
         scores = self._score.compute()

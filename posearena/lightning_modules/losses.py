@@ -40,3 +40,10 @@ def field_loss(fields: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The squared error of (B, 2L, H, W) fields, summed under (B, L, H, W) weights."""
     errors = (fields.float() - targets).square()
     return ((errors[:, 0::2] + errors[:, 1::2]) * weights).sum()
+
+
+def location_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Cross-entropy of a softmax over each of (R, K, H, W) maps, summed under (R, K) weights."""
+    logits = logits.to(torch.float32, memory_format=torch.contiguous_format).flatten(2)
+    targets = targets.flatten(2)
+    return (-(targets * logits.log_softmax(2)).sum(2) / targets.sum(2) * weights).sum()

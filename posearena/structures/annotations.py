@@ -142,6 +142,12 @@ class Annotations:
     def people_in(self, image: int) -> People:
         return self.people[_span(self.people.image, image)]
 
+    def true_boxes(self) -> list[np.ndarray]:
+        """For each image, the (N, 5) boxes of its posed people, each with a score of 1."""
+        people = self.people[self.people.posed]
+        scored = np.column_stack([people.boxes, np.ones(len(people))])
+        return np.split(scored, people.image.searchsorted(np.arange(1, len(self))))
+
     def ignore_regions_in(self, image: int) -> list[np.ndarray]:
         """Polygons of shape (V, 2)."""
         regions = self.ignore_regions

@@ -55,7 +55,7 @@ def test_augmented_crops_keep_joints_on_their_pixels_and_swap_sides_when_mirrore
     people = people_at([[nose, left, right, (np.nan,) * 2, (np.nan,) * 2]])
     images = Images(np.array([1]), np.array(["a.png"]), np.array([[120, 90]]))
     labels = Annotations(STAR, images, people, root=tmp_path)
-    crops = Crops(labels, 192, 256, Augmentation(degrees=60, shift=0.1, colour=0))
+    crops = Crops(labels, (192, 192), 256, Augmentation(degrees=60, shift=0.1, colour=0))
     mirrored = 0
     for seed in range(30):
         crop = crops[Draw(0, 0, (seed,))]

@@ -1,0 +1,36 @@
+"""Training crops for a single-person network: one person each, framed as a detector would."""
+
+import numpy as np
+
+from posearena.datamodules.crops import Augmentation, Crops
+from posearena.inference.two_stage import person_regions, region_warp
+from posearena.structures import Annotations, People
+from posearena.structures.geometry import Affine
+
+BOX_JITTER = 0.06  # How far each edge of a true box strays, as a fraction of the box's side.
+
+
+class PersonCrops(Crops):
+    """A crop of `size` around each labelled person's box, with that person's labels alone."""
+
+    def __init__(
+        self, labels: Annotations, size: tuple[int, int], augmentation: Augmentation
+    ) -> None:
+        super().__init__(labels, size, max(size), augmentation)
+        self.images, self.people = self.images[self.people >= 0], self.people[self.people >= 0]
+
+    def _people(self, subject: int) -> People:
+        return self.labels.people[self.people[subject : subject + 1]]
+
+    def _box(self, rng: np.random.Generator, subject: int) -> np.ndarray:
+        """The (4,) box that a detector might give for this subject."""
+        box = self.labels.people.boxes[self.people[subject]]
+        return box + rng.normal(0, BOX_JITTER, 4) * np.tile(box[2:] - box[:2], 2)
+
+    def _warp(
+        self, rng: np.random.Generator, subject: int, size: np.ndarray, mirrored: bool
+    ) -> Affine:
+        region = person_regions(self._box(rng, subject)[None], self.size)[0]
+        centre = np.tile((region[:2] + region[2:]) / 2, 2)
+        region = centre + (region - centre) / self.augmentation.draw_zoom(rng)
+        return region_warp(region, self.size, self.augmentation.draw_degrees(rng), mirrored)

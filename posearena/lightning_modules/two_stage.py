@@ -1,0 +1,73 @@
+"""The two-stage top-down model's second stage: a single-person network."""
+
+from torch import Tensor
+
+from posearena.datamodules import DataSettings
+from posearena.datamodules.people import PersonCrops
+from posearena.errors import InputError, require_positive
+from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.inference.two_stage import TwoStageEstimator
+from posearena.lightning_modules.base import Channels, PoseModule
+from posearena.lightning_modules.losses import location_loss, total
+from posearena.lightning_modules.optimizer import Optimizer
+from posearena.networks.single_person import SinglePersonNetwork
+from posearena.networks.trunks import Trunk
+from posearena.structures import Annotations, Skeleton
+from posearena.targets import Batch, region_maps
+
+
+class TwoStage(PoseModule):
+    """Finds one pose in each box that a person detector gives it.
+
+    Args:
+        size: The width and height of a person's crop. It replaces `data.crop_size`.
+        sigma: The width of the targets, in cells.
+        min_score: The least sure box that gets a pose.
+        max_oks: A pose that is more like a better one than this is dropped.
+    """
+
+    paradigm = "top-down"
+    needs_boxes = True
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        trunk: Trunk,
+        optimizer: Optimizer = Optimizer(),
+        size: tuple[int, int] = (192, 256),
+        sigma: float = 1.0,
+        min_score: float = 0.05,
+        max_oks: float = 0.9,
+    ) -> None:
+        require_positive(sigma=sigma, max_oks=max_oks)
+        if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
+            raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
+        super().__init__(skeleton, SinglePersonNetwork(len(skeleton), trunk), optimizer)
+        self.size, self.sigma, self.min_score, self.max_oks = size, sigma, min_score, max_oks
+
+    def crops(self, labels: Annotations, settings: DataSettings) -> PersonCrops:
+        return PersonCrops(labels, self.size, settings.augmentation)
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        stacks = self.network(batch.images)
+        # Pixel centres are whole numbers, so a crop's corner is at -0.5.
+        whole = batch.joints.new_tensor([[0, 0, *self.size]]) - 0.5
+        maps, inside = region_maps(batch.joints, whole, stacks[0].shape[:1:-1], self.sigma)
+        used = inside & batch.labelled
+        weights = used * self.per_batch(used.sum())
+        return {"keypoint": total(location_loss(s[batch.owners], maps, weights) for s in stacks)}
+
+    def named_channels(self) -> list[Channels]:
+        return [Channels(self.network.output, 0, self.skeleton.joints)]
+
+    def estimator(self, input_size: int, precision: str = "auto") -> TwoStageEstimator:
+        return TwoStageEstimator(
+            self.network,
+            self.skeleton,
+            input_size,
+            precision,
+            size=self.size,
+            sigma=self.sigma,
+            min_score=self.min_score,
+            max_oks=self.max_oks,
+        )

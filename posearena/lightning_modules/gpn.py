@@ -1,27 +1,29 @@
 """The Generative Partition Network."""
 
-from itertools import product
-
-from torch import Tensor
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 from posearena.decoders import PartitionDecoder
-from posearena.inference import BottomUpEstimator
-from posearena.lightning_modules.base import Channels, PoseModule
-from posearena.lightning_modules.losses import confidence_loss, offset_loss, total
+from posearena.lightning_modules.base import Channels
+from posearena.lightning_modules.bottom_up import BottomUpModule
+from posearena.lightning_modules.groupings import CentroidVotes, OffsetLoss
+from posearena.lightning_modules.losses import ConfidenceLoss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.gpn import GPNNetwork
-from posearena.networks.layers import Maps
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
-from posearena.targets import Batch, JointTargets
+from posearena.targets import JointTargets
 
 
-class GPN(PoseModule):
+class GPN(BottomUpModule):
     """Finds all joints, and groups them by the centroids that they vote for.
 
     Args:
         stacks: Predictions in series, each supervised. The paper has 8, at width 256.
         offset_weight: Of the centroid loss, against the confidence loss.
+        confidence_loss: `squared` is the paper's.
+        offset_loss: `masked` is L1 near joints, where each cell has one owner. `squared` is the
+            paper's: over the whole map, with overlapping people averaged.
     """
 
     paradigm = "partition"
@@ -35,37 +37,23 @@ class GPN(PoseModule):
         offset_weight: float = 0.5,
         targets: JointTargets = JointTargets(),
         decoder: PartitionDecoder = PartitionDecoder(),
+        confidence_loss: ConfidenceLoss = "focal",
+        offset_loss: OffsetLoss = "masked",
     ) -> None:
-        super().__init__(skeleton, GPNNetwork(len(skeleton), trunk, stacks), optimizer)
-        self.offset_weight, self.targets, self.decoder = offset_weight, targets, decoder
-
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        stride, stages = self.network.stride, self.network(batch.images)
-        confidences = self.targets.confidences(batch, stride)
-        scale = self.per_batch(confidences.sum())
-        supervised = scale * (batch.background(stride) | (confidences > 0))
-        offsets, weights = self.targets.centroid_offsets(batch, stride)
-        weights *= self.offset_weight * scale
-        return {
-            "confidence": total(confidence_loss(s.logits, confidences, supervised) for s in stages),
-            "centroid": total(offset_loss(s.fields, offsets, weights) for s in stages),
-        }
+        network = GPNNetwork(len(skeleton), trunk, stacks)
+        votes = CentroidVotes(skeleton, decoder, offset_weight, targets, offset_loss)
+        super().__init__(skeleton, network, optimizer, targets, confidence_loss, [votes])
 
     def named_channels(self) -> list[Channels]:
-        joints, layers = self.skeleton.joints, []
-        for branches, names in (
-            (self.network.confidence, joints),
-            (self.network.regression, list(product(joints, "xy"))),
-        ):
-            layers += [Channels(branch.output, 0, names) for branch in branches]
-            layers += [Channels(branch.onward[1], 1, names) for branch in branches[:-1]]
-        return layers
+        return [
+            *stacked_channels(self.network.confidence, self.skeleton.joints),
+            *stacked_channels(self.network.regression, self.grouping.channels),
+        ]
 
-    def perfect_output(self, crop: Batch) -> Maps:
-        offsets, _ = self.targets.centroid_offsets(crop, self.network.stride)
-        return Maps(self.targets.confidences(crop, self.network.stride)[0].logit(), offsets[0])
 
-    def estimator(self, input_size: int, precision: str = "auto") -> BottomUpEstimator:
-        return BottomUpEstimator(
-            self.network, self.skeleton, input_size, precision, decoder=self.decoder
-        )
+def stacked_channels(branches: Sequence[Any], names: Sequence[Hashable]) -> list[Channels]:
+    """Where stacked hourglasses' branches predict these channels, and feed them to the next."""
+    return [
+        *(Channels(branch.output, 0, names) for branch in branches),
+        *(Channels(branch.onward[1], 1, names) for branch in branches[:-1]),
+    ]

@@ -1,6 +1,7 @@
 """Losses on maps. Their weights divide by the amount of foreground, a sliver of a map."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -21,6 +22,15 @@ def confidence_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         logits, targets, reduction="none"
     )
     return ((logits.sigmoid() - targets).square() * entropies * weights).sum()
+
+
+def squared_confidence_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The papers' loss on (B, K, H, W) confidences: the squared error, summed under `weights`."""
+    return ((logits.float().sigmoid() - targets).square() * weights).sum()
+
+
+ConfidenceLoss = Literal["focal", "squared"]
+CONFIDENCE_LOSSES = {"focal": confidence_loss, "squared": squared_confidence_loss}
 
 
 def offset_loss(offsets: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

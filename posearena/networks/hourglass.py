@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from posearena.networks.layers import Normalise, conv_block
+from posearena.networks.layers import Normalise, conv_block, output_conv
 
 
 class Bottleneck(nn.Module):
@@ -56,3 +56,27 @@ class Hourglass(nn.Module):
             features = nn.functional.interpolate(features, skip.shape[-2:], mode="bilinear")
             features = block(features + skip)
         return self.finish(features)
+
+
+class Branch(nn.Module):
+    """One prediction from a stack's features, which is also fed to the next stack."""
+
+    def __init__(self, width: int, outputs: int, bias: float, last: bool) -> None:
+        super().__init__()
+        self.hidden, self.output = conv_block(width, width, 1), output_conv(width, outputs, bias)
+        self.onward = (
+            None if last else nn.ModuleList(output_conv(n, width) for n in (width, outputs))
+        )
+
+    def forward(self, seen: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The prediction from what a stack has `seen`, and its input `features` with that added."""
+        hidden = self.hidden(seen)
+        output = self.output(hidden)
+        if self.onward:
+            features = features + (self.onward[0](hidden) + self.onward[1](output))
+        return output, features
+
+
+def branches(stacks: int, width: int, outputs: int, bias: float = 0.0) -> nn.ModuleList:
+    """The same prediction from each stack."""
+    return nn.ModuleList(Branch(width, outputs, bias, n == stacks - 1) for n in range(stacks))

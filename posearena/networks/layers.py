@@ -55,3 +55,15 @@ class Normalise(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return (images - self.mean).div_(self.std).permute(0, 3, 1, 2)
+
+
+class SomeFields(nn.Module):
+    """A network of `Maps` with only these `channels` of its fields. The weights are shared."""
+
+    def __init__(self, network: nn.Module, channels: slice) -> None:
+        super().__init__()
+        self.network, self.channels, self.stride = network, channels, network.stride
+        self.training = network.training
+
+    def forward(self, images: Tensor) -> list[Maps]:
+        return [Maps(logits, fields[:, self.channels]) for logits, fields in self.network(images)]

@@ -7,9 +7,9 @@ The paper gives no layout. Here the blocks of Inception-ResNet-v2 (Szegedy et al
 import torch
 from torch import Tensor, nn
 
-from posearena.errors import require_positive
-from posearena.networks.layers import CONFIDENCE_BIAS, Maps, conv_block, output_conv, resize_like
-from posearena.networks.trunks import PAPER, Pyramid, Trunk, timm_features
+from posearena.networks.layers import conv_block
+from posearena.networks.paf import Stages
+from posearena.networks.trunks import PAPER, Trunk
 
 Path = list[tuple[int | tuple[int, int], float]]  # Each convolution's kernel and relative width.
 
@@ -37,70 +37,23 @@ class InceptionResidual(nn.Module):
         return features.add(mixed, alpha=self.scale).relu_()
 
 
-class Branch(nn.Module):
-    """One prediction of one stage. The blocks run at stride 8, where they are cheap."""
+class MSPAFNetwork(Stages):
+    """A later stage's branch has `blocks` A blocks, and then as many B blocks.
 
-    def __init__(self, inputs: int, width: int, outputs: int, blocks: int, bias: float) -> None:
-        super().__init__()
-        self.blocks = nn.Sequential(
-            conv_block(inputs, width, 1),
-            *(InceptionResidual(width, BLOCK_A, 0.17) for _ in range(blocks)),
-            *(InceptionResidual(width, BLOCK_B, 0.10) for _ in range(blocks)),
-            conv_block(width, width, 1)[:2],
-        )
-        self.output = output_conv(width, outputs, bias)
-
-    def forward(self, features: Tensor, detail: Tensor | None) -> Tensor:
-        hidden = self.blocks(features)
-        if detail is not None:
-            hidden = resize_like(hidden, detail) + detail
-        return self.output(hidden.relu_())
-
-
-class VGGFeatures(nn.Module):
-    """Cao et al.'s trunk: VGG-19's first ten convolutions and two more, at stride 8."""
-
-    def __init__(self, width: int, pretrained: bool) -> None:
-        super().__init__()
-        vgg, normalise = timm_features(Trunk("vgg19.tv_in1k", pretrained=pretrained))
-        ten = list(vgg.children())[:23]
-        self.layers = nn.Sequential(
-            normalise, *ten, conv_block(512, 2 * width, 3), conv_block(2 * width, width, 3)
-        )
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return [self.layers(images)]
-
-
-class MSPAFNetwork(nn.Module):
-    """Each stage reads the trunk's features and the previous stage's two predictions.
-
-    Returns each stage's `Maps`: at stride 8 on VGG, and at stride 4 on a pyramid, whose finest
-    level adds the detail. `blocks` is the number of A blocks, and of B blocks, in a later stage's
-    branch. The first stage's branches have none on a pyramid, which already sees far.
+    The first stage's has one of each on VGG, and none on a pyramid, which already sees far.
     """
 
     def __init__(self, trunk: Trunk, outputs: tuple[int, int], stages: int, blocks: int) -> None:
-        super().__init__()
-        require_positive(stages=stages)
-        width, own = trunk.width, trunk.name == PAPER
-        self.trunk = VGGFeatures(width, trunk.pretrained) if own else Pyramid(trunk)
-        self.width, self.stride = width, 8 if own else 4
-        self.confidence, self.affinity = nn.ModuleList(), nn.ModuleList()
-        for stage in range(stages):
-            inputs = width + sum(outputs) if stage else width
-            depth = blocks if stage else int(own)
-            self.confidence.append(Branch(inputs, width, outputs[0], depth, CONFIDENCE_BIAS))
-            self.affinity.append(Branch(inputs, width, outputs[1], depth, 0))
+        width = trunk.width
 
-    def forward(self, images: Tensor) -> list[Maps]:
-        levels = self.trunk(images)
-        detail, features = levels[:2] if self.stride == 4 else (None, levels[0])
-        stages: list[Maps] = []
-        for confidence, affinity in zip(self.confidence, self.affinity, strict=True):
-            inputs = features
-            if stages:
-                logits, fields = (nn.functional.avg_pool2d(m, 8 // self.stride) for m in stages[-1])
-                inputs = torch.cat([features, logits.sigmoid(), fields], dim=1)
-            stages.append(Maps(confidence(inputs, detail), affinity(inputs, detail)))
-        return stages
+        def body(inputs: int, first: bool) -> tuple[nn.Sequential, int]:
+            depth = int(trunk.name == PAPER) if first else blocks
+            layers = nn.Sequential(
+                conv_block(inputs, width, 1),
+                *(InceptionResidual(width, BLOCK_A, 0.17) for _ in range(depth)),
+                *(InceptionResidual(width, BLOCK_B, 0.10) for _ in range(depth)),
+                conv_block(width, width, 1)[:2],
+            )
+            return layers, width
+
+        super().__init__(trunk, outputs, stages, body)

@@ -62,7 +62,7 @@ def test_a_broken_recipe_file_is_named(tmp_path, text, message):
 @pytest.mark.parametrize("name", ["gpn", "mspaf", "mask-rcnn"])
 def test_every_setting_of_a_model_reaches_it_and_its_checkpoint(name, tmp_path):
     defaults = dict(flatten(load_recipe("demo")[name].model.init_args, "."))
-    changed = {key[1:]: 2 * value for key, value in defaults.items() if not isinstance(value, list)}
+    changed = {key[1:]: 2 * value for key, value in defaults.items() if type(value) in (int, float)}
     overrides = {f"models.{name}.model.init_args.{key}": value for key, value in changed.items()}
     run = load_recipe("demo", overrides)[name]
     weights = build_module(run.model, COCO, run.trunk, run.optimizer).state_dict()

@@ -1,0 +1,79 @@
+"""What the modules that find all joints first, and then group them into people, share."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from torch import Tensor, nn
+
+from posearena.decoders import BottomUpDecoder
+from posearena.errors import InputError
+from posearena.inference import BottomUpEstimator
+from posearena.lightning_modules.base import PoseModule
+from posearena.lightning_modules.groupings import Grouping, Step
+from posearena.lightning_modules.losses import CONFIDENCE_LOSSES, ConfidenceLoss, total
+from posearena.lightning_modules.optimizer import Optimizer
+from posearena.networks.layers import Maps, SomeFields
+from posearena.structures import Skeleton
+from posearena.targets import Batch, JointTargets
+
+
+class BottomUpModule(PoseModule):
+    """A network of confidence maps, with the fields of one or several groupings.
+
+    The network has a `stride`, and returns each stage's `Maps`, whose fields are those of
+    `groupings` in order. The first grouping decodes until another is chosen.
+    """
+
+    def __init__(
+        self,
+        skeleton: Skeleton,
+        network: nn.Module,
+        optimizer: Optimizer,
+        targets: JointTargets,
+        confidence_loss: ConfidenceLoss,
+        groupings: Sequence[Grouping],
+    ) -> None:
+        super().__init__(skeleton, network, optimizer)
+        self.targets, self.confidence_loss = targets, CONFIDENCE_LOSSES[confidence_loss]
+        self.groupings = {grouping.name: grouping for grouping in groupings}
+        ends = accumulate((len(grouping.channels) for grouping in groupings), initial=0)
+        self.channels = dict(zip(self.groupings, (slice(*e) for e in pairwise(ends)), strict=True))
+        self.choose_decoder(groupings[0].name)
+
+    @property
+    def decoders(self) -> dict[str, BottomUpDecoder]:
+        """Those that the network has fields for, by name."""
+        return {name: grouping.decoder for name, grouping in self.groupings.items()}
+
+    def choose_decoder(self, name: str) -> None:
+        """Decode with this one in the estimators that are handed out from now on."""
+        if name not in self.groupings:
+            known = " and ".join(self.groupings)
+            raise InputError(f"{type(self).__name__} has no decoder {name!r}, only {known}")
+        self.grouping = self.groupings[name]
+        self.decoder = self.grouping.decoder
+        self.paradigm = self.grouping.paradigm  # type: ignore[misc]
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        stride, stages = self.network.stride, self.network(batch.images)
+        confidences = self.targets.confidences(batch, stride)
+        step = Step(batch, stride, self.per_batch, self.per_batch(confidences.sum()))
+        weights = step.scale * (batch.background(stride) | (confidences > 0))
+        each = (self.confidence_loss(stage.logits, confidences, weights) for stage in stages)
+        losses = {"confidence": total(each)}
+        for name, grouping in self.groupings.items():
+            losses |= grouping.losses([s.fields[:, self.channels[name]] for s in stages], step)
+        return losses
+
+    def perfect_output(self, crop: Batch) -> Maps:
+        stride = self.network.stride
+        confidences = self.targets.confidences(crop, stride)
+        return Maps(confidences[0].logit(), self.grouping.fields(crop, stride)[0])
+
+    def estimator(self, input_size: int, precision: str = "auto") -> BottomUpEstimator:
+        network = self.network
+        if len(self.groupings) > 1:
+            network = SomeFields(network, self.channels[self.grouping.name])
+        return BottomUpEstimator(
+            network, self.skeleton, input_size, precision, decoder=self.decoder
+        )

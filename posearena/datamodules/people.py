@@ -23,8 +23,13 @@ class PersonCrops(Crops):
         return self.labels.people[self.people[subject : subject + 1]]
 
     def _box(self, rng: np.random.Generator, subject: int) -> np.ndarray:
-        """The (4,) box that a detector might give for this subject."""
-        box = self.labels.people.boxes[self.people[subject]]
+        """The (4,) box that a detector might give for this subject: a proposal, if it has any."""
+        people, person = self.labels.people, self.people[subject]
+        if people.proposals is not None:
+            proposals = people.proposals[person]
+            if count := np.isfinite(proposals[:, 0]).sum():
+                return proposals[rng.integers(count)].astype(float)
+        box = people.boxes[person]
         return box + rng.normal(0, BOX_JITTER, 4) * np.tile(box[2:] - box[:2], 2)
 
     def _warp(

@@ -24,6 +24,8 @@ class TwoStage(PoseModule):
         sigma: The width of the targets, in cells.
         min_score: The least sure box that gets a pose.
         max_oks: A pose that is more like a better one than this is dropped.
+        stacks: Predictions in series, each supervised. PyraNet has 2 or 8, at width 256.
+        prm: Build the hourglasses of pyramid residual modules.
     """
 
     paradigm = "top-down"
@@ -38,11 +40,14 @@ class TwoStage(PoseModule):
         sigma: float = 1.0,
         min_score: float = 0.05,
         max_oks: float = 0.9,
+        stacks: int = 1,
+        prm: bool = False,
     ) -> None:
         require_positive(sigma=sigma, max_oks=max_oks)
         if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
             raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
-        super().__init__(skeleton, SinglePersonNetwork(len(skeleton), trunk), optimizer)
+        network = SinglePersonNetwork(len(skeleton), trunk, stacks, prm)
+        super().__init__(skeleton, network, optimizer)
         self.size, self.sigma, self.min_score, self.max_oks = size, sigma, min_score, max_oks
 
     def crops(self, labels: Annotations, settings: DataSettings) -> PersonCrops:
@@ -58,7 +63,12 @@ class TwoStage(PoseModule):
         return {"keypoint": total(location_loss(s[batch.owners], maps, weights) for s in stacks)}
 
     def named_channels(self) -> list[Channels]:
-        return [Channels(self.network.output, 0, self.skeleton.joints)]
+        joints, earlier = self.skeleton.joints, self.network.earlier
+        return [
+            Channels(self.network.output, 0, joints),
+            *(Channels(branch.output, 0, joints) for branch in earlier),
+            *(Channels(branch.onward[1], 1, joints) for branch in earlier),
+        ]
 
     def estimator(self, input_size: int, precision: str = "auto") -> TwoStageEstimator:
         return TwoStageEstimator(

@@ -1,8 +1,17 @@
 """The hourglass (Newell et al. 2016), in the form that GPN's authors released."""
 
+from collections.abc import Callable
+
 from torch import Tensor, nn
 
 from posearena.networks.layers import Normalise, conv_block, output_conv
+
+Block = Callable[[int, int], nn.Module]
+"""A residual block, from its input and output widths."""
+
+
+def activation(width: int) -> nn.Sequential:
+    return nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(inplace=True))
 
 
 class Bottleneck(nn.Module):
@@ -24,15 +33,15 @@ class Bottleneck(nn.Module):
         return self.body(features) + self.shortcut(features)
 
 
-def hourglass_stem(width: int) -> nn.Sequential:
+def hourglass_stem(width: int, block: Block = Bottleneck) -> nn.Sequential:
     """Images to (B, width, H / 4, W / 4) features."""
     return nn.Sequential(
         Normalise(),
         conv_block(3, width // 4, 7, stride=2),
-        Bottleneck(width // 4, width // 2),
+        block(width // 4, width // 2),
         nn.MaxPool2d(2),
-        Bottleneck(width // 2, width // 2),
-        Bottleneck(width // 2, width),
+        block(width // 2, width // 2),
+        block(width // 2, width),
     )
 
 
@@ -44,7 +53,7 @@ class Hourglass(nn.Module):
         self.down = nn.ModuleList(Bottleneck(width, width) for _ in range(depth))
         self.bottom = Bottleneck(width, width)
         self.up = nn.ModuleList(Bottleneck(width, width) for _ in range(depth))
-        self.finish = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(inplace=True))
+        self.finish = activation(width)
 
     def forward(self, features: Tensor) -> Tensor:
         skips = []

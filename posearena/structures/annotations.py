@@ -58,6 +58,7 @@ class People(Rows):
         head_boxes: (N, 4) pixels, NaN where a person has none.
         track_ids: (N,) identities within a sequence.
         unscored: (N,) True for a person whom the benchmark's own kit leaves out, labelled or not.
+        proposals: (N, M, 4) pixels: a detector's boxes on each person, padded with NaN.
     """
 
     image: np.ndarray
@@ -69,6 +70,7 @@ class People(Rows):
     head_boxes: np.ndarray | None = None
     track_ids: np.ndarray | None = None
     unscored: np.ndarray | None = None
+    proposals: np.ndarray | None = None
 
     @property
     def posed(self) -> np.ndarray:

@@ -1,0 +1,91 @@
+"""Training a single-person network on a detector's region proposals (Jin et al. 2017).
+
+Proposals frame people in the ways that the detector will, and in more ways than its detections do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.files import atomic
+from posearena.formats.images import read_listed_image
+from posearena.inference.detectors import DetectorSettings
+from posearena.progress import with_progress
+from posearena.structures import Annotations, People
+from posearena.structures.boxes import box_iou
+from posearena.training.detectors import load_rcnn
+from posearena.training.folder import RunFolder
+from posearena.training.ranks import Ranks
+from posearena.training.settings import Proposals, Run
+
+
+def keep_proposals(
+    people: People, proposals: np.ndarray, settings: Proposals, rng: np.random.Generator
+) -> np.ndarray:
+    """(N, per_person, 4) for one image's people: a draw of their own (R, 4) `proposals`.
+
+    A proposal belongs to the posed person whom it overlaps most. NaN fills the remaining places.
+    """
+    overlaps = box_iou(people.boxes[:, None], proposals) * people.posed[:, None]
+    owned = (overlaps > settings.min_overlap) & (overlaps == overlaps.max(axis=0))
+    kept = np.full((len(people), settings.per_person, 4), np.nan, np.float32)
+    for places, own in zip(kept, owned, strict=True):
+        drawn = rng.permutation(proposals[own])[: settings.per_person]
+        places[: len(drawn)] = drawn
+    return kept
+
+
+def with_proposals(
+    labels: Annotations, name: str, run: Run, folder: RunFolder, ranks: Ranks, precision: str
+) -> Annotations:
+    """The dataset `name` with its people's proposals, which are made once and kept in `folder`."""
+    if (settings := run.proposals) is None:
+        return labels
+    if not resolve_name(run.model.class_path).needs_boxes:
+        raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
+    path = folder.path / "proposals" / f"{name}.npy"
+    # Until the run has begun, its settings and labels may be others than those that made the file.
+    missing = not (folder.begun and path.exists())
+    ranks.barrier()
+    if missing:
+        source = _find(settings.source, folder)
+        detector = load_rcnn(
+            DetectorSettings(source, proposals=settings.count), precision, ranks.device
+        )
+
+        def work(rows: list[int]) -> Iterator[np.ndarray]:
+            for row in rows:
+                found = detector.propose(read_listed_image(labels, row))
+                rng = np.random.default_rng([run.seed, row])
+                yield keep_proposals(labels.people_in(row), found, settings, rng)
+
+        rows = np.unique(labels.people.image).tolist()
+        each = with_progress(ranks.share(rows, work), f"Proposing boxes in {name}", len(rows))
+        kept = np.concatenate([boxes for _, boxes in each])
+        if ranks.leads:
+            with atomic(path) as scratch:
+                np.save(scratch, kept)
+        posed, covered = labels.people.posed.sum(), np.isfinite(kept[:, 0, 0]).sum()
+        ranks.say(
+            f"{covered:,} of {name}'s {posed:,} people have proposals; others keep their box."
+        )
+    ranks.barrier()
+    try:
+        return replace(labels, people=replace(labels.people, proposals=np.load(path)))
+    except (EOFError, ValueError) as error:
+        raise InputError(f"{path} is damaged; delete it to have it made again") from error
+
+
+def _find(source: str, folder: RunFolder) -> str:
+    """`compare` trains a recipe's models side by side, so a model's name is a path from there."""
+    for path in folder.path.resolve().parent / source, Path(source):
+        if path.exists():
+            return str(path)
+    raise InputError(
+        f"proposals.source: there is no {source}, here or beside {folder.path}. Train that "
+        "detector first, name another, or leave `proposals` out to train on the true boxes"
+    )

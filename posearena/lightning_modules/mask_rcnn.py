@@ -5,20 +5,15 @@ from itertools import product
 import torch
 from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.roi_heads import fastrcnn_loss
 
 from posearena.errors import require_positive
 from posearena.inference import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
+from posearena.lightning_modules.faster_rcnn import box_losses
+from posearena.lightning_modules.losses import location_loss
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.networks.rcnn import (
-    Detections,
-    Features,
-    KeypointRCNN,
-    RCNNHeads,
-    keypoint_regions,
-    unless_ignored,
-)
+from posearena.networks.faster_rcnn import Features
+from posearena.networks.rcnn import Detections, KeypointRCNN, RCNNHeads, keypoint_regions
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
 from posearena.targets import Batch, region_maps
@@ -30,6 +25,8 @@ class MaskRCNN(PoseModule):
     Args:
         keypoint_regions: Proposals for each crop, on average, that train the keypoint head.
         sigma: The width of the keypoint targets, as a fraction of a region's side.
+        one_hot: Train towards the joint's cell alone, as the paper does. `sigma` then only scales
+            the joints' scores.
     """
 
     paradigm = "top-down"
@@ -42,43 +39,17 @@ class MaskRCNN(PoseModule):
         heads: RCNNHeads = RCNNHeads(),
         keypoint_regions: int = 16,
         sigma: float = 0.03,
+        one_hot: bool = False,
     ) -> None:
         require_positive(keypoint_regions=keypoint_regions, sigma=sigma)
         super().__init__(skeleton, KeypointRCNN(len(skeleton), trunk, heads), optimizer)
         self.keypoint_regions, self.sigma = keypoint_regions, sigma * heads.keypoint_cells
+        self.one_hot = one_hot
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         images, features = self.network.features(batch.images)
-        counts = batch.owners.bincount(minlength=len(batch.images))
-        targets = [
-            {"boxes": boxes, "labels": batch.owners.new_ones(len(boxes)), "ignored": ignored}
-            for boxes, ignored in zip(
-                batch.boxes.split(counts.tolist()), batch.ignored, strict=True
-            )
-        ]
-        proposals, losses = self.network.propose(images, features, targets)
-
-        boxes, matches, labels, deltas = self.network.boxes.select_training_samples(
-            proposals, targets
-        )
-        labels = list(map(unless_ignored, labels, boxes, targets))
-        # torchvision's loss leaves out the label that is cross-entropy's `ignore_index`.
-        labels = [image.masked_fill(image < 0, -100) for image in labels]
-        found = self.network.classify(images, features, boxes)
-        class_loss, box_loss = fastrcnn_loss(*found, labels, deltas)
-
-        firsts = counts.cumsum(0) - counts
-        people = torch.cat([match + first for match, first in zip(matches, firsts, strict=True)])
-        positive = torch.cat(labels) > 0
-        return {
-            "objectness": losses["loss_objectness"],
-            "proposal": losses["loss_rpn_box_reg"],
-            "class": class_loss.nan_to_num(),  # 0 / 0 if every proposal is on a crowd.
-            "box": box_loss,
-            "keypoint": self._keypoint_loss(
-                batch, images, features, torch.cat(boxes)[positive], people[positive]
-            ),
-        }
+        losses, boxes, people = box_losses(self.network, batch, images, features)
+        return losses | {"keypoint": self._keypoint_loss(batch, images, features, boxes, people)}
 
     def _keypoint_loss(
         self, batch: Batch, images: ImageList, features: Features, boxes: Tensor, people: Tensor
@@ -99,9 +70,11 @@ class MaskRCNN(PoseModule):
         logits = self.network.keypoints(images, features, list(regions.split(counts)))
 
         maps, inside = region_maps(batch.joints[people], regions, logits.shape[-1], self.sigma)
-        maps, used = maps.flatten(2), inside & batch.labelled[people]
-        entropies = -(maps * logits.flatten(2).log_softmax(2)).sum(2) / maps.sum(2)
-        return (entropies * used).sum() * self.per_batch(used.sum())
+        if self.one_hot:
+            cells = maps.flatten(2).argmax(2, keepdim=True)
+            maps = torch.zeros_like(maps).flatten(2).scatter_(2, cells, 1).view_as(maps)
+        used = inside & batch.labelled[people]
+        return location_loss(logits, maps, used) * self.per_batch(used.sum())
 
     def named_channels(self) -> list[Channels]:
         names = list(product(self.skeleton.joints, range(4)))  # Each joint has four sub-pixels.

@@ -8,15 +8,17 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_results
+from posearena.formats.coco import read_boxes
 from posearena.formats.jsonfiles import naming
 from posearena.formats.records import DERIVED_AREAS
 from posearena.metrics import stills, videos
+from posearena.metrics.boxes import BOXES, score_boxes
 from posearena.metrics.coco import score_oks
 from posearena.metrics.heads import HEAD_FACTOR
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, Poses
 
-__all__ = ["PROTOCOLS", "Scores", "evaluate", "read_truth", "score"]
+__all__ = ["BOXES", "PROTOCOLS", "Scores", "evaluate", "read_truth", "score"]
 
 OKS_PROTOCOLS = ("coco", "crowdpose")
 _HEAD_PROTOCOLS: dict[str, Callable[[Annotations, Sequence[Poses], float], Scores]] = {
@@ -42,10 +44,12 @@ def score(
     Args:
         truth: The labels.
         poses: One `Poses` for each row of `truth.images`, on `truth.skeleton`.
-        protocol: One of `PROTOCOLS`; by default the truth's own.
+        protocol: One of `PROTOCOLS`, or `BOXES` for the people's boxes; by default the truth's own.
         head_factor: Head size per neck-to-top distance, for people who have no head box.
     """
     protocol = protocol or truth.protocol
+    if protocol == BOXES:
+        return score_boxes(truth, [found.scored_boxes for found in poses])
     if protocol not in PROTOCOLS:
         raise InputError(f"the protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
     if len(poses) != len(truth):
@@ -77,7 +81,10 @@ def evaluate(
 ) -> Scores:
     """Score any tool's results. The notes include what reading the truth had to assume."""
     truth = read_truth(truth_path)
-    poses = read_results(results_path, truth)
+    if protocol == BOXES:
+        poses = [Poses.of_boxes(boxes, 1) for boxes in read_boxes(Path(results_path), truth)]
+    else:
+        poses = read_results(results_path, truth)
     with naming(Path(truth_path)):
         scores = score(truth, poses, protocol, head_factor)
     uses_areas = scores.protocol in OKS_PROTOCOLS

@@ -16,7 +16,7 @@ from posearena.structures.skeleton import GUESSED_SIGMA
 
 POSES_PER_IMAGE = 20
 
-_AREAS = {"all": (0, 1e10), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
+AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 _CROWDING = {"easy": (-np.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, np.inf)}
 _COLUMNS = {
     "coco": {"AP": "ap", "AP50": "ap50", "AP75": "ap75", "APM": "ap_medium", "APL": "ap_large"},
@@ -33,19 +33,16 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
     found, image, rank = pool(truth, poses)
-    areas = box_areas(oks.extents(found.joints) if found.boxes is None else found.boxes)
+    areas = box_areas(found.scored_boxes[:, :4])
     pairs = oks.similar_pairs(found.joints, image, truth.people, np.array(truth.skeleton.sigmas))
+    ignored = ~truth.people.posed
+    if truth.people.unscored is not None:
+        ignored |= truth.people.unscored
     outcomes = {
-        size: _Outcome.judge(pairs, image, rank, areas, truth.people, bounds)
-        for size, bounds in _AREAS.items()
+        size: Outcome.judge(pairs, image, rank, areas, truth.people, ignored, AREAS[size])
+        for size in ("all", "medium", "large")
     }
-    metrics: dict[str, float] = {}
-    for name, measure in ("ap", _Outcome.precision), ("ar", _Outcome.recall):
-        overall = measure(outcomes["all"])
-        metrics |= {name: overall.mean(), f"{name}50": overall[0], f"{name}75": overall[5]}
-        metrics |= {
-            f"{name}_{size}": measure(outcomes[size]).mean() for size in ("medium", "large")
-        }
+    metrics = summarise(outcomes)
     if (crowding := truth.images.crowd_index) is not None:
         for level, (low, high) in _CROWDING.items():
             part = outcomes["all"].within((low <= crowding) & (crowding < high))
@@ -57,7 +54,20 @@ def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
     return Scores(protocol, metrics, dict(metrics), table | {"AR": metrics["ar"]}, _notes(truth))
 
 
-def pool(truth: Annotations, poses: list[Poses]) -> tuple[Poses, np.ndarray, np.ndarray]:
+def summarise(outcomes: dict[str, "Outcome"]) -> dict[str, float]:
+    """AP and AR as fractions: of `outcomes["all"]` at each threshold, and of every other size."""
+    metrics: dict[str, float] = {}
+    for name, measure in ("ap", Outcome.precision), ("ar", Outcome.recall):
+        sizes = {size: measure(outcome) for size, outcome in outcomes.items()}
+        overall = sizes.pop("all")
+        metrics |= {name: overall.mean(), f"{name}50": overall[0], f"{name}75": overall[5]}
+        metrics |= {f"{name}_{size}": values.mean() for size, values in sizes.items()}
+    return metrics
+
+
+def pool(
+    truth: Annotations, poses: list[Poses], most: int = POSES_PER_IMAGE
+) -> tuple[Poses, np.ndarray, np.ndarray]:
     """Every image's best poses by falling score, with (D,) image rows and (D,) ranks in them."""
     ids = truth.images.ids.tolist()  # Equal scores go in order of image id.
     keys = ids if truth.images.ids.dtype.kind == "i" else [natural_order(str(id)) for id in ids]
@@ -70,12 +80,12 @@ def pool(truth: Annotations, poses: list[Poses]) -> tuple[Poses, np.ndarray, np.
     owners = image[order[by_image]]
     rank = np.empty_like(order)
     rank[by_image] = np.arange(len(order)) - owners.searchsorted(owners)
-    best = order[rank < POSES_PER_IMAGE]
-    return completed(found[best]), image[best], rank[rank < POSES_PER_IMAGE]
+    best = order[rank < most]
+    return completed(found[best]), image[best], rank[rank < most]
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class Outcome:
     """How D poses, by falling score, fared against the people of one size at T thresholds.
 
     Attributes:
@@ -98,11 +108,11 @@ class _Outcome:
         rank: np.ndarray,
         areas: np.ndarray,
         people: People,
+        ignored: np.ndarray,
         bounds: tuple[float, float],
     ) -> Self:
-        ignored = ~people.posed | (people.areas != people.areas.clip(*bounds))
-        if people.unscored is not None:
-            ignored |= people.unscored
+        """Neither the (N,) `ignored` people count, nor those whose area is out of `bounds`."""
+        ignored = ignored | (people.areas != people.areas.clip(*bounds))
         matches = oks.match(pairs, rank, ignored, people.crowd)
         hit = np.append(~ignored, False)[matches]
         excused = ~hit & ((matches >= 0) | (areas != areas.clip(*bounds)))

@@ -1,11 +1,13 @@
 """Object keypoint similarity (OKS) and COCO's greedy matching on it, for all images at once."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from posearena.metrics.comparison import same_owner
 from posearena.structures import People
+from posearena.structures.boxes import extents
 from posearena.structures.rows import Rows
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -15,17 +17,16 @@ _PAIRS_PER_STEP = 2048  # Few enough that the intermediate arrays stay in the ca
 
 @dataclass(frozen=True, eq=False)
 class Pairs(Rows):
-    """P pairs of a pose and an annotated person: (P,) rows of each, and their (P,) OKS."""
+    """P pairs of a pose and an annotated person: (P,) rows of each, and their (P,) OKS or IoU."""
 
     pose: np.ndarray
     person: np.ndarray
     oks: np.ndarray
 
-
-def extents(joints: np.ndarray) -> np.ndarray:
-    """(N, 4) boxes around (N, K, 2) joints, leaving out those that are NaN."""
-    by_joint = np.ascontiguousarray(joints.swapaxes(0, 1))  # NumPy reduces a first axis fastest.
-    return np.hstack([np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)])
+    def by_preference(self) -> Self:
+        """Those that reach the lowest threshold, by pose and then in that pose's preference."""
+        pairs = self[self.oks >= THRESHOLDS[0]]
+        return pairs[np.lexsort([-pairs.person, -pairs.oks, pairs.pose])]
 
 
 def similar_pairs(
@@ -63,8 +64,7 @@ def similar_pairs(
     )
     cuts = range(_PAIRS_PER_STEP, len(pose), _PAIRS_PER_STEP)
     oks = np.concatenate(list(map(similarity, np.split(pose, cuts), np.split(person, cuts))))
-    pairs = Pairs(pose, person, oks)[oks >= THRESHOLDS[0]]
-    return pairs[np.lexsort([-pairs.person, -pairs.oks, pairs.pose])]
+    return Pairs(pose, person, oks).by_preference()
 
 
 def _overlapping(

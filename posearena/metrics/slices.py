@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from posearena.formats.coco.records import box_areas
 from posearena.metrics.comparison import Side, same_owner
-from posearena.metrics.oks import extents
+from posearena.structures.boxes import box_iou, extents
 
 FEWEST_PEOPLE = 20
 LEAST_SHARE = 0.01
@@ -49,14 +48,9 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
 
 def _overlaps(true: Side) -> np.ndarray:
     boxes = np.nan_to_num(extents(true.joints))
-    areas = box_areas(boxes)
     one, other = same_owner(true.unit, true.unit)
-    sides = (
-        np.minimum(boxes[one], boxes[other])[:, 2:] - np.maximum(boxes[one], boxes[other])[:, :2]
-    )
-    shared = sides.clip(0).prod(axis=1) * (one != other)
     highest = np.zeros(len(true))
-    np.maximum.at(highest, one, shared / (areas[one] + areas[other] - shared).clip(1e-9))
+    np.maximum.at(highest, one, box_iou(boxes[one], boxes[other]) * (one != other))
     return highest
 
 

@@ -17,6 +17,7 @@ from posearena.metrics.comparison import Comparison, Hits, Side, percent, same_o
 from posearena.metrics.heads import HEAD_FACTOR, Trial
 from posearena.metrics.joint_ap import paired_hits
 from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures.boxes import extents
 
 _SKELETONS = {"posetrack": POSETRACK17, "posetrack21": POSETRACK17, "waf": WAF}
 _COCO_RECALLS = np.linspace(0, 1, 101)
@@ -99,7 +100,7 @@ class Verdicts:
     def _nearest(self) -> np.ndarray:
         """(D,) the person of its image whom each pose is nearest to, or -1."""
         pose, person = same_owner(self.found.unit, self.true.unit)
-        offsets = oks.extents(self.found.joints)[pose] - oks.extents(self.true.joints)[person]
+        offsets = extents(self.found.joints)[pose] - extents(self.true.joints)[person]
         closest_first = np.argsort(abs(offsets).sum(axis=1))
         poses, first = np.unique(pose[closest_first], return_index=True)
         nearest = np.full(len(self.found), -1)

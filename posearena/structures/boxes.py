@@ -1,6 +1,12 @@
-"""How boxes overlap. Each is x0, y0, x1, y1 on the last axis, and the other axes broadcast."""
+"""Boxes and their overlaps. Each is x0, y0, x1, y1 on the last axis; other axes broadcast."""
 
 import numpy as np
+
+
+def extents(joints: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes around (N, K, 2) joints, leaving out those that are NaN."""
+    by_joint = np.ascontiguousarray(joints.swapaxes(0, 1))  # NumPy reduces a first axis fastest.
+    return np.hstack([np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)])
 
 
 def shared_areas(one: np.ndarray, other: np.ndarray) -> np.ndarray:

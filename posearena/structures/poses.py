@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from posearena.structures.boxes import extents
 from posearena.structures.rows import JointRows
 from posearena.structures.skeleton import Skeleton
 
@@ -30,6 +31,18 @@ class Poses(JointRows):
     @classmethod
     def empty(cls, num_joints: int) -> Self:
         return cls(np.zeros((0, num_joints, 2)), np.zeros((0, num_joints)), np.zeros(0))
+
+    @classmethod
+    def of_boxes(cls, boxes: np.ndarray, num_joints: int) -> Self:
+        """People without joints, from a detector's (N, 5) boxes and scores."""
+        shape = len(boxes), num_joints
+        return cls(np.full((*shape, 2), np.nan), np.zeros(shape), boxes[:, 4], boxes[:, :4])
+
+    @property
+    def scored_boxes(self) -> np.ndarray:
+        """(N, 5) boxes and scores, as a detector gives them. Without boxes, the joints' extent."""
+        boxes = extents(self.joints) if self.boxes is None else self.boxes
+        return np.column_stack([boxes, self.scores])
 
     def converted(self, source: Skeleton, target: Skeleton) -> Self:
         """The same people on another skeleton. Joints that `source` lacks are absent."""

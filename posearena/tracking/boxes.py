@@ -8,6 +8,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from posearena.structures import Candidates, Poses
+from posearena.structures.boxes import box_iou, extents
 from posearena.tracking.frame import Frame, only
 
 CONFIDENT = 0.5
@@ -16,11 +17,11 @@ REACH = 1  # Frames. Detectors miss people too, so the filter borrows the boxes 
 _LEAST_OVERLAP = 0.7
 
 
-def _confident(boxes: np.ndarray) -> np.ndarray:
+def confident(boxes: np.ndarray) -> np.ndarray:
     return boxes[boxes[:, 4] >= CONFIDENT, :4]
 
 
-def _inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(..., B) which of (B, 4) enlarged boxes hold each of (..., 2) points."""
     sides = boxes[:, 2:] - boxes[:, :2]
     near = abs(points[..., None, :] - (boxes[:, :2] + sides / 2)) <= ENLARGEMENT * sides / 2
@@ -35,8 +36,8 @@ def box_filter(frames: Iterable[Frame]) -> Iterator[Frame]:
         if (frame := near[REACH]) is None:
             continue
         if frame.boxes is not None:
-            boxes = _confident(np.vstack([f.boxes for f in near if f and f.boxes is not None]))
-            poses = only(frame.poses, _inside(frame.poses.joints, boxes).sum(axis=2) > 0)
+            boxes = confident(np.vstack([f.boxes for f in near if f and f.boxes is not None]))
+            poses = only(frame.poses, inside(frame.poses.joints, boxes).sum(axis=2) > 0)
             frame = replace(frame, poses=poses, candidates=_within(frame.candidates, boxes))
         yield frame
 
@@ -45,18 +46,14 @@ def _within(candidates: Candidates | None, boxes: np.ndarray) -> Candidates | No
     """A score of 0 removes a candidate, and leaves the numbering that links depend on."""
     if candidates is None:
         return None
-    inside = _inside(candidates.points, boxes).any(axis=1)
-    return replace(candidates, scores=candidates.scores * inside)
+    held = inside(candidates.points, boxes).any(axis=1)
+    return replace(candidates, scores=candidates.scores * held)
 
 
 def refine(poses: Poses, boxes: np.ndarray | None) -> Poses:
     """Drop the joints outside each pose's best-matching box, if it has one."""
-    if boxes is None or not len(poses) or not len(boxes := _confident(boxes)):
+    if boxes is None or not len(poses) or not len(boxes := confident(boxes)):
         return poses
-    low, high = np.fmin.reduce(poses.joints, axis=1), np.fmax.reduce(poses.joints, axis=1)
-    shared = np.minimum(high[:, None], boxes[:, 2:]) - np.maximum(low[:, None], boxes[:, :2])
-    common = shared.clip(0).prod(axis=2)
-    union = (high - low).prod(axis=1)[:, None] + (boxes[:, 2:] - boxes[:, :2]).prod(axis=1) - common
-    overlaps = common / union.clip(1e-9)
-    inside = _inside(poses.joints, boxes)[np.arange(len(poses)), :, overlaps.argmax(axis=1)]
-    return only(poses, inside | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP))
+    overlaps = box_iou(extents(poses.joints)[:, None], boxes)
+    held = inside(poses.joints, boxes)[np.arange(len(poses)), :, overlaps.argmax(axis=1)]
+    return only(poses, held | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP))

@@ -1,7 +1,7 @@
 """COCO keypoint files for any skeleton, and their relatives CrowdPose and OCHuman."""
 
 from posearena.formats.coco.folders import find_split, read_annotations
-from posearena.formats.coco.results import read_boxes, read_results, write_results
+from posearena.formats.coco.results import read_boxes, read_results, write_boxes, write_results
 from posearena.formats.coco.writing import write_annotations
 
 __all__ = [
@@ -10,5 +10,6 @@ __all__ = [
     "read_boxes",
     "read_results",
     "write_annotations",
+    "write_boxes",
     "write_results",
 ]

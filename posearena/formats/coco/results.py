@@ -8,12 +8,14 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.coco.records import (
+    NULL,
     Result,
     Selection,
     corners,
     flat_rows,
     image_rows,
     numbers_in,
+    origin_and_size,
 )
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.formats.records import as_dicts
@@ -30,6 +32,10 @@ def read_results(path: Path, truth: Annotations) -> list[Poses]:
     listed = read_json(path, list[Result], strict=False)
     count = len(truth.skeleton)
     with naming(path):
+        if listed and numbers_in(listed[0].bbox) and all(r.keypoints == NULL for r in listed):
+            raise InputError(
+                "holds boxes and no `keypoints`; `evaluate --protocol boxes` scores it"
+            )
         records = _select(listed, truth)
         triples = records.lists("keypoints", 3 * count).reshape(-1, count, 3)
         boxed = listed and numbers_in(listed[0].bbox)
@@ -50,8 +56,11 @@ def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
 def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
     """Write each image's poses, which are on the truth's skeleton.
 
-    Boxes are left out, because pycocotools would take a pose's size from them.
+    Boxes are left out, because pycocotools would take a pose's size from them. But a
+    detector's people, who have nothing else, are written as boxes.
     """
+    if all(found.boxes is not None and not found.present.any() for found in poses):
+        return write_boxes(path, truth, [found.scored_boxes for found in poses])
     results = []
     for id, found in zip(truth.images.ids.tolist(), poses, strict=True):
         triples = np.dstack([completed(found).joints, found.joint_scores * found.present])
@@ -60,6 +69,19 @@ def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
             category_id=np.full(len(found), truth.category_id),
             keypoints=flat_rows(triples),
             score=found.scores,
+        )
+    write_json(path, results)
+
+
+def write_boxes(path: Path, truth: Annotations, boxes: list[np.ndarray]) -> None:
+    """Write a detector's (N, 5) x1, y1, x2, y2, score for each of the truth's images."""
+    results = []
+    for id, found in zip(truth.images.ids.tolist(), boxes, strict=True):
+        results += as_dicts(
+            image_id=np.full(len(found), id),
+            category_id=np.full(len(found), truth.category_id),
+            bbox=origin_and_size(found[:, :4]),
+            score=found[:, 4],
         )
     write_json(path, results)
 

@@ -1,11 +1,12 @@
 """What every person detector shares: its settings, its call, and the one final suppression."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from torch import nn
 
 from posearena.decoders.suppression import OVERLAPS, Suppression, suppress
 from posearena.errors import InputError, require_positive
@@ -59,12 +60,23 @@ class DetectorSettings:
         several = isinstance(self.source, tuple | list)
         return tuple(map(str, self.source)) if several else (str(self.source),)
 
+    def classes_among(self, names: Mapping[int, str]) -> list[int]:
+        """The numbers of the classes that are named `category`, in any case."""
+        if found := [n for n, name in names.items() if name.lower() == self.category.lower()]:
+            return found
+        known = ", ".join([*names.values()][:20]) + ", ..." * (len(names) > 20)
+        raise InputError(
+            f"has no class named {self.category!r}; name one of {known} with --detector.category"
+        )
+
 
 class Detector(ABC):
     """Finds the people in (H, W, 3) uint8 RGB images. As a context manager, it closes itself."""
 
     own_suppression: Suppression | None = None
     """What `candidates` need, if the settings name none."""
+    networks: Sequence[nn.Module] = ()
+    """Those that run in this process."""
 
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings

@@ -1,0 +1,53 @@
+"""COCO's average precision and recall of person boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from posearena.formats.coco.records import box_areas
+from posearena.metrics.coco import AREAS, Outcome, pool, summarise
+from posearena.metrics.comparison import same_owner
+from posearena.metrics.oks import Pairs
+from posearena.metrics.scores import Scores
+from posearena.structures import Annotations, Poses
+from posearena.structures.boxes import box_iou, shared_areas
+
+BOXES = "boxes"
+BOXES_PER_IMAGE = 100
+
+_COLUMNS = {
+    "AP": "ap", "AP50": "ap50", "AP75": "ap75",
+    "APS": "ap_small", "APM": "ap_medium", "APL": "ap_large", "AR": "ar",
+}  # fmt: skip
+_DERIVED_BOXES = (
+    "Outside COCO files a true box is estimated from the person's joints, so this AP cannot be "
+    "set beside published ones."
+)
+
+
+def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
+    """Score the (N, 5) boxes and scores of each of the truth's images.
+
+    People count whether their joints are labelled or not. Frames that were never annotated do not.
+    """
+    if len(boxes) != len(truth):
+        raise ValueError(f"{len(truth)} images need as many arrays of boxes, not {len(boxes)}")
+    rows = truth.labelled_images
+    truth, poses = truth.subset(rows), [Poses.of_boxes(boxes[row], 1) for row in rows.tolist()]
+    (found, image, rank), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
+    corners = found.scored_boxes[:, :4]
+    areas = box_areas(corners)
+
+    box, person = same_owner(image, people.image)
+    given, true = corners[box], people.boxes[person]
+    # Any part of a crowd will do, so there the overlap is the share of the box that lies in it.
+    within = shared_areas(given, true) / areas[box].clip(1e-9)
+    pairs = Pairs(box, person, np.where(people.crowd[person], within, box_iou(given, true)))
+    outcomes = {
+        size: Outcome.judge(pairs.by_preference(), image, rank, areas, people, people.crowd, bounds)
+        for size, bounds in AREAS.items()
+    }
+    metrics = {key: 100 * float(value) for key, value in summarise(outcomes).items()}
+    table = {column: metrics[key] for column, key in _COLUMNS.items()}
+    notes = () if truth.format == "coco" else (_DERIVED_BOXES,)
+    return Scores(BOXES, metrics, dict(metrics), table, notes)

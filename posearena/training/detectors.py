@@ -1,0 +1,109 @@
+"""Opening a person detector of any kind, and `detect`: its boxes for a dataset's images."""
+
+from pathlib import Path
+
+import torch
+
+from posearena.errors import InputError
+from posearena.files import refuse_overwriting
+from posearena.formats import read_annotations
+from posearena.formats.coco import write_boxes
+from posearena.formats.images import read_listed_image
+from posearena.formats.jsonfiles import naming
+from posearena.inference.annotated import located, refuse_replacing_labels
+from posearena.inference.detectors import Detector, DetectorSettings
+from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
+from posearena.inference.detectors.mmdetection import MMDetector
+from posearena.inference.detectors.rcnn import RCNNDetector
+from posearena.inference.hardware import device_for
+from posearena.networks.faster_rcnn import BoxRCNN
+from posearena.progress import with_progress
+from posearena.training.checkpoints import Checkpoint
+
+_RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
+# The settings that only some kinds of detector take.
+_OWN_SETTINGS = {
+    _RCNN: {"input_size", "proposals"},
+    _HUGGING_FACE: {"category"},
+    _MMDETECTION: {"category", "weights", "python"},
+}
+
+
+def load_detector(
+    settings: DetectorSettings | str | Path,
+    precision: str = "auto",
+    device: torch.device | str | None = None,
+) -> Detector:
+    """The detector that the settings, or just a source, name. `precision` is an R-CNN's."""
+    settings = _settings(settings)
+    kinds, device = list(map(_kind, settings.sources)), torch.device(device or device_for())
+    if len(kinds) > 1 and set(kinds) != {_RCNN}:
+        raise InputError(
+            "an ensemble pools proposals, so all its members are Faster or Mask R-CNNs"
+        )
+    plain = DetectorSettings(settings.source)
+    for name in sorted(set().union(*_OWN_SETTINGS.values()) - _OWN_SETTINGS[kinds[0]]):
+        if getattr(settings, name) != getattr(plain, name):
+            raise InputError(f"{settings.sources[0]} is {kinds[0]}, which takes no `{name}`")
+    if kinds[0] == _HUGGING_FACE:
+        return HuggingFaceDetector(settings, device)
+    if kinds[0] == _MMDETECTION:
+        return MMDetector(settings, device)
+    return load_rcnn(settings, precision, device)
+
+
+def load_rcnn(
+    settings: DetectorSettings, precision: str = "auto", device: torch.device | str | None = None
+) -> RCNNDetector:
+    """One or more Faster or Mask R-CNN checkpoints, as a detector that also gives proposals."""
+    members = []
+    for source in settings.sources:
+        saved = Checkpoint.load(Path(source))
+        with naming(Path(source)):
+            module = saved.module().to(device or device_for())
+            if not isinstance(module.network, BoxRCNN):
+                raise InputError("this is not a Faster or Mask R-CNN, so it cannot detect people")
+        members.append(module.estimator(settings.input_size or saved.input_size, precision))
+    return RCNNDetector(settings, members)
+
+
+def _settings(given: DetectorSettings | str | Path) -> DetectorSettings:
+    return given if isinstance(given, DetectorSettings) else DetectorSettings(str(given))
+
+
+def _kind(source: str) -> str:
+    path = Path(source)
+    if source.startswith(PREFIX) or (path / "config.json").is_file():
+        return _HUGGING_FACE
+    if not path.exists():
+        raise InputError(
+            f"{source}: there is no such file or folder. A detector is an R-CNN's checkpoint or "
+            f"run folder, {PREFIX}NAME or a Hugging Face folder, or an MMDetection config"
+        )
+    if path.suffix == ".json":
+        raise InputError(f"{source}: give a file of boxes with --boxes")
+    return _MMDETECTION if path.suffix == ".py" else _RCNN
+
+
+def detect(
+    settings: DetectorSettings | str | Path,
+    source: str | Path,
+    out: str | Path,
+    images: str | Path | None = None,
+    precision: str = "auto",
+) -> None:
+    """Write the people in the images that `source` lists to `out`, as COCO box results.
+
+    Args:
+        source: Annotations, or a dataset's folder, which stands for its validation split.
+        images: The folder that the annotations' file names are relative to.
+    """
+    settings = _settings(settings)
+    source, out = Path(source), Path(out)
+    models = [path for given in settings.sources for path in (given, Path(given, "model.ckpt"))]
+    refuse_overwriting([out], [source, images, settings.weights, *models])
+    refuse_replacing_labels(out, source)
+    table = located(read_annotations(source), images)
+    with load_detector(settings, precision) as detector:
+        rows = with_progress(range(len(table)), "Detecting", len(table))
+        write_boxes(out, table, detector(read_listed_image(table, row) for row in rows))

@@ -19,6 +19,8 @@ def load_pretrained(name: str, model_class: str) -> tuple[Any, Any]:
         import transformers
     except ImportError:
         raise InputError(f"{name} needs transformers: pip install 'posearena[hf]'") from None
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # Its table of unused weights is only noise.
     try:
         model, report = getattr(transformers, model_class).from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
@@ -32,6 +34,8 @@ def load_pretrained(name: str, model_class: str) -> tuple[Any, Any]:
                 f"`hf download {name} --local-dir FOLDER` and name that folder"
             )
         raise InputError(f"cannot load {name}: {cause}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
     if missing := report["missing_keys"]:  # transformers would leave them random.
         raise InputError(f"{name} is another kind of model: it has no weights for {min(missing)}")
     return model.eval(), processor

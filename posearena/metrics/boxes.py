@@ -20,7 +20,7 @@ _COLUMNS = {
     "APS": "ap_small", "APM": "ap_medium", "APL": "ap_large", "AR": "ar",
 }  # fmt: skip
 _DERIVED_BOXES = (
-    "Outside COCO files a true box is estimated from the person's joints, so this AP cannot be "
+    "Outside COCO files a true box may be estimated from the person's joints, so this AP cannot be "
     "set beside published ones."
 )
 

@@ -14,6 +14,8 @@ from posearena.inference.detectors import DetectorSettings
 from posearena.structures.boxes import box_iou
 from posearena.training.detectors import load_detector
 
+IMAGE = np.random.default_rng(0).integers(0, 256, (90, 130, 3), np.uint8)
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -25,17 +27,22 @@ def folder(tmp_path_factory):
         backbone_config=trunk, d_model=32, encoder_layers=1, decoder_layers=1, encoder_ffn_dim=16,
         decoder_ffn_dim=16, num_queries=20, init_std=0.2, id2label={0: "kite", 1: "Person"},
     )  # fmt: skip
+    model = transformers.DetrForObjectDetection(config).eval()
+    processor = transformers.DetrImageProcessor(size={"shortest_edge": 64, "longest_edge": 96})
+    # Untrained queries nearly agree, so centre their logits: then each class wins some.
+    logits = model(**processor(IMAGE, return_tensors="pt")).logits
+    model.class_labels_classifier.bias.data -= logits[0].mean(0).detach()
     path = tmp_path_factory.mktemp("detr")
-    transformers.DetrForObjectDetection(config).save_pretrained(path)
-    size = {"shortest_edge": 64, "longest_edge": 96}
-    transformers.DetrImageProcessor(size=size).save_pretrained(path)
+    model.save_pretrained(path)
+    processor.save_pretrained(path)
     return path
 
 
 def test_detr_finds_the_people_in_real_photographs(photographs):
     people = photographs.people
     counts = np.bincount(people.image, minlength=len(photographs))
-    clear = np.bincount(people.image, people.posed & (people.areas > 64**2), len(photographs))
+    plain = (people.visibility == 2).sum(axis=1) >= 10  # Most of the body is in view.
+    clear = np.bincount(people.image, plain, len(photographs))
     rows = np.flatnonzero((counts >= 2) & (clear == counts))[:2].tolist()
     detector = load_detector(DetectorSettings("hf:facebook/detr-resnet-50", min_score=0.9))
     found = detector([read_listed_image(photographs, row) for row in rows])
@@ -47,10 +54,9 @@ def test_detr_finds_the_people_in_real_photographs(photographs):
 
 
 def test_a_folder_gives_the_boxes_of_the_librarys_own_pipeline(folder):
-    image = np.random.default_rng(0).integers(0, 256, (90, 130, 3), np.uint8)
     pipeline = transformers.pipeline("object-detection", str(folder), device="cpu")
-    everything = pipeline(Image.fromarray(image), threshold=0)
-    assert len(everything) == 20
+    everything = pipeline(Image.fromarray(IMAGE), threshold=0)
+    assert {each["label"] for each in everything} == {"kite", "Person"}
     for category in "person", "kite":
         rows = [
             [*np.clip([*each["box"].values()], 0, [130, 90] * 2), each["score"]]
@@ -58,7 +64,7 @@ def test_a_folder_gives_the_boxes_of_the_librarys_own_pipeline(folder):
             if each["label"].lower() == category
         ]
         settings = DetectorSettings(str(folder), min_score=0, category=category)
-        (boxes,) = load_detector(settings, device="cpu")([image])
+        (boxes,) = load_detector(settings, device="cpu")([IMAGE])
         expected = np.reshape(rows, (-1, 5))
         assert boxes[:, 4] == pytest.approx(expected[:, 4], abs=1e-5)
         assert boxes[:, :4] == pytest.approx(expected[:, :4], abs=1)  # It gives whole pixels.

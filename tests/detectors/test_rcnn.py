@@ -61,9 +61,9 @@ def images(data):
     return [read_listed_image(truth, row) for row in range(len(truth))]
 
 
-def test_it_learns_to_find_people_and_its_curve_is_box_ap(run, data, tmp_path):
+def test_it_learns_to_find_people_and_its_curve_is_box_ap(cli, run, data, tmp_path):
     predict(run, data, tmp_path / "predicted.json")
-    detect(run, data, tmp_path / "detected.json")
+    cli("detect", run, run, data, "--suppression", "linear", "--out", tmp_path / "detected.json")
     predicted = evaluate(data, tmp_path / "predicted.json", "boxes").metrics
     assert predicted["ap50"] > 30
     assert evaluate(data, tmp_path / "detected.json", "boxes").metrics["ap50"] > 30

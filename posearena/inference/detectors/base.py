@@ -50,10 +50,9 @@ class DetectorSettings:
             raise InputError(f"suppression is one of {', '.join(OVERLAPS)}, not {self.suppression}")
         if not 0 <= self.min_score <= 1:
             raise InputError(f"a detector's min_score is from 0 to 1, not {self.min_score}")
-        sizes = "overlap", "max_people", "input_size", "proposals"
-        require_positive(
-            **{name: vars(self)[name] for name in sizes if vars(self)[name] is not None}
-        )
+        for name in "overlap", "max_people", "input_size", "proposals":
+            if (value := getattr(self, name)) is not None:
+                require_positive(**{name: value})
 
     @property
     def sources(self) -> tuple[str, ...]:

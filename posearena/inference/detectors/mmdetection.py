@@ -32,7 +32,7 @@ class MMDetector(Detector):
         if not Path(settings.weights).is_file():
             raise InputError(f"{settings.weights}: there is no such checkpoint")
         own = "none" if settings.suppression else "own"
-        command = [self.python, _SCRIPT, self.config, settings.weights, str(device), own]
+        command = list(map(str, [self.python, _SCRIPT, self.config, settings.weights, device, own]))
         # A file, since a pipe that nobody reads would fill up and block the child.
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:

@@ -9,7 +9,6 @@ from posearena.files import refuse_overwriting
 from posearena.formats import read_annotations
 from posearena.formats.coco import write_boxes
 from posearena.formats.images import read_listed_image
-from posearena.formats.jsonfiles import naming
 from posearena.inference.annotated import located, refuse_replacing_labels
 from posearena.inference.detectors import Detector, DetectorSettings
 from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
@@ -18,7 +17,7 @@ from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.inference.hardware import device_for
 from posearena.networks.faster_rcnn import BoxRCNN
 from posearena.progress import with_progress
-from posearena.training.checkpoints import Checkpoint
+from posearena.training.checkpoints import open_checkpoint
 
 _RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
 # The settings that only some kinds of detector take.
@@ -56,14 +55,11 @@ def load_rcnn(
     settings: DetectorSettings, precision: str = "auto", device: torch.device | str | None = None
 ) -> RCNNDetector:
     """One or more Faster or Mask R-CNN checkpoints, as a detector that also gives proposals."""
-    members = []
+    testing, members = {"input_size": settings.input_size} if settings.input_size else {}, []
     for source in settings.sources:
-        saved = Checkpoint.load(Path(source))
-        with naming(Path(source)):
-            module = saved.module().to(device or device_for())
-            if not isinstance(module.network, BoxRCNN):
-                raise InputError("this is not a Faster or Mask R-CNN, so it cannot detect people")
-        members.append(module.estimator(settings.input_size or saved.input_size, precision))
+        members.append(open_checkpoint(source, testing, precision, device).estimator)
+        if not isinstance(members[-1].network, BoxRCNN):
+            raise InputError(f"{source} is not a Faster or Mask R-CNN, so it cannot detect people")
     return RCNNDetector(settings, members)
 
 

@@ -77,17 +77,16 @@ class CentroidVotes(Grouping):
         return self.targets.centroid_offsets(batch, stride)[0]
 
     def losses(self, stages: list[Tensor], step: Step) -> dict[str, Tensor]:
-        batch, loss = step.batch, offset_loss
-        if self.loss == "squared":
+        batch, squared = step.batch, self.loss == "squared"
+        if squared:
             offsets, near = self.targets.averaged_offsets(batch, step.stride)
             # The paper measures offsets in diagonals of the input.
-            weights = (near | batch.background(step.stride)) / math.hypot(
-                *batch.map_shape(1)[1:]
-            ) ** 2
-            loss = field_loss
+            diagonal = math.hypot(*batch.map_shape(1)[1:])
+            weights = (near | batch.background(step.stride)) / diagonal**2
         else:
             offsets, weights = self.targets.centroid_offsets(batch, step.stride)
         weights *= self.weight * step.scale
+        loss = field_loss if squared else offset_loss
         return {"centroid": total(loss(fields, offsets, weights) for fields in stages)}
 
 

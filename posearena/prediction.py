@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from posearena.errors import InputError
 from posearena.files import json_list, refuse_overwriting
 from posearena.formats import read_annotations, write_results
 from posearena.formats.coco.folders import has_splits
-from posearena.formats.coco.results import completed, read_boxes
+from posearena.formats.coco.records import origin_and_size
+from posearena.formats.coco.results import completed, read_boxes, write_boxes
 from posearena.formats.images import (
     IMAGE_SUFFIXES,
     list_images,
@@ -28,12 +30,16 @@ from posearena.formats.video import (
     frame_rate,
     read_frames,
 )
-from posearena.inference import Estimator, tracked
+from posearena.inference import Estimator, Testing, tracked
 from posearena.inference.annotated import located, predict_rows, refuse_replacing_labels
+from posearena.inference.detectors import DetectorSettings
 from posearena.progress import with_progress
-from posearena.structures import Annotations
+from posearena.structures import Annotations, Poses
 from posearena.training import load_estimator
 from posearena.training.ranks import Ranks
+
+FOR_RANKS = {"devices", "num_nodes", "accelerator"}
+FOR_LOADING = {"precision", "detector", "refiner", *(each.name for each in fields(Testing))}
 
 
 class Picture(NamedTuple):
@@ -53,26 +59,32 @@ def predict(
     draw: str | Path | None = None,
     input_size: int | None = None,
     precision: str = "auto",
-    **trainer: Any,
+    **options: Any,
 ) -> None:
     """Write the poses in `source` to `out`, as COCO results or in a dataset's own result format.
 
     Args:
         source: An image, a folder of them, a video, or annotations that list images.
         images: The folder that the annotations' file names are relative to.
-        boxes: COCO box results for the annotations' images, in place of a top-down detector.
+        boxes: COCO box results for the annotations' images, in place of a detector.
         draw: Where to draw skeletons: a folder or, for one image or a video, a file of that kind.
-        trainer: `devices`, `num_nodes` and `accelerator`, as in Lightning's Trainer.
+        options: `devices`, `num_nodes` and `accelerator`, as in Lightning's Trainer; `detector`,
+            `refiner`, `scales`, `mirror` and the rest of `Testing`, as in `load_estimator`.
     """
     source, out, drawn = Path(source), Path(out), None if draw is None else Path(draw)
-    if unknown := trainer.keys() - {"devices", "num_nodes", "accelerator"}:
+    if unknown := options.keys() - FOR_RANKS - FOR_LOADING:
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
-    refuse_overwriting([out, drawn], [source, model, Path(model, "model.ckpt"), boxes, images])
+    refuse_overwriting([out, drawn], [source, boxes, images, *model_files(model, options)])
     refuse_replacing_labels(out, source)
-    ranks = Ranks(trainer)
-    estimator = load_estimator(model, input_size, precision, ranks.device)
+    ranks = Ranks(options)
+    loading = {key: options[key] for key in options.keys() & FOR_LOADING}
+    estimator = load_estimator(
+        model, input_size, precision, ranks.device, boxes_given=bool(boxes), **loading
+    )
+    if drawn and not estimator.finds_joints:
+        raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")
     paths = list_images(source) if source.is_dir() else [source]
     has_pictures = any(path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES for path in paths)
     if has_pictures and not has_splits(source):
@@ -87,9 +99,27 @@ def predict(
 
 
 def track(model: str | Path, source: str | Path, out: str | Path, **options: Any) -> None:
-    """Write a checkpoint's poses with identities. See `inference.tracked.track` for `options`."""
-    refuse_overwriting([out], [model, Path(model, "model.ckpt")])
-    tracked.track(load_estimator(model), source, out, **options)
+    """Write a checkpoint's poses with identities.
+
+    `options` are those of `load_estimator` and of `inference.tracked.track`.
+    """
+    refuse_overwriting([out, options.get("draw")], model_files(model, options))
+    loading = {key: options.pop(key) for key in options.keys() & FOR_LOADING}
+    # The tracker can use given boxes while the model uses a detector's.
+    alone = bool(options.get("boxes")) and not loading.get("detector")
+    tracked.track(load_estimator(model, boxes_given=alone, **loading), source, out, **options)
+
+
+def model_files(model: str | Path, options: dict[str, Any]) -> list[Path]:
+    """What a model, its detector and its refiner may be read from, and no output may replace."""
+    detector = options.get("detector")
+    sources = (
+        [*detector.sources, detector.weights]
+        if isinstance(detector, DetectorSettings)
+        else [detector]
+    )
+    given = filter(None, [model, options.get("refiner"), *sources])
+    return [Path(path, inside) for path in given for inside in ("", "model.ckpt")]
 
 
 def _predict_pictures(
@@ -103,12 +133,19 @@ def _predict_pictures(
         return
     with json_list(out) as append, _artist(drawn, source) as show:
         for picture, poses in with_progress(found, "Predicting", count):
-            triples = np.dstack([completed(poses).joints, poses.joint_scores])
-            for pose, score in zip(triples, poses.scores.tolist(), strict=True):
-                result = {"category_id": 1, "keypoints": pose.ravel().tolist(), "score": score}
+            key, shapes = _shapes(poses, estimator)
+            for shape, score in zip(shapes, poses.scores.tolist(), strict=True):
+                result = {"category_id": 1, key: shape.ravel().tolist(), "score": score}
                 append(picture.identity | result)
             if drawn:
                 show(picture.name, draw_poses(picture.load(), poses, estimator.skeleton))
+
+
+def _shapes(poses: Poses, estimator: Estimator) -> tuple[str, np.ndarray]:
+    """The key under which COCO results hold these people, and its value for each."""
+    if estimator.finds_joints:
+        return "keypoints", np.dstack([completed(poses).joints, poses.joint_scores])
+    return "bbox", origin_and_size(poses.scored_boxes[:, :4])
 
 
 def _predict_dataset(
@@ -126,6 +163,8 @@ def _predict_dataset(
     poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
     if not ranks.leads:
         return
+    if not estimator.finds_joints:
+        return write_boxes(out, table, [found.scored_boxes for found in poses])
     if lacking := [
         joint for joint in table.skeleton.joints if joint not in estimator.skeleton.joints
     ]:

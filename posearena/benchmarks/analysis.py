@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from posearena.benchmarks.counting import count_people
 from posearena.benchmarks.examples import most_disputed, typical
 from posearena.benchmarks.finding import finding
 from posearena.benchmarks.results import (
@@ -100,6 +101,7 @@ class _Jury:
             errors=diagnosis.losses,
             joint_accuracy=diagnosis.joint_accuracy,
             tracking=dict(self._tracking(entry)),
+            counting=None if truth.protocol == "pckh" else count_people(truth, poses),
         )
 
     def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:

@@ -6,6 +6,7 @@ from posearena.benchmarks.results import Ceiling
 from posearena.datamodules.crops import warp_sample
 from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
+from posearena.inference import Testing
 from posearena.lightning_modules import PoseModule
 from posearena.metrics.verdicts import judge
 from posearena.structures import Annotations, Poses
@@ -15,20 +16,25 @@ SAMPLE = 100
 
 
 def measure_ceiling(
-    module: PoseModule, truth: Annotations, input_size: int, poses: list[Poses]
+    module: PoseModule, truth: Annotations, input_size: int, poses: list[Poses], testing: Testing
 ) -> Ceiling | None:
     """On a sample of the images, beside what the model's own `poses` score there."""
     rows = truth.spread(SAMPLE)
     sample = truth.subset(rows)
-    if not sample.people.posed.any() or not (perfect := perfect_poses(module, sample, input_size)):
+    if not sample.people.posed.any():
+        return None
+    if not (perfect := perfect_poses(module, sample, input_size, testing)):
         return None
     best, own = (judge(sample, each).value for each in (perfect, [poses[row] for row in rows]))
     return Ceiling(len(rows), best, own)
 
 
-def perfect_poses(module: PoseModule, truth: Annotations, input_size: int) -> list[Poses] | None:
+def perfect_poses(
+    module: PoseModule, truth: Annotations, input_size: int, testing: Testing = Testing()
+) -> list[Poses] | None:
     """Decode each image's targets. None if the module does not say what its perfect output is."""
-    estimator, labels, poses = module.estimator(input_size), truth.converted(module.skeleton), []
+    estimator = module.estimator(input_size).tested(testing)
+    labels, poses = truth.converted(module.skeleton), []
     no_picture = np.zeros((1, 1, 3), np.uint8)
     for row in range(len(truth)):
         warp, size = estimator.framing(_view(truth, row))

@@ -39,9 +39,18 @@ def labelled_people(count: int) -> str:
 
 
 def finding(comparison: Comparison) -> str:
-    return " ".join(
-        filter(None, [_accuracy(comparison), _tracking(comparison), _speed(comparison)])
-    )
+    parts = _accuracy, _tracking, _speed, _given_boxes
+    return " ".join(filter(None, (part(comparison) for part in parts)))
+
+
+def _given_boxes(comparison: Comparison) -> str:
+    kinds = {"truth": "the true boxes, which no detector would match", "file": "boxes from a file"}
+    given = {
+        kind: [m.name for m in comparison.models if m.setup and m.setup.boxes == kind]
+        for kind in kinds
+    }
+    clauses = [f"{listed(names)} had {kinds[kind]}" for kind, names in given.items() if names]
+    return f"{'; '.join(clauses)}. Given boxes are not timed." if clauses else ""
 
 
 def _accuracy(comparison: Comparison) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from posearena.benchmarks.analysis import analyse
 from posearena.benchmarks.lineup import Files, Lineup
@@ -15,6 +15,9 @@ from posearena.leaderboard.board import post, results_in
 from posearena.metrics import read_truth
 from posearena.progress import say
 from posearena.structures import Annotations
+
+if TYPE_CHECKING:
+    from posearena.inference.detectors import DetectorSettings
 
 
 def demo(
@@ -33,6 +36,9 @@ def compare(
     seeds: Sequence[int] = (),
     checkpoints: Files | None = None,
     results: Files | None = None,
+    detector: "DetectorSettings | Path | str | None" = None,
+    boxes: Path | str | None = None,
+    refiner: Path | str | None = None,
     board: Path | str | None = None,
     scaling: Sequence[int] = (),
     wandb: bool = False,
@@ -46,12 +52,15 @@ def compare(
         seeds: Train each model once with each of these.
         checkpoints: Finished models to enter as well, by name.
         results: Any tool's result files to enter as well, by name.
+        detector, boxes, refiner: As in `predict`, for every network that has none of its own.
         board: A leaderboard to post every entry to.
         scaling: Also measure each trained model's throughput on these numbers of devices.
         wandb: Also log the runs and the report to Weights & Biases.
     """
     out = Path(out)
-    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {})
+    stages: dict[str, Any] = {"detector": detector} if detector else {}
+    stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
+    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
     truth, truth_name = _truth(lineup, data, out)
     if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
         raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")

@@ -10,6 +10,7 @@ from posearena.errors import InputError
 from posearena.leaderboard.board import check_name
 
 if TYPE_CHECKING:
+    from posearena.benchmarks.variants import Variant
     from posearena.training.settings import Run
 
 Files = Mapping[str, Path | str]
@@ -23,12 +24,14 @@ class Lineup:
 
     Attributes:
         runs: For each model, the run of each seed under the name of its folder.
+        entries: The ways in which those runs and the checkpoints are entered.
         accelerator, precision: What all models predict with.
     """
 
     runs: dict[str, dict[str, "Run"]]
     checkpoints: dict[str, Path]
     results: dict[str, Path]
+    entries: dict[str, "Variant"]
     accelerator: str | None
     precision: str
 
@@ -40,28 +43,65 @@ class Lineup:
         seeds: Sequence[int],
         checkpoints: Files,
         results: Files,
+        stages: Mapping[str, Any],
     ) -> Self:
-        """A recipe's own entries, and then those given here."""
-        runs, listed = ({}, {}) if recipe is None else _read(recipe, overrides, seeds)
+        """A recipe's own entries, and then those given here.
+
+        `stages` has the `detector`, `boxes` or `refiner` of each network that has none of its own.
+        """
+        general = {k: v for k, v in overrides.items() if not k.startswith("variants.")}
+        runs, listed = ({}, {}) if recipe is None else _read(recipe, general, seeds)
         saved, scored = (
             [*listed.get(key, []), *((name, Path(path)) for name, path in given.items())]
             for key, given in (("checkpoints", checkpoints), ("results", results))
         )
         jobs = [job for each in runs.values() for job in each.items()]
-        _check_names([name for name, _ in (*jobs, *saved)], [name for name, _ in scored])
+        models = [*runs, *dict(saved)]
+        entries = _entries(recipe, models, overrides, stages) if models else {}
+        folders = [name for name, _ in (*jobs, *saved)] + [n for n in entries if n not in models]
+        _check_names(folders, [name for name, _ in scored])
+        if not models and (stages or any(key.startswith("testing.") for key in overrides)):
+            raise InputError("testing, detectors and refiners are for models, not result files")
         if jobs:
             settings = {f"trainer.{key}": value for key, value in jobs[0][1].trainer.items()}
         else:
-            settings = {**overrides, **({"seed": seeds} if seeds else {})}
+            settings = {k: v for k, v in general.items() if not k.startswith("testing.")}
+            settings |= {"seed": seeds} if seeds else {}
             if unused := settings.keys() - _FOR_PREDICTING:
                 raise InputError(f"{min(unused)} is for training, and nothing here is trained")
         accelerator, precision = map(settings.get, _FOR_PREDICTING)
-        return cls(runs, dict(saved), dict(scored), accelerator, precision or "auto")
+        return cls(runs, dict(saved), dict(scored), entries, accelerator, precision or "auto")
 
     @property
     def jobs(self) -> dict[str, "Run"]:
         """Every run, under the name of its folder."""
         return {folder: run for each in self.runs.values() for folder, run in each.items()}
+
+    def place(self, out: Path, name: str, seed: int = 0) -> str:
+        """Where a model of this name is, counting seeds from 0. Any other name is a path."""
+        if name in self.runs:
+            return str(out / list(self.runs[name])[seed])
+        return str(self.checkpoints.get(name, name))
+
+
+def _entries(
+    recipe: Path | str | None,
+    models: list[str],
+    overrides: Mapping[str, Any],
+    stages: Mapping[str, Any],
+) -> dict[str, "Variant"]:
+    from posearena.benchmarks.variants import Variant, entered, read_variants
+    from posearena.inference.detectors import DetectorSettings
+    from posearena.training.recipes import blaming, nested, read_recipe, take
+
+    rest = dict(overrides)
+    listed = {} if recipe is None else read_recipe(recipe).get("variants") or {}
+    with blaming(recipe or "without a recipe"):
+        variants = read_variants(recipe or "", listed, take(rest, "variants."), models)
+    if isinstance(source := stages.get("detector"), str | Path):
+        stages = {**stages, "detector": DetectorSettings(str(source))}
+    shared = Variant("", nested(take(rest, "testing.")), **stages)
+    return {name: variant.over(shared) for name, variant in entered(models, variants).items()}
 
 
 def _check_names(folders: list[str], files: list[str]) -> None:
@@ -81,18 +121,18 @@ def _read(
     recipe: Path | str, overrides: Mapping[str, Any], seeds: Sequence[int]
 ) -> tuple[dict[str, dict[str, "Run"]], dict[str, list[tuple[str, Path]]]]:
     """A recipe's runs, and the files under its keys `checkpoints` and `results`."""
-    from posearena.training.recipes import read_recipe, runs_of
+    from posearena.training.recipes import beside, read_recipe, runs_of
 
     content, files = read_recipe(recipe), {}
     for key in "checkpoints", "results":
         listed = content.pop(key, None) or {}
         if not isinstance(listed, dict) or not all(isinstance(p, str) for p in listed.values()):
             raise InputError(f"{recipe}: `{key}` maps each name to a path")
-        files[key] = [(str(name), Path(recipe).parent / path) for name, path in listed.items()]
+        files[key] = [(str(name), beside(recipe, path)) for name, path in listed.items()]
     runs: dict[str, dict[str, Run]] = {}
-    variants = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]
-    for variant in variants if content else []:
-        for name, run in runs_of(recipe, content, {**overrides, **variant}).items():
+    seeded = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]
+    for seeding in seeded if content.keys() - {"variants"} else []:
+        for name, run in runs_of(recipe, content, {**overrides, **seeding}).items():
             # The first seed keeps the model's own folder, so that seeds can be added later.
             folder = f"{name}-seed{run.seed}" if name in runs else name
             runs.setdefault(name, {})[folder] = run

@@ -1,118 +1,109 @@
 """The entries that are networks: trained if need be, then run on the truth's images and timed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from posearena.benchmarks.ceiling import measure_ceiling
+from posearena.benchmarks.entrants import Entrant
 from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
-from posearena.benchmarks.tracks import trackers_for
-from posearena.formats import read_results, results_name, write_results
+from posearena.benchmarks.variants import Variant
+from posearena.errors import InputError
+from posearena.formats import results_name
+from posearena.formats.coco import read_boxes
 from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
-from posearena.inference.annotated import predict_rows
-from posearena.inference.hardware import describe, device_for
-from posearena.inference.tracked import track_table
-from posearena.lightning_modules import PoseModule
-from posearena.progress import say, with_progress
+from posearena.inference.hardware import describe
+from posearena.networks.faster_rcnn import BoxRCNN
+from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.training.checkpoints import Checkpoint
-from posearena.training.folder import RunFolder
 from posearena.training.jobs import train_all
-from posearena.training.recipes import flatten
+from posearena.training.loading import open_model, require_refiner, with_stages
 from posearena.training.scaling import measure_scaling
 
 
 def run_models(
     lineup: Lineup, truth: Annotations, data: Any, out: Path, wandb: bool, scaling: Sequence[int]
 ) -> tuple[list[Entry], Bench]:
-    """Each run's and checkpoint's entry. Its results are written into `out / name`."""
-    stopwatch = Stopwatch(truth)
-    given = {name: _Model(path, lineup, truth) for name, path in lineup.checkpoints.items()}
+    """Each network's entry. Its results are written into `out / name`."""
+    stopwatch, variants = Stopwatch(truth), _rehearsed(lineup, truth, out)
     train_all(lineup.jobs, data, out, wandb)
-    models = {name: _Model(out / name, lineup, truth) for name in lineup.runs} | given
+    place = partial(lineup.place, out)
+    entrants = {name: Entrant(each, place, lineup, truth) for name, each in variants.items()}
 
     say("Timing")
-    timings = stopwatch.measure({name: model.estimator for name, model in models.items()})
+    timings = stopwatch.measure({name: (e.estimator, e.given) for name, e in entrants.items()})
+    scaled = cache(lambda m: list(measure_scaling(lineup.jobs[m], out / m, data, out, scaling)))
     entries = []
-    for name, model in models.items():
-        poses, (latency, costs) = model.predict(out / name), timings[name]
+    for name, entrant in entrants.items():
+        poses, (latency, costs) = entrant.predict(out / name), timings[name]
+        estimator, model = entrant.estimator, entrant.variant.model
         result = ModelResult(
             name,
             str(out / name / results_name(truth)),
-            model.module.paradigm,
-            ceiling=measure_ceiling(model.module, truth, model.estimator.input_size, poses),
+            entrant.paradigm,
+            ceiling=entrant.ceiling(poses),
             latency_ms=latency,
             costs=costs,
-            parameters=sum(weights.numel() for weights in model.module.parameters()),
+            parameters=sum(weights.numel() for weights in estimator.networks.parameters()),
+            scaling=scaled(model) if scaling and model in lineup.runs else [],
+            setup=entrant.setup(),
         )
-        if scaling and name in lineup.runs:
-            counts = measure_scaling(lineup.jobs[name], out / name, data, out, scaling)
-            result = replace(result, scaling=list(counts))
-        seeds = _each_seed(name, poses, lineup, truth, out)
-        entries.append(Entry(model.with_training(result), poses, seeds, model.track(out / name)))
-    hardware = f"{describe(model.estimator.device)}, {model.estimator.precision}"
+        seeds = _each_seed(name, entrant.variant, poses, lineup, truth, out)
+        entries.append(
+            Entry(entrant.with_training(result), poses, seeds, entrant.track(out / name))
+        )
+    hardware = f"{describe(estimator.device)}, {estimator.precision}"
     return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE)
 
 
+def _rehearsed(lineup: Lineup, truth: Annotations, out: Path) -> dict[str, Variant]:
+    """The entries that find poses. Their mistakes surface here, and not after the training."""
+
+    def stand_in(name: str, testing: dict[str, Any]) -> Estimator:
+        if name not in lineup.runs:
+            return open_model(lineup.place(out, name), testing, lineup.precision, "cpu").estimator
+        planned = Checkpoint.planned(lineup.jobs[name], truth.skeleton)
+        planned = replace(planned, testing=planned.testing.changed(testing))
+        return planned.estimator(planned.module(trained=False))
+
+    plain, posing = cache(lambda name: stand_in(name, {})), {}
+    for name, variant in lineup.entries.items():
+        with naming(name):
+            if not (estimator := stand_in(variant.model, variant.testing)).finds_joints:
+                continue
+            estimator.skeleton.require_shared(truth.skeleton)
+            if variant.boxes:
+                read_boxes(Path(variant.boxes), truth)
+            if variant.refiner:
+                require_refiner(plain(variant.refiner), estimator)
+            if detector := variant.detector:
+                for source in lineup.runs.keys() & detector.sources:
+                    if not isinstance(plain(source).network, BoxRCNN):
+                        raise InputError(f"{source} is not a Faster or Mask R-CNN")
+                if ready := [
+                    lineup.place(out, s) for s in detector.sources if s not in lineup.runs
+                ]:
+                    with_stages(estimator, replace(detector, source=tuple(ready)), None)
+        posing[name] = variant
+    if not posing:
+        raise InputError("these models find boxes alone, so there are no poses to compare")
+    return posing
+
+
 def _each_seed(
-    name: str, first: list[Poses], lineup: Lineup, truth: Annotations, out: Path
+    name: str, variant: Variant, first: list[Poses], lineup: Lineup, truth: Annotations, out: Path
 ) -> dict[int, list[Poses]]:
     """The poses of each seed, if there are several. Later seeds are scored, and no more."""
-    if len(runs := lineup.runs.get(name, {})) < 2:
+    seeds = [run.seed for run in lineup.runs.get(variant.model, {}).values()]
+    if len(seeds) < 2:
         return {}
-    later = [_Model(out / folder, lineup, truth).predict(out / folder) for folder in list(runs)[1:]]
-    return {run.seed: poses for run, poses in zip(runs.values(), [first, *later], strict=True)}
-
-
-class _Model:
-    """A checkpoint, or the one in a run's folder, ready to predict on the truth's images."""
-
-    def __init__(self, path: Path, lineup: Lineup, truth: Annotations) -> None:
-        self.saved, self.truth = Checkpoint.load(path), truth
-        with naming(path):
-            self.saved.skeleton.require_shared(truth.skeleton)
-        self.module: PoseModule = self.saved.module().to(device_for(lineup.accelerator))
-        self.estimator: Estimator = self.module.estimator(self.saved.input_size, lineup.precision)
-        folder = RunFolder(path if path.is_dir() else path.parent)
-        recorded = path in (folder.path, folder.model) and (folder.path / "run.json").exists()
-        self.record = folder.read() if recorded else None
-
-    def predict(self, folder: Path) -> list[Poses]:
-        found = predict_rows(self.estimator, self.truth, range(len(self.truth)))
-        path = folder / results_name(self.truth)
-        return self._filed(found, path, f"Predicting with {folder.name}")
-
-    def track(self, folder: Path) -> dict[str, list[Poses]]:
-        return {
-            method: self._filed(
-                track_table(self.estimator, self.truth, tracker),
-                folder / f"{method}-{results_name(self.truth)}",
-                f"Tracking with {folder.name} and {method}",
-            )
-            for method, tracker in trackers_for(self.truth).items()
-        }
-
-    def _filed(self, found: Iterable[Poses], path: Path, title: str) -> list[Poses]:
-        """The poses as read back from their result file, which is what other tools will score."""
-        write_results(path, self.truth, list(with_progress(found, title, len(self.truth))))
-        return read_results(path, self.truth)
-
-    def with_training(self, result: ModelResult) -> ModelResult:
-        """Add how the model was trained. A checkpoint on its own tells only its trunk and size."""
-        if (record := self.record) is None:
-            known = {"trunk.name": self.saved.trunk.name, "data.input_size": self.saved.input_size}
-            return replace(result, settings=known)
-        where = {"hardware": record.hardware, "precision": record.precision}
-        labels = {f"training labels of {name}": hash for name, hash in record.data_hashes.items()}
-        return replace(
-            result,
-            train_seconds=record.train_seconds,
-            steps=record.steps,
-            samples=record.samples,
-            settings=dict(flatten(record.recipe)) | where | labels,
-            history=record.history,
-        )
+    poses = {seeds[0]: first}
+    for number, seed in enumerate(seeds[1:], 1):
+        entrant = Entrant(variant, partial(lineup.place, out, seed=number), lineup, truth)
+        poses[seed] = entrant.predict(out / f"{name}-seed{seed}")
+    return poses

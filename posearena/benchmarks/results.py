@@ -18,12 +18,17 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Latency:
-    """Mean milliseconds for one image, from pixels in memory to poses. The stages add up to it."""
+    """Mean milliseconds for one image, from pixels in memory to poses. The stages add up to it.
+
+    `detect` and `refine` are those of a separate detector and refiner, and 0 without one.
+    """
 
     total: float = nan
     prepare: float = nan
     network: float = nan
     decode: float = nan
+    detect: float = nan
+    refine: float = nan
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,47 @@ class Ceiling:
 class Tracking:
     mota: Estimate
     metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a network was run.
+
+    Attributes:
+        model: The model or checkpoint, which several entries may share.
+        testing: Its testing settings, where they ask for more than one plain pass.
+        boxes: Where person boxes came from, if it had any: `detector`, `file` or `truth`.
+        box_source: That detector or file.
+        helper_seconds: The training of its detector and refiner, as far as it is recorded.
+    """
+
+    model: str
+    testing: dict[str, Any]
+    boxes: str | None
+    box_source: str | None
+    box_ap: float | None
+    refiner: str | None
+    helper_seconds: float
+
+    @property
+    def untimed(self) -> bool:
+        """Whether it was given boxes, whose making is not in its latency."""
+        return self.boxes in ("file", "truth")
+
+
+@dataclass(frozen=True)
+class Counting:
+    """The number of people found against the number there are, over all images.
+
+    Attributes:
+        confusion: Images by true count (rows) and found count. The last column holds all higher.
+        squared_error: Its mean.
+        exact: The percentage of images that were counted right.
+    """
+
+    confusion: list[list[int]]
+    squared_error: float
+    exact: float
 
 
 @dataclass(frozen=True)
@@ -100,6 +146,12 @@ class ModelResult:
     scaling: list["Throughput"] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     history: list["Point"] = field(default_factory=list)
+    setup: Setup | None = None
+    counting: Counting | None = None
+
+    @property
+    def has_true_boxes(self) -> bool:
+        return self.setup is not None and self.setup.boxes == "truth"
 
     @property
     def mean_score(self) -> float:
@@ -123,7 +175,7 @@ class Entry:
 
     def submissions(self) -> dict[str, list[Poses]]:
         """What goes onto a leaderboard: each tracker's poses, else each seed's, else the only."""
-        name = self.result.name
+        name = self.result.name + " (true boxes)" * self.result.has_true_boxes
         tracked = {with_tracker(name, tracker): poses for tracker, poses in self.tracked.items()}
         seeds = {f"{name}, seed {seed}": poses for seed, poses in self.seeds.items()}
         return tracked or seeds or {name: self.poses}

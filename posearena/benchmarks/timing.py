@@ -12,6 +12,7 @@ from posearena.benchmarks.footprint import count_flops, peak_bytes
 from posearena.benchmarks.results import Costs, Latency
 from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
+from posearena.inference.estimator import STAGES
 from posearena.metrics.bootstrap import Estimate
 from posearena.structures import Annotations
 
@@ -21,7 +22,7 @@ IMAGES_PER_TURN = 10
 PROFILED = 10
 BATCH_SIZE = 8
 
-_STAGES = ("prepare", "network", "decode")
+Boxes = Sequence[np.ndarray] | None  # Those that an estimator is given, for every row.
 
 
 class Stopwatch:
@@ -41,7 +42,9 @@ class Stopwatch:
         self._images = {row: read_listed_image(truth, row) for row in self.people}
         self._views = truth.images.regions
 
-    def measure(self, estimators: Mapping[str, Estimator]) -> dict[str, tuple[Latency, Costs]]:
+    def measure(
+        self, estimators: Mapping[str, tuple[Estimator, Boxes]]
+    ) -> dict[str, tuple[Latency, Costs]]:
         """Time each estimator on one image at a time, after a warm-up on every image.
 
         Libraries set themselves up anew for each shape, hence the whole pass. Models take turns, so
@@ -52,36 +55,38 @@ class Stopwatch:
         stages: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
         for _ in "warm-up", "measured":
             for start in range(0, len(rows), IMAGES_PER_TURN):
-                for name, estimator in estimators.items():
+                for name, (estimator, boxes) in estimators.items():
                     for row in rows[start : start + IMAGES_PER_TURN]:
                         estimator.seconds.clear()
-                        self._run(estimator, [row])
-                        stages[name][row] = [1000 * estimator.seconds[key] for key in _STAGES]
+                        self._run(estimator, boxes, [row])
+                        stages[name][row] = [1000 * estimator.seconds[key] for key in STAGES]
         return {
-            name: self._summary(estimator, np.array([stages[name][row] for row in self.people]))
-            for name, estimator in estimators.items()
+            name: self._summary(*timed, np.array([stages[name][row] for row in self.people]))
+            for name, timed in estimators.items()
         }
 
-    def _summary(self, estimator: Estimator, stages: np.ndarray) -> tuple[Latency, Costs]:
-        """`stages` is (timed rows, 3) milliseconds, the sample first."""
+    def _summary(
+        self, estimator: Estimator, boxes: Boxes, stages: np.ndarray
+    ) -> tuple[Latency, Costs]:
+        """`stages` is (timed rows, stages) milliseconds, the sample first."""
         totals, people = stages.sum(axis=1), np.array(list(self.people.values()))
         means = stages[: len(self.sample)].mean(axis=0).tolist()
         median, p95 = np.percentile(totals[: len(self.sample)], [50, 95]).tolist()
         profiled = self.sample[:: max(1, len(self.sample) // PROFILED)]
         fullest = max(self.people, key=self.people.__getitem__)
-        weights = estimator.network.state_dict().values()
+        weights = estimator.networks.state_dict().values()
         costs = Costs(
             median,
             p95,
             {n: float(np.median(totals[people == n])) for n in np.unique(people).tolist()},
             _slope(people, totals),
-            self._throughput(replace(estimator, batch_size=BATCH_SIZE)),
-            peak_bytes(weights, lambda: self._run(estimator, [fullest])),
-            count_flops(lambda: self._run(estimator, profiled)) / len(profiled),
+            self._throughput(replace(estimator, batch_size=BATCH_SIZE), boxes),
+            peak_bytes(weights, lambda: self._run(estimator, boxes, [fullest])),
+            count_flops(lambda: self._run(estimator, boxes, profiled)) / len(profiled),
         )
         return Latency(sum(means), *means), costs
 
-    def _throughput(self, estimator: Estimator) -> float:
+    def _throughput(self, estimator: Estimator, boxes: Boxes) -> float:
         """Images a second. Only inputs of one shape share a batch, so those are put together."""
 
         def shape(row: int) -> tuple[int, ...]:
@@ -91,12 +96,13 @@ class Stopwatch:
         rows = sorted(self.sample, key=shape)
         for _ in "warm-up", "measured":
             start = time.perf_counter()
-            self._run(estimator, rows)
+            self._run(estimator, boxes, rows)
         return len(rows) / (time.perf_counter() - start)
 
-    def _run(self, estimator: Estimator, rows: Sequence[int]) -> None:
+    def _run(self, estimator: Estimator, boxes: Boxes, rows: Sequence[int]) -> None:
         views = None if self._views is None else self._views[list(rows)]
-        deque(estimator.stream([self._images[row] for row in rows], views=views), maxlen=0)
+        given = None if boxes is None else [boxes[row] for row in rows]
+        deque(estimator.stream([self._images[row] for row in rows], given, views), maxlen=0)
 
 
 def _slope(people: np.ndarray, milliseconds: np.ndarray) -> Estimate | None:

@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": "train, score and time each model of a recipe, and write the report",
     "fit": "train one model",
     "predict": "find the poses in an image, a folder, a video or an annotation file's images",
+    "detect": "find the person boxes in an annotation file's images",
     "track": "give poses identities through a video",
     "evaluate": "score any tool's results against the truth",
     "leaderboard": "score results onto a local board, or show its rankings",

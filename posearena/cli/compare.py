@@ -2,6 +2,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from posearena.cli.inference import add_stages, detector_settings
 from posearena.cli.options import add_training_options, data_folders, parse
 from posearena.errors import InputError
 
@@ -19,10 +20,14 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         ("--results", "NAME=FILE", "enter any tool's results"),
     ):
         add(flag, action="append", default=[], metavar=placeholder, help=text)
+    add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
+    add_stages(parser, arguments)
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
     more = shared(options)
     more |= {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
+    more |= {"boxes": options.boxes, "refiner": options.refiner}
+    more |= {"detector": detector_settings(options)}
     from posearena.benchmarks import compare
 
     data = data_folders(options.data)

@@ -54,15 +54,22 @@ def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     add_training_options(parser)
 
 
+def add_dotted(parser: argparse.ArgumentParser, arguments: list[str], section: str) -> list[str]:
+    """Declare each `--SECTION.KEY` that is among the arguments, and return their names."""
+    flags = dict.fromkeys(argument.partition("=")[0] for argument in arguments)
+    keys = [flag[2:] for flag in flags if re.fullmatch(rf"--{section}\..+", flag)]
+    for key in keys:
+        parser.add_argument(f"--{key}", dest=key, type=yaml_value, default=argparse.SUPPRESS)
+    return keys
+
+
 def parse(
     parser: argparse.ArgumentParser, arguments: list[str]
 ) -> tuple[argparse.Namespace, dict[str, Any]]:
     """The declared options, and the recipe's overrides under dotted keys."""
-    keys = [key for _, key, *_ in SHORTCUTS] + ["trunk.pretrained"]
-    for flag in dict.fromkeys(argument.partition("=")[0] for argument in arguments):
-        if re.fullmatch(r"--\w+\..+", flag):
-            keys.append(flag[2:])
-            parser.add_argument(flag, dest=flag[2:], type=yaml_value, default=argparse.SUPPRESS)
+    keys = [key for _, key, *_ in SHORTCUTS]
+    keys += ["trunk.pretrained", "testing.scales", "testing.mirror"]
+    keys += add_dotted(parser, arguments, r"(?!detector\.)\w+")  # A detector is no recipe's key.
     options = parser.parse_args(arguments)
     given = {key: value for key, value in vars(options).items() if key in keys}
     return options, {key: value for key, value in given.items() if value is not None}

@@ -1,14 +1,10 @@
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
+from posearena.cli.inference import MODEL, add_model_options, model_options
 from posearena.files import refuse_overwriting
 from posearena.progress import say
 from posearena.tracking import METHODS, SOLVERS, Tracker, fit_tracker, load_costs, track_poses
 from posearena.tracking.costs import default_costs
-
-if TYPE_CHECKING:
-    from posearena.inference import Estimator
 
 USAGE = """posearena track MODEL VIDEO --out FILE [--draw FILE]
        posearena track --poses DIR [--boxes DIR] --out DIR
@@ -21,8 +17,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--out", required=True, metavar="PATH")
     add("--costs", metavar="FILE", help="from `track fit`, in place of the shipped costs")
     add("--images", metavar="DIR", help="where an annotation file's frames are")
-    add("--input-size", type=int, metavar="N", help="the longer side; by default, as trained")
-    add("--precision", default="auto", metavar="P", help="auto, bf16-mixed, 16-mixed or 32-true")
+    add_model_options(parser, arguments)
     if arguments[:1] == ["fit"]:
         _fit(parser, arguments[1:])
     else:
@@ -31,7 +26,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 
 def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add = parser.add_argument
-    add("model", nargs="?", metavar="MODEL", help="a model.ckpt, or the folder that holds it")
+    add("model", nargs="?", metavar="MODEL", help=MODEL)
     add("video", nargs="?", metavar="VIDEO", help="a video, a folder of frames, or annotations")
     add("--boxes", metavar="DIR", help="person boxes as COCO results, a file for each sequence")
     add("--draw", metavar="FILE", help="a video to draw into, with a colour for each identity")
@@ -49,6 +44,8 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         parser.error("give either MODEL and VIDEO, or --poses")
     if options.poses and options.draw:
         parser.error("--draw needs pictures, which --poses has none of")
+    if options.poses and (options.detector or options.refiner):
+        parser.error("--detector and --refiner need pictures, which --poses has none of")
     refuse_overwriting([options.out, options.draw], [options.costs])
     tracker = Tracker(
         options.tracker,
@@ -62,10 +59,11 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     if options.poses:
         track_poses(options.poses, options.out, options.boxes, tracker)
     else:
-        from posearena.inference.tracked import track
+        from posearena.prediction import track
 
-        where = options.video, options.out, options.draw
-        track(_estimator(options), *where, tracker, options.images, options.boxes)
+        more = {name: getattr(options, name) for name in ("draw", "images", "boxes")}
+        more |= model_options(options)
+        track(options.model, options.video, options.out, tracker=tracker, **more)
     if tracker.log.windows:
         say(f"{tracker.solver}: {tracker.log}")
 
@@ -81,15 +79,12 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         costs = fit_tracker(options.truth, options.poses, options.out, start)
     else:
         from posearena.inference.tracked import fit_to_model
+        from posearena.prediction import model_files
+        from posearena.training import load_estimator
 
-        costs = fit_to_model(options.truth, _estimator(options), options.out, start, options.images)
+        loading = model_options(options)
+        refuse_overwriting([options.out], model_files(options.model, loading))
+        estimator = load_estimator(options.model, **loading)
+        costs = fit_to_model(options.truth, estimator, options.out, start, options.images)
     fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
     say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {options.out}")
-
-
-def _estimator(options: argparse.Namespace) -> "Estimator":
-    from posearena.training import load_estimator
-
-    checkpoints = [options.model, Path(options.model, "model.ckpt")]
-    refuse_overwriting([options.out], checkpoints)
-    return load_estimator(options.model, options.input_size, options.precision)

@@ -6,11 +6,14 @@ local greedy inference then makes people of each part.
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from numba import njit
 
+from posearena.decoders.ablations import one_at_a_time, strongest
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
+from posearena.decoders.energy import Energy, energy
 from posearena.decoders.peaks import Peaks, locate
 from posearena.errors import require_positive
 from posearena.structures import Candidates, Skeleton
@@ -23,10 +26,15 @@ class PartitionDecoder(BottomUpDecoder):
     Args:
         cut: In radii, a radius being the root-mean-square distance from joints to their votes.
         cut_pixels: In input pixels.
+        partition: Cluster the votes. Without that, inference runs on the whole image.
+        inference: A part's people choose their joints `together`, as in the authors' code, or
+            `one-at-a-time`, as in the paper's Algorithm 1. With `none`, a part is one person.
     """
 
     cut: float = 1.0
     cut_pixels: float = 6.0
+    partition: bool = True
+    inference: Literal["together", "one-at-a-time", "none"] = "together"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,16 +49,32 @@ class PartitionDecoder(BottomUpDecoder):
         votes = stride * peaks.cells[:, :0:-1] + (stride - 1) / 2 + offsets
         return replace(locate(peaks, stride), votes=votes)
 
+    def parts(self, candidates: Candidates) -> np.ndarray:
+        """(M,) the part that each candidate is in, named by its first member."""
+        if not self.partition:
+            return np.zeros(len(candidates), np.int64)
+        return cluster_votes(_votes(candidates), self.cut, self.cut_pixels)
+
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
-        assert candidates.votes is not None
-        spreads = ((candidates.votes - candidates.points) ** 2).sum(axis=1)
-        votes = np.column_stack([candidates.votes, spreads, candidates.scores])
-        parts = cluster_votes(votes, self.cut, self.cut_pixels)
-        ranks = _visiting_ranks(skeleton)
-        order = np.argsort(parts * len(skeleton) + ranks[candidates.types], kind="stable")
-        return _infer(
-            votes, parts, candidates.types, order, len(skeleton), self.cut, self.cut_pixels
-        )
+        parts, types, count = self.parts(candidates), candidates.types, len(skeleton)
+        order = np.argsort(parts * count + _visiting_ranks(skeleton)[types], kind="stable")
+        if self.inference == "none":
+            return strongest(parts, types, order, count)
+        if self.inference == "one-at-a-time":
+            return one_at_a_time(_votes(candidates), parts, types, order, count)
+        return _infer(_votes(candidates), parts, types, order, count, self.cut, self.cut_pixels)
+
+    def energy(self, candidates: Candidates, skeleton: Skeleton, bandwidth: float = 8) -> Energy:
+        """That of this decoder's grouping. `bandwidth` is in the candidates' pixels."""
+        members = self.members(candidates, skeleton)
+        return energy(candidates, self.parts(candidates), members, bandwidth)
+
+
+def _votes(candidates: Candidates) -> np.ndarray:
+    """(M, 4) x, y, squared radius and weight."""
+    assert candidates.votes is not None
+    spreads = ((candidates.votes - candidates.points) ** 2).sum(axis=1)
+    return np.column_stack([candidates.votes, spreads, candidates.scores])
 
 
 @cache

@@ -38,7 +38,7 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Put the file's name in front of any complaint about its records."""
     try:
         yield

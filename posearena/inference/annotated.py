@@ -10,7 +10,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import keep_in_region, read_annotations
 from posearena.formats.images import read_listed_image
-from posearena.inference.estimator import Estimator
+from posearena.inference.estimator import Detection, Estimator
 from posearena.structures import Annotations, Poses
 
 
@@ -41,7 +41,17 @@ def predict_rows(
     rows: Sequence[int],
     boxes: Sequence[np.ndarray] | None = None,
 ) -> Iterator[Poses]:
-    """Yield the poses in these rows of `table.images`, on the table's skeleton.
+    """The poses of `detect_rows`."""
+    return (found.poses for found in detect_rows(estimator, table, rows, boxes))
+
+
+def detect_rows(
+    estimator: Estimator,
+    table: Annotations,
+    rows: Sequence[int],
+    boxes: Sequence[np.ndarray] | None = None,
+) -> Iterator[Detection]:
+    """Yield what is found in these rows of `table.images`, with poses on the table's skeleton.
 
     `boxes` has (N, 5) person boxes and scores for every row of the table.
     """
@@ -50,4 +60,7 @@ def predict_rows(
     given = None if boxes is None else (boxes[row] for row in rows)
     views = None if table.images.regions is None else table.images.regions[list(rows)]
     for row, found in zip(rows, estimator.stream(images, given, views), strict=True):
-        yield keep_in_region(table, row, found.poses.converted(estimator.skeleton, table.skeleton))
+        poses = found.poses.converted(estimator.skeleton, table.skeleton)
+        if estimator.finds_joints:
+            poses = keep_in_region(table, row, poses)
+        yield Detection(poses, boxes=found.boxes)

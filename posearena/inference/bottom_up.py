@@ -1,4 +1,4 @@
-"""The estimator of networks that output whole-image maps: GPN and MSPAF."""
+"""The estimator of networks that output whole-image maps, such as GPN and MSPAF."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,27 +7,69 @@ import torch
 from torch import Tensor
 
 from posearena.decoders import BottomUpDecoder
-from posearena.errors import InputError
-from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.estimator import Detection, Estimator, Prepared, Shot, padded
 from posearena.inference.scan import find_peaks
+from posearena.inference.testing import settings_of
+from posearena.inference.views import View, averaged, has_known_fields
 from posearena.networks.layers import Maps
+from posearena.structures.geometry import Affine
+from posearena.tracking.decoder import MulticutDecoder
 
 
 @dataclass(eq=False)
 class BottomUpEstimator(Estimator):
-    """Decodes the last stage's maps, whose cells are `network.stride` pixels wide."""
+    """Decodes one stage's maps, whose cells are `network.stride` pixels wide."""
+
+    takes_boxes = False
 
     decoder: BottomUpDecoder = field(kw_only=True)
 
+    @property
+    def abilities(self) -> set[str]:
+        views = {"scales", "mirror", "multicut"} if has_known_fields(self._source) else set()
+        return {"stage", "decoding", *views}
+
+    @property
+    def _source(self) -> BottomUpDecoder:
+        """The decoder that reads the fields."""
+        return getattr(self.decoder, "source", self.decoder)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if changes := self.testing.decoding:
+            source = self._source
+            self.decoder = settings_of(type(source), vars(source) | changes, "testing.decoding")
+        if self.testing.multicut:
+            source = self._source
+            self.decoder = MulticutDecoder(source.threshold, source.max_people, source=source)
+
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> Iterable[Maps]:
-        if boxes is not None:
-            raise InputError(
-                "only a top-down model takes person boxes; this one finds joints first"
-            )
-        last = self.network(images)[-1]
-        return map(
-            Maps, *(m.to(torch.float32, memory_format=torch.contiguous_format) for m in last)
-        )
+        return map(Maps, *self._maps(images))
+
+    def _maps(self, images: Tensor) -> Maps:
+        maps = self.chosen_stage(self.network(images))
+        return Maps(*(m.to(torch.float32, memory_format=torch.contiguous_format) for m in maps))
+
+    def outputs(self, shots: list[Shot], batch: list[Prepared]) -> list[Maps]:
+        scales, mirror = self.testing.scales, self.testing.mirror
+        if tuple(scales) == (1,) and not mirror:
+            return super().outputs(shots, batch)
+        views, (height, width) = [], batch[0].pixels.shape[:2]
+        for scale in scales:
+            with self.stage("prepare"):
+                zoom, size = Affine.zoom(scale, scale), padded(scale * width, scale * height)
+                images = self.on_device(
+                    item.pixels if scale == 1 else item.warp.then(zoom).image(shot.image, size)
+                    for shot, item in zip(shots, batch, strict=True)
+                )
+            with self.stage("network"):
+                views.append(View(self._maps(images), scale, mirrored=False))
+                if mirror:
+                    views.append(View(self._maps(images.flip(2)), scale, mirrored=True))
+        with self.stage("decode"):
+            grid = height // self.network.stride, width // self.network.stride
+            mean = averaged(views, grid, self._source, self.skeleton)
+            return list(map(Maps, *(maps.contiguous() for maps in mean)))
 
     def decode(self, output: Maps) -> Detection:
         decoder = self.decoder

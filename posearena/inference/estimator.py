@@ -1,32 +1,50 @@
-"""The stages that every paradigm goes through: prepare, network, decode."""
+"""The stages that every paradigm goes through: detect, prepare, network, decode and refine."""
 
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice, repeat
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from posearena.errors import InputError
+from posearena.inference.corrections import refinable, refined, supported
 from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision
+from posearena.inference.testing import Testing
 from posearena.structures import Candidates, Poses, Skeleton
 from posearena.structures.geometry import Affine
 
+if TYPE_CHECKING:
+    from posearena.inference.detectors import Detector
+    from posearena.inference.two_stage import TwoStageEstimator
+
 SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
 MAX_INPUT_SIZE = 4096
+STAGES = ("prepare", "network", "decode", "detect", "refine")
+
+Output = TypeVar("Output")
 
 
 class Detection(NamedTuple):
-    """One image's poses and, from a bottom-up model, the candidates that they were made of."""
+    """One image's poses, a bottom-up model's candidates, and any (N, 5) boxes that were used."""
 
     poses: Poses
     candidates: Candidates | None = None
+    boxes: np.ndarray | None = None
+
+
+class Shot(NamedTuple):
+    """An (H, W, 3) image, any (N, 5) person boxes and scores, and the (4,) box to look at."""
+
+    image: np.ndarray
+    boxes: np.ndarray | None
+    view: np.ndarray
 
 
 class Prepared(NamedTuple):
@@ -35,6 +53,12 @@ class Prepared(NamedTuple):
     pixels: np.ndarray
     warp: Affine
     boxes: np.ndarray | None
+
+
+def padded(width: float, height: float) -> tuple[int, int]:
+    """The least size that holds this one and that every trunk can take."""
+    width, height = np.ceil(np.rint([width, height]).clip(1) / SIZE_MULTIPLE) * SIZE_MULTIPLE
+    return int(width), int(height)
 
 
 @dataclass(eq=False)
@@ -46,13 +70,24 @@ class Estimator(ABC):
         input_size: An image's longer side is scaled to this many pixels.
         precision: `auto`, or one of Lightning's names.
         batch_size: The most images in one pass of the network.
+        testing: By default one plain pass. Change it with `tested`.
+        detector: Finds person boxes where none are given.
+        refiner: A single-person network that takes a second look at each pose.
     """
+
+    takes_boxes: ClassVar[bool] = True
+    """Whether person boxes go to the network. If not, they filter its poses."""
+    needs_boxes: ClassVar[bool] = False
+    finds_joints: ClassVar[bool] = True
 
     network: Any
     skeleton: Skeleton
     input_size: int
     precision: str = "auto"
     batch_size: int = 4
+    testing: Testing = field(default=Testing(mirror=False), kw_only=True)
+    detector: "Detector | None" = field(default=None, kw_only=True)
+    refiner: "TwoStageEstimator | None" = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not SIZE_MULTIPLE <= self.input_size <= MAX_INPUT_SIZE:
@@ -60,7 +95,7 @@ class Estimator(ABC):
         self.device = next(self.network.parameters()).device
         self.precision = choose_precision(self.precision, self.device)
         self.seconds: dict[str, float] = defaultdict(float)
-        """The time spent in each stage so far."""
+        """The time spent in each of the `STAGES` so far."""
 
     @abstractmethod
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> Iterable[Any]:
@@ -69,6 +104,36 @@ class Estimator(ABC):
     @abstractmethod
     def decode(self, output: Any) -> Detection:
         """One image's output to poses, in input pixels."""
+
+    @property
+    def abilities(self) -> set[str]:
+        """The settings of `Testing` that this paradigm follows, besides the input size."""
+        return set()
+
+    @property
+    def networks(self) -> nn.ModuleList:
+        """All that it runs in this process: its own, its refiner's and its detector's."""
+        refiner = [self.refiner.network] if self.refiner else []
+        detector = self.detector.networks if self.detector else []
+        return nn.ModuleList([self.network, *refiner, *detector])
+
+    def tested(self, testing: Testing) -> Self:
+        """This network under other settings. Its module, not this, chooses among decoders."""
+        unpaired = self.skeleton.unpaired
+        # A recipe may ask all its models to mirror, the detectors among them.
+        if testing.mirror is None or not self.finds_joints:
+            testing = replace(testing, mirror="mirror" in self.abilities and not unpaired)
+        if unmet := testing.unusual().keys() - self.abilities - {"input_size", "decoder"}:
+            raise InputError(f"testing.{min(unmet)} does not apply to this kind of model")
+        if testing.mirror and unpaired:
+            raise InputError(f"poses cannot be mirrored, since {unpaired[0]} has no other side")
+        size = self.input_size if testing.input_size is None else testing.input_size
+        return replace(self, testing=testing, input_size=size)
+
+    def chosen_stage(self, stages: Sequence[Output]) -> Output:
+        if (number := self.testing.stage or len(stages)) > len(stages):
+            raise InputError(f"testing.stage is {number}, but the network has only {len(stages)}")
+        return stages[number - 1]
 
     def __call__(
         self, images: Iterable[np.ndarray], boxes: Iterable[np.ndarray] | None = None
@@ -87,63 +152,90 @@ class Estimator(ABC):
             boxes: Each image's (N, 5) person boxes and scores, to use in place of a detector.
             views: Each image's (4,) box to look at, in place of the whole image.
         """
-        nothing = repeat(None)
-        prepared = map(
-            self.prepare,
-            images,
-            nothing if boxes is None else boxes,
-            nothing if views is None else views,
-        )
+        if self.needs_boxes and boxes is None and self.detector is None:
+            raise InputError("a two-stage model needs person boxes: give --detector or --boxes")
+        given = (repeat(None) if each is None else each for each in (boxes, views))
+        shots = map(self._shot, images, *given)
         # Padding to a common shape would make an image's poses depend on its neighbours.
-        for _, alike in groupby(prepared, lambda item: item.pixels.shape):
+        for _, alike in groupby(shots, lambda shot: self.framing(shot.view)[1]):
             while batch := list(islice(alike, self.batch_size)):
-                yield from self._detect(batch)
+                yield from map(self._corrected, batch, self.estimate(batch))
 
     def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:
         """The warp that scales a (4,) box to the input, and the input's padded size."""
         extent = view[2:] - view[:2]
         scale = self.input_size / extent.max()
-        width, height = np.ceil(np.rint(scale * extent).clip(1) / SIZE_MULTIPLE) * SIZE_MULTIPLE
         to_corner = Affine(np.column_stack([np.eye(2), -view[:2]]))
-        return to_corner.then(Affine.zoom(scale, scale)), (int(width), int(height))
+        return to_corner.then(Affine.zoom(scale, scale)), padded(*scale * extent)
 
     def prepare(
         self, image: np.ndarray, boxes: np.ndarray | None = None, view: np.ndarray | None = None
     ) -> Prepared:
-        if image.dtype != np.uint8 or image.shape[2:] != (3,):
-            raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
-        with self._stage("prepare"):
-            warp, size = self.framing(
-                np.array([0, 0, *image.shape[1::-1]]) if view is None else view
-            )
-            if boxes is not None:
-                boxes = np.column_stack([warp.boxes(boxes[:, :4]), boxes[:, 4]])
-            return Prepared(warp.image(image, size), warp, boxes)
+        warp, size = self.framing(_whole(image) if view is None else view)
+        if boxes is not None:
+            boxes = np.column_stack([warp.boxes(boxes[:, :4]), boxes[:, 4]])
+        return Prepared(warp.image(image, size), warp, boxes)
 
     @torch.inference_mode()
-    def _detect(self, batch: list[Prepared]) -> list[Detection]:
-        with self._stage("prepare"):
-            images = torch.from_numpy(np.stack([item.pixels for item in batch])).to(self.device)
-            boxes = [
-                torch.tensor(item.boxes, dtype=torch.float32, device=self.device)
-                for item in batch
-                if item.boxes is not None
-            ]
-        dtype = AUTOCAST_TYPES[self.precision]
-        with self._stage("network"), torch.autocast(self.device.type, dtype, dtype is not None):
-            outputs = list(self.run_network(images, boxes or None))
-        found = []
-        with self._stage("decode"), torch.autocast(self.device.type, enabled=False):
+    def estimate(self, shots: list[Shot]) -> list[Detection]:
+        """Prepare, network and decode, for images whose inputs have one shape."""
+        with self.stage("prepare"):
+            batch = [self.prepare(*shot) for shot in shots]
+        outputs, found = self.outputs(shots, batch), []
+        with self.stage("decode"):
             for output, item in zip(outputs, batch, strict=True):
-                (poses, candidates), back = self.decode(output), item.warp.inverse()
+                (poses, candidates, _), back = self.decode(output), item.warp.inverse()
                 candidates = None if candidates is None else back.candidates(candidates)
                 found.append(Detection(back.poses(poses), candidates))
         return found
 
+    def outputs(self, shots: list[Shot], batch: list[Prepared]) -> list[Any]:
+        """What `decode` takes, for each image."""
+        with self.stage("prepare"):
+            images = self.on_device(item.pixels for item in batch)
+            boxes = [
+                torch.tensor(item.boxes, dtype=torch.float32, device=self.device)
+                for item in batch
+                if item.boxes is not None and self.takes_boxes
+            ]
+        with self.stage("network"):
+            return list(self.run_network(images, boxes or None))
+
+    def on_device(self, images: Iterable[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(list(images))).to(self.device)
+
     @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
+    def stage(self, name: str) -> Iterator[None]:
+        """Time one of the `STAGES`. Only the network's runs in reduced precision."""
+        start, dtype = time.perf_counter(), AUTOCAST_TYPES[self.precision]
+        with torch.autocast(self.device.type, dtype, name == "network" and dtype is not None):
+            yield
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         self.seconds[name] += time.perf_counter() - start
+
+    def _shot(self, image: np.ndarray, boxes: np.ndarray | None, view: np.ndarray | None) -> Shot:
+        if image.dtype != np.uint8 or image.shape[2:] != (3,):
+            raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+        if boxes is None and self.detector is not None:
+            with self.stage("detect"):
+                (boxes,) = self.detector([image])
+        return Shot(image, boxes, _whole(image) if view is None else view)
+
+    def _corrected(self, shot: Shot, found: Detection) -> Detection:
+        poses, candidates, _ = found
+        if shot.boxes is not None and not self.takes_boxes:
+            with self.stage("decode"):
+                poses = supported(poses, shot.boxes)
+        if self.refiner is not None:
+            with self.stage("refine"):
+                rows, boxes = refinable(poses)
+                second = self.refiner.poses_in(shot.image, np.insert(boxes, 4, 1, axis=1))
+                second = second.converted(self.refiner.skeleton, self.skeleton)
+                # The joints have moved, so a tracker could not find them among the candidates.
+                poses, candidates = refined(poses, rows, second, self.skeleton), None
+        return Detection(poses, candidates, shot.boxes)
+
+
+def _whole(image: np.ndarray) -> np.ndarray:
+    return np.array([0, 0, *image.shape[1::-1]])

@@ -1,14 +1,14 @@
 """The estimator of Mask R-CNN."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from posearena.decoders.single_person import decode_regions
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.scan import find_peaks
+from posearena.inference.regions import poses_of_logits
+from posearena.inference.views import unmirrored
 from posearena.networks.rcnn import Detections, keypoint_regions
 
 
@@ -18,16 +18,27 @@ class RCNNEstimator(Estimator):
 
     sigma: float = field(kw_only=True)
 
+    @property
+    def abilities(self) -> set[str]:
+        return {"mirror"}
+
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Detections]:
-        return self.network(images, boxes)
+        found = self.network(images, boxes)
+        if not self.testing.mirror:
+            return found
+        # The mirrored image is not searched again. Its keypoint head looks in the same boxes.
+        mirrored = [
+            torch.column_stack([each.boxes[:, [2, 1, 0, 3]], each.scores]) for each in found
+        ]
+        for rows in mirrored:
+            rows[:, 0:4:2] = images.shape[2] - 1 - rows[:, 0:4:2]
+        return [
+            first._replace(logits=(first.logits + unmirrored(second.logits, self.skeleton)) / 2)
+            for first, second in zip(found, self.network(images.flip(2), mirrored), strict=True)
+        ]
 
     def decode(self, output: Detections) -> Detection:
-        logits = output.logits.flatten(0, 1)
-        # Scaled so that a map as sharp as its target peaks at 1.
-        maps = logits.flatten(1).softmax(1).view_as(logits) * (2 * math.pi * self.sigma**2)
-        boxes, regions, scores = (
-            values.cpu().double().numpy()
-            for values in (output.boxes, keypoint_regions(output.boxes), output.scores)
-        )
-        poses = decode_regions(find_peaks(maps, 0, 1), output.logits.shape, regions, scores)
-        return Detection(replace(poses, boxes=boxes)[np.argsort(-poses.scores, kind="stable")])
+        boxes = torch.column_stack([output.boxes, output.scores]).cpu().double().numpy()
+        regions = keypoint_regions(output.boxes).cpu().double().numpy()
+        poses = poses_of_logits(output.logits, self.sigma, regions, boxes)
+        return Detection(poses[np.argsort(-poses.scores, kind="stable")])

@@ -81,9 +81,11 @@ def track_table(
 
 
 def detected(
-    estimator: Estimator, images: Iterable[np.ndarray], boxes: Iterable[np.ndarray] | None = None
+    estimator: Estimator, images: Iterable[np.ndarray], boxes: Sequence[np.ndarray] | None = None
 ) -> Iterator[Frame]:
     """All that the estimator can tell a tracker about each image."""
+    if not estimator.finds_joints:
+        raise InputError("this model finds boxes alone; give it as another model's --detector")
     waiting: deque[np.ndarray] = deque()  # `tee` would free the images only 57 at a time.
 
     def held(image: np.ndarray) -> np.ndarray:
@@ -91,8 +93,11 @@ def detected(
         return image
 
     given: Iterable[np.ndarray | None] = repeat(None) if boxes is None else boxes
-    for found, own in zip(estimator.stream(map(held, images)), given, strict=False):
-        yield Frame(found.poses, found.candidates, waiting.popleft(), own)
+    # Given boxes are the tracker's. They go to the model too only if it cannot do without.
+    stream = estimator.stream(map(held, images), boxes if estimator.needs_boxes else None)
+    for found, own in zip(stream, given, strict=False):
+        seen = found.boxes if own is None else own
+        yield Frame(found.poses, found.candidates, waiting.popleft(), seen)
 
 
 def fit_to_model(

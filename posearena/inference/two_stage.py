@@ -1,7 +1,5 @@
 """The estimator of the two-stage model: a single-person network, run on each person's box."""
 
-import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from posearena.decoders.single_person import decode_regions, suppress_poses
-from posearena.errors import InputError
-from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.hardware import AUTOCAST_TYPES
-from posearena.inference.scan import find_peaks
+from posearena.decoders.single_person import suppress_poses
+from posearena.inference.estimator import Detection, Estimator, Shot
+from posearena.inference.regions import poses_of_logits
+from posearena.inference.views import unmirrored
 from posearena.structures import Poses
 from posearena.structures.geometry import Affine
 
@@ -54,46 +51,51 @@ class TwoStageEstimator(Estimator):
         max_oks: A pose that is more like a better one than this is dropped.
     """
 
+    needs_boxes = True
+
     size: tuple[int, int] = field(kw_only=True)
     sigma: float = field(kw_only=True)
     min_score: float = field(kw_only=True)
     max_oks: float = field(kw_only=True)
 
-    def stream(
-        self,
-        images: Iterable[np.ndarray],
-        boxes: Iterable[np.ndarray] | None = None,
-        views: Iterable[np.ndarray] | None = None,
-    ) -> Iterator[Detection]:
-        if boxes is None:
-            raise InputError("a two-stage model needs person boxes: give --boxes or --detector")
-        for image, given in zip(images, boxes, strict=True):
-            yield self._estimate(image, given[given[:, 4] >= self.min_score])
+    @property
+    def abilities(self) -> set[str]:
+        return {"mirror", "stage"}
+
+    def estimate(self, shots: list[Shot]) -> list[Detection]:
+        found = []
+        for image, boxes, _ in shots:
+            assert boxes is not None
+            poses = self.poses_in(image, boxes[boxes[:, 4] >= self.min_score])
+            with self.stage("decode"):
+                found.append(Detection(suppress_poses(poses, self.skeleton, self.max_oks)))
+        return found
 
     @torch.inference_mode()
-    def _estimate(self, image: np.ndarray, boxes: np.ndarray) -> Detection:
+    def poses_in(self, image: np.ndarray, boxes: np.ndarray) -> Poses:
+        """One pose for each of (N, 5) boxes and scores, in their order."""
         if not len(boxes):
-            return Detection(Poses.empty(len(self.skeleton)))
-        with self._stage("prepare"):
+            return replace(Poses.empty(len(self.skeleton)), boxes=boxes[:, :4])
+        with self.stage("prepare"):
             warps = [region_warp(r, self.size) for r in person_regions(boxes[:, :4], self.size)]
-            crops = torch.from_numpy(np.stack([warp.image(image, self.size) for warp in warps]))
-        dtype = AUTOCAST_TYPES[self.precision]
-        with self._stage("network"), torch.autocast(self.device.type, dtype, dtype is not None):
-            passes = crops.to(self.device).split(CROPS_PER_PASS)
-            logits = torch.cat([self.run_network(some, None) for some in passes])
-        with self._stage("decode"), torch.autocast(self.device.type, enabled=False):
-            return self.decode(People(boxes, logits))
+            crops = self.on_device(warp.image(image, self.size) for warp in warps)
+        with self.stage("network"):
+            logits = torch.cat([self._both_ways(some) for some in crops.split(CROPS_PER_PASS)])
+        with self.stage("decode"):
+            return self.decode(People(boxes, logits)).poses
+
+    def _both_ways(self, crops: Tensor) -> Tensor:
+        logits = self.run_network(crops, None)
+        if not self.testing.mirror:
+            return logits
+        return (logits + unmirrored(self.run_network(crops.flip(2), None), self.skeleton)) / 2
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> Tensor:
         """(N, K, H, W) logits of N crops."""
-        return self.network(images)[-1].to(torch.float32, memory_format=torch.contiguous_format)
+        logits: Tensor = self.chosen_stage(self.network(images))
+        return logits.to(torch.float32, memory_format=torch.contiguous_format)
 
     def decode(self, output: People) -> Detection:
-        logits, boxes = output.logits.flatten(0, 1), output.boxes[:, :4]
-        # Scaled so that a map as sharp as its target peaks at 1.
-        maps = logits.flatten(1).softmax(1).view_as(logits) * (2 * math.pi * self.sigma**2)
-        regions = person_regions(boxes, self.size)
-        poses = decode_regions(
-            find_peaks(maps, 0, 1), output.logits.shape, regions, output.boxes[:, 4]
-        )
-        return Detection(suppress_poses(replace(poses, boxes=boxes), self.skeleton, self.max_oks))
+        """One pose for each box, in their order and in the image's pixels."""
+        regions = person_regions(output.boxes[:, :4], self.size)
+        return Detection(poses_of_logits(output.logits, self.sigma, regions, output.boxes))

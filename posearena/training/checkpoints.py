@@ -2,28 +2,32 @@
 
 import pickle
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import entry_points
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, NamedTuple, Self, get_type_hints
 
 import msgspec
+import numpy as np
 import torch
 
 from posearena import __version__
 from posearena.errors import InputError
 from posearena.files import write_bytes
 from posearena.formats.jsonfiles import naming
-from posearena.inference import Estimator
+from posearena.inference import Estimator, Testing
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules import Optimizer, PoseModule
+from posearena.lightning_modules.bottom_up import BottomUpModule
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
-from posearena.training.settings import Model
+from posearena.training.migration import upgraded
+from posearena.training.settings import Model, Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PLUGINS = "posearena.plugins"
 
 
@@ -65,6 +69,12 @@ class Checkpoint:
     skeleton: Skeleton
     input_size: int
     state_dict: dict[str, Any]
+    testing: Testing = field(default_factory=Testing)
+
+    @classmethod
+    def planned(cls, run: Run, skeleton: Skeleton) -> Self:
+        """What a run will save, but with no weights."""
+        return cls(run.model, run.trunk, skeleton, run.data.input_size, {}, run.final_testing)
 
     def header(self) -> dict[str, Any]:
         """All but the weights, as plain values."""
@@ -85,9 +95,10 @@ class Checkpoint:
         try:
             content = torch.load(path, "cpu", weights_only=True)
             if content["format_version"] <= FORMAT_VERSION:
-                return msgspec.convert(content, cls)
+                return msgspec.convert(upgraded(content), cls)
         except (
             pickle.PickleError,
+            AttributeError,
             RuntimeError,
             OSError,
             EOFError,
@@ -98,26 +109,48 @@ class Checkpoint:
             raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
         raise InputError(f"{path} was written by a later posearena; upgrade to open it")
 
-    def module(self) -> PoseModule:
+    def module(self, trained: bool = True) -> PoseModule:
+        """The module in evaluation mode. Unless `trained`, its weights are random."""
         trunk = replace(self.trunk, pretrained=False)
         try:
             module = build_module(self.model, self.skeleton, trunk, Optimizer())
-            module.load_state_dict(self.state_dict)
+            if trained:
+                module.load_state_dict(self.state_dict)
         except (RuntimeError, TypeError) as error:
             raise InputError(
                 f"the checkpoint does not fit the network it names: {error}"
             ) from error
         return module.eval()
 
+    def estimator(self, module: PoseModule, precision: str = "auto") -> Estimator:
+        """The estimator of this checkpoint's `module`, under its `testing`."""
+        if (name := self.testing.decoder) is not None:
+            if not isinstance(module, BottomUpModule):
+                raise InputError("testing.decoder does not apply to this kind of model")
+            module.choose_decoder(name)
+        estimator = module.estimator(self.input_size, precision).tested(self.testing)
+        if self.testing.stage:  # Only a pass shows how many stages there are.
+            estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
+        return estimator
 
-def load_estimator(
-    checkpoint: Path | str,
-    input_size: int | None = None,
+
+class Opened(NamedTuple):
+    """A model's estimator and, unless it is ready-made, the checkpoint and module behind it."""
+
+    estimator: Estimator
+    saved: Checkpoint | None = None
+    module: PoseModule | None = None
+
+
+def open_checkpoint(
+    path: Path | str,
+    testing: Mapping[str, Any],
     precision: str = "auto",
     device: torch.device | str | None = None,
-) -> Estimator:
-    """A trained model, ready to predict. By default it runs at the size that it was trained for."""
-    saved = Checkpoint.load(Path(checkpoint))
-    with naming(Path(checkpoint)):
+) -> Opened:
+    """`testing` is laid over the checkpoint's own."""
+    saved = Checkpoint.load(Path(path))
+    saved = replace(saved, testing=saved.testing.changed(testing))
+    with naming(Path(path)):
         module = saved.module().to(device or device_for())
-    return module.estimator(input_size or saved.input_size, precision)
+        return Opened(saved.estimator(module, precision), saved, module)

@@ -15,15 +15,18 @@ from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.images import read_listed_image
+from posearena.inference import Testing
 from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
 from posearena.progress import with_progress
 from posearena.structures import Skeleton
 from posearena.training.callbacks import Point, Saving
-from posearena.training.checkpoints import Checkpoint, build_module, load_estimator
+from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.data import DataFolders, find_data, labels_hash, require_usable
 from posearena.training.folder import Record, RunFolder
+from posearena.training.loading import load_estimator
 from posearena.training.loggers import new_run_id, wandb_run
+from posearena.training.proposals import with_proposals
 from posearena.training.ranks import Ranks
 from posearena.training.relabel import joints_to_fill, read_relabelled, relabel, write_relabelled
 from posearena.training.settings import Run
@@ -37,27 +40,31 @@ class Curriculum:
     def __init__(
         self, name: str, run: Run, data: DataFolders, folder: RunFolder, ranks: Ranks
     ) -> None:
-        self.name, self.run, self.folder, self.ranks = name, run, folder, ranks
-        self.stages = run.curriculum
+        self.name, self.folder, self.ranks = name, folder, ranks
         with ranks.leader_first():
             folders = find_data(run, data, folder.path)
         self.labels = {key: read_split(path, "train") for key, path in folders.items()}
-        judged = {stage.validated_on for stage in self.stages}
+        judged = {stage.validated_on for stage in run.curriculum}
         self.truths = {key: read_split(folders[key], "val") for key in judged}
         for split, tables in ("training", self.labels), ("validation", self.truths):
             for key, labels in tables.items():
                 require_usable(labels, f"{folders[key]}: the {split} split")
         hashes = {key: labels_hash(labels) for key, labels in self.labels.items()}
-        folder.check(run, hashes)
+        self.run = folder.admit(run, hashes)
+        self.stages = self.run.curriculum
         self.record = folder.read() if folder.begun else Record(run.plain(), hashes)
         self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
 
     def train(self, wandb: bool) -> None:
         unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
         if self.stages[-1] not in unfinished:
+            if self.ranks.leads:
+                self.folder.retest(self.run)
             return
         self._rehearse()
         self._begin_record(wandb)
+        context = self.run, self.folder, self.ranks, self.precision
+        self.labels = {key: with_proposals(old, key, *context) for key, old in self.labels.items()}
         with ExitStack() as stack:
             loggers: list[Logger] = [CSVLogger(self.folder.path, name="logs")]
             remote: Any = None
@@ -100,6 +107,9 @@ class Curriculum:
                 self.ranks.say("No joints are named as left and right, so mirroring swaps none.")
             if stage.frozen:
                 freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
+        if self.run.testing.unusual():
+            planned = Checkpoint.planned(self.run, skeleton)
+            planned.estimator(planned.module(trained=False))
 
     def _begin_record(self, wandb: bool) -> None:
         record, ranks = self.record, self.ranks
@@ -124,7 +134,10 @@ class Curriculum:
             load = partial(read_listed_image, labels)
             # Only images that have a person to match are worth a look.
             rows = sorted(set(labels.people.image[labels.people.posed].tolist()))
-            found = ranks.share(rows, lambda some: model(map(load, some)))
+            boxes = labels.true_boxes() if model.needs_boxes else None
+            found = ranks.share(
+                rows, lambda some: model(map(load, some), boxes and [boxes[row] for row in some])
+            )
             found = with_progress(found, f"Relabelling {settings.dataset}", len(rows))
             table = relabel(labels, found, model.skeleton, settings)
             if ranks.leads:
@@ -149,7 +162,9 @@ class Curriculum:
         verb = "Resuming" if state.exists() else "Training"
         self.ranks.say(f"{verb} {title} for {stage.budget} on {record.hardware}, {self.precision}")
         settings = run.trainer | self.ranks.settings | {"precision": self.precision}
-        model = Checkpoint(run.model, run.trunk, data.skeleton, run.data.input_size, {})
+        # An earlier stage's model may label data, and `testing` must not change what is learnt.
+        testing = run.final_testing if stage == self.stages[-1] else Testing(mirror=False)
+        model = replace(Checkpoint.planned(run, data.skeleton), testing=testing)
         saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
             title, module, data, stage.budget, settings, loggers, start, saving

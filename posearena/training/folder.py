@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,12 @@ from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.training.callbacks import Point
-from posearena.training.recipes import flatten
+from posearena.training.checkpoints import Checkpoint
+from posearena.training.migration import upgraded
+from posearena.training.recipes import blaming, flatten, parse_run
 from posearena.training.settings import Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # These decide where and how a run goes on, not what it learns.
 FREE_TO_CHANGE = {
     "data.workers",
@@ -39,6 +41,10 @@ class Record:
     samples: int = 0
     train_seconds: float = 0.0
     history: list[Point] = field(default_factory=list)
+
+    def full_recipe(self) -> dict[str, Any]:
+        """`recipe`, with the settings that were added since it was stored as they were then."""
+        return parse_run(upgraded(self.recipe)).plain()
 
 
 class RunFolder:
@@ -82,19 +88,23 @@ class RunFolder:
     def write(self, record: Record) -> None:
         write_json(self._record, record, indent=1)
 
-    def check(self, run: Run, data_hashes: dict[str, str]) -> None:
-        """Refuse to mix this run with different work that the folder already holds."""
+    def admit(self, run: Run, data_hashes: dict[str, str]) -> Run:
+        """The run as it goes on here. It is refused if the folder holds different work."""
         if not self.begun:
-            return
+            return run
         advice = "Choose another --out, or delete that folder."
         if not self._record.exists():
             raise InputError(f"{self.path} holds a checkpoint with no run.json. {advice}")
         record = self.read()
-        before, now = _settings(record.recipe), _settings(run.plain())
+        recipe = record.recipe
+        if recipe.get("model", {}).get("class_path") == run.model.class_path:
+            with blaming(self._record):
+                run, recipe = _as_begun(run, record)
+        before, now = _settings(recipe), _settings(run.plain())
         changes = [
             f"{key} was {before.get(key)} and is now {now.get(key)}"
             for key in sorted((before | now).keys() - FREE_TO_CHANGE)
-            if before.get(key) != now.get(key)
+            if before.get(key) != now.get(key) and not key.startswith("testing.")
         ]
         changes += [
             f"the training labels of {name} have changed"
@@ -103,6 +113,28 @@ class RunFolder:
         ]
         if changes:
             raise InputError(f"{self.path} holds another run: {'; '.join(changes)}. {advice}")
+        return run
+
+    def retest(self, run: Run) -> None:
+        """Give the finished model the run's `testing`, which needs no new training."""
+        if (saved := Checkpoint.load(self.model)).testing != run.final_testing:
+            saved = replace(saved, testing=run.final_testing)
+            saved.estimator(saved.module())  # It must not be left with settings that it refuses.
+            saved.save(self.model)
+
+
+def _as_begun(run: Run, record: Record) -> tuple[Run, dict[str, Any]]:
+    """The run and the recorded recipe, both with the old value of any setting that is newer.
+
+    A run that asks for something other than such a setting's default keeps what it asks for.
+    """
+    now = dict(flatten(run.plain()))
+    if not (newer := now.keys() - dict(flatten(record.recipe)).keys()):
+        return run, record.recipe
+    recipe = record.full_recipe()
+    then, defaults = dict(flatten(recipe)), dict(flatten(parse_run(record.recipe).plain()))
+    kept = {key: then[key] for key in newer & defaults.keys() if now[key] == defaults[key]}
+    return parse_run(run.plain(), kept), recipe
 
 
 def _settings(recipe: dict[str, Any]) -> dict[str, Any]:

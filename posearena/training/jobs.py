@@ -32,7 +32,10 @@ def train_all(runs: Mapping[str, Run], data: DataFolders, out: Path, wandb: bool
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
     hash_of = cache(lambda folder: labels_hash(read_split(folder, "train")))
     for name, run in runs.items():
-        RunFolder(out / name).check(run, {k: hash_of(path) for k, path in datasets[name].items()})
+        folder = RunFolder(out / name)
+        run = folder.admit(run, {key: hash_of(path) for key, path in datasets[name].items()})
+        if folder.model.exists():
+            folder.retest(run)
         build_module(run.model, COCO, replace(run.trunk, pretrained=False), run.optimizer)
     for name, run in runs.items():
         if not RunFolder(out / name).model.exists():

@@ -20,6 +20,7 @@ SHIPPED = Path(str(files("posearena") / "configs"))
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}
 # Another trunk or model does not inherit the arguments of the one that it replaces.
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
+FOR_COMPARING = ("checkpoints", "results", "variants")
 MAX_RECIPE_BYTES = 1_000_000
 
 
@@ -66,17 +67,18 @@ def runs_of(
     `overrides` have dotted keys and come last: `budget.minutes` is for every model, and
     `models.gpn.budget.minutes` for one.
     """
-    shared, general = dict(content), dict(overrides or {})
+    shared = {key: value for key, value in content.items() if key not in FOR_COMPARING}
+    general = dict(overrides or {})
     with blaming(recipe):
         entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
         if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
             raise InputError("`models` maps each name to that model's settings")
         entries = {str(name): entry for name, entry in entries.items()}
         check_names(list(entries))
-        own = {name: _take(general, f"models.{name}.") for name in entries}
+        own = {name: take(general, f"models.{name}.") for name in entries}
         if unknown := [key for key in general if key.startswith("models.")]:
             raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
-        return {name: _parse(shared, entries[name], general, own[name]) for name in entries}
+        return {name: parse_run(shared, entries[name], general, own[name]) for name in entries}
 
 
 @contextmanager
@@ -100,6 +102,11 @@ def _find(recipe: str | Path) -> Path:
     return path
 
 
+def beside(recipe: str | Path, source: str) -> Path:
+    """A path in a recipe is relative to it. One that is not there, such as `vitpose`, stays."""
+    return path if (path := Path(recipe).parent / source).exists() else Path(source)
+
+
 def check_names(names: list[str]) -> None:
     """A model's name is also its folder's, beside `data` and the report."""
     for name in names:
@@ -109,20 +116,13 @@ def check_names(names: list[str]) -> None:
         raise InputError("two models' names differ only in case, and would share a folder")
 
 
-def _take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
+def take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Remove the keys that have this prefix, and return them without it."""
     return {k.removeprefix(prefix): settings.pop(k) for k in list(settings) if k.startswith(prefix)}
 
 
-def _parse(*layers: Mapping[str, Any]) -> Run:
-    leaves: dict[str, Any] = {}
-    for layer in map(dict, map(flatten, layers)):
-        for key in layer:
-            if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
-                _take(leaves, budget[0])  # A budget in steps replaces one in minutes.
-        for key, arguments in ARGUMENTS_OF.items():
-            if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
-                _take(leaves, arguments)
-        leaves |= layer
+def nested(leaves: Mapping[str, Any]) -> dict[str, Any]:
+    """The tree of settings that have these dotted keys."""
     tree: dict[str, Any] = {}
     for key, value in leaves.items():
         *parents, leaf = key.split(".")
@@ -131,6 +131,21 @@ def _parse(*layers: Mapping[str, Any]) -> Run:
             if not isinstance(branch := branch.setdefault(parent, {}), dict):
                 raise InputError(f"{parent} is a single value, so there is no {key}")
         branch[leaf] = value
+    return tree
+
+
+def parse_run(*layers: Mapping[str, Any]) -> Run:
+    """Lay settings over one another, check them, and fill in the defaults."""
+    leaves: dict[str, Any] = {}
+    for layer in map(dict, map(flatten, layers)):
+        for key in layer:
+            if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
+                take(leaves, budget[0])  # A budget in steps replaces one in minutes.
+        for key, arguments in ARGUMENTS_OF.items():
+            if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
+                take(leaves, arguments)
+        leaves |= layer
+    tree = nested(leaves)
     if "stages" in tree:
         _complete_curriculum(tree)
 

@@ -23,10 +23,10 @@ from posearena.inference.annotated import predict_rows
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules.budget import Budget
 from posearena.training.callbacks import Point
-from posearena.training.checkpoints import load_estimator
 from posearena.training.curriculum import Curriculum
 from posearena.training.data import DataFolders, find_data
 from posearena.training.folder import RunFolder
+from posearena.training.loading import load_estimator
 from posearena.training.ranks import ITEMS_PER_TURN, Ranks
 from posearena.training.settings import Run
 
@@ -65,6 +65,7 @@ def measure_scaling(
     datasets = {name: str(folder) for name, folder in find_data(run, data, out).items()}
     stage = replace(run.curriculum[-1], relabel=None, easy_first=False)
     brief = replace(run, stages=[stage], budget=Budget(minutes=TRAINING_MINUTES), init=str(model))
+    brief = replace(brief, proposals=None)  # They take long to make, and change no step's cost.
     on_cpu = device_for(run.trainer.get("accelerator")).type == "cpu"
     environment = os.environ | ({"OMP_NUM_THREADS": "1"} if on_cpu else {})
     first = None
@@ -99,11 +100,12 @@ def _work(scratch: Path) -> None:
 
     (truth,) = curriculum.truths.values()
     estimator = load_estimator(job.model, None, curriculum.precision, ranks.device)
+    boxes = truth.true_boxes() if estimator.needs_boxes else None
     count = TURNS * ITEMS_PER_TURN
     rows = np.resize(truth.spread(count), count * ranks.count).tolist()
     for _ in "warm-up", "measured":
         start = time.perf_counter()
-        list(ranks.share(rows, partial(predict_rows, estimator, truth)))
+        list(ranks.share(rows, partial(predict_rows, estimator, truth, boxes=boxes)))
         inference = len(rows) / (time.perf_counter() - start)
     if ranks.leads:
         write_json(scratch / "rates.json", [training, inference])

@@ -8,6 +8,7 @@ import msgspec
 
 from posearena.datamodules import DataSettings
 from posearena.errors import InputError
+from posearena.inference import Testing
 from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.networks.trunks import Trunk
@@ -36,6 +37,27 @@ class Relabel:
     teacher: str | None = None
     min_score: float = 0.3
     min_oks: float = 0.4
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """Train a two-stage model on a detector's region proposals, in place of jittered true boxes.
+
+    Args:
+        source: A Faster or Mask R-CNN checkpoint or run folder, or an earlier model of the recipe.
+        count: How many it makes in each image.
+        min_overlap: The IoU with a person's box that a proposal must exceed.
+        per_person: The most that are kept for each, drawn at random.
+    """
+
+    source: str
+    count: int = 2000
+    min_overlap: float = 0.5
+    per_person: int = 32
+
+    def __post_init__(self) -> None:
+        if min(self.count, self.per_person) < 1 or not 0 <= self.min_overlap < 1:
+            raise InputError("proposals need counts of 1 or more, and a min_overlap from 0 to 1")
 
 
 @dataclass(frozen=True)
@@ -76,9 +98,11 @@ class Run:
     Args:
         budget: The whole of it. Stages share it in proportion to their own budgets.
         stages: A curriculum. Without one, the model trains on `data.dataset`.
+        testing: How the finished model predicts. The learning curve takes one plain pass.
         trainer: Arguments of Lightning's `Trainer`.
         init: A checkpoint to start from.
         save_seconds: How often the state is saved for resuming.
+        proposals: The boxes that a two-stage model trains on.
     """
 
     model: Model
@@ -91,6 +115,8 @@ class Run:
     seed: int = 0
     init: str | None = None
     save_seconds: float = 60.0
+    proposals: Proposals | None = None
+    testing: Testing = field(default_factory=Testing)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
@@ -123,6 +149,13 @@ class Run:
             replace(stage, budget=self.budget.share(stage.budget.amount / total))
             for stage in self.stages
         ]
+
+    @property
+    def final_testing(self) -> Testing:
+        """`testing`, but a network that never saw a mirrored picture is not shown one unasked."""
+        if self.testing.mirror is None and not self.data.augmentation.mirror:
+            return replace(self.testing, mirror=False)
+        return self.testing
 
     def plain(self) -> dict[str, Any]:
         """As JSON would hold it; also a valid recipe."""

@@ -31,7 +31,7 @@ def test_pycocotools_gives_the_reports_scores(compared, scenes):
         assert model["metrics"]["ap"] == pytest.approx(100 * oracle.stats[0], abs=1e-9)
         assert model["metrics"]["ap"] > 10
         total, *stages = model["latency_ms"].values()
-        assert total == pytest.approx(sum(stages)) and min(stages) > 0
+        assert total == pytest.approx(sum(stages)) and min(stages[:3]) > 0 == max(stages[3:])
         assert (model["steps"], model["samples"]) == (150, 150 * 16)
         assert sum(point["ap"] is not None for point in model["history"]) == 5
         assert sum(loss["cost"] for loss in model["errors"].values()) == pytest.approx(

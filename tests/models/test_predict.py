@@ -23,7 +23,7 @@ def truth(scenes):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_checkpoint_is_plain_values_and_predicts_what_was_reported(compared, truth, name):
-    assert torch.load(compared / name / "model.ckpt", weights_only=True)["format_version"] == 1
+    assert torch.load(compared / name / "model.ckpt", weights_only=True)["format_version"] == 2
     estimator = posearena.load_estimator(compared / name)
     poses = estimator(read_listed_image(truth, row) for row in range(len(truth)))
     for ours, saved in zip(
@@ -71,7 +71,7 @@ def test_a_folder_a_picture_and_a_video(compared, truth, tmp_path):
     assert len(list(read_frames(tmp_path / "drawn.mp4"))) == 6
 
 
-def test_given_boxes_replace_the_detector(compared, scenes, truth, tmp_path):
+def test_given_boxes_replace_the_detector_or_filter_people(compared, scenes, truth, tmp_path):
     listing = scenes / "annotations/person_keypoints_val.json"
     people = json.loads(listing.read_text())["annotations"][:3]
     boxes = [
@@ -82,8 +82,9 @@ def test_given_boxes_replace_the_detector(compared, scenes, truth, tmp_path):
     posearena.predict(compared / "mask-rcnn", *arguments)
     results = json.loads((tmp_path / "out.json").read_text())
     assert [result["image_id"] for result in results] == [box["image_id"] for box in boxes]
-    with pytest.raises(InputError, match="only a top-down model"):
-        posearena.predict(compared / "gpn", *arguments)
+    posearena.predict(compared / "gpn", *arguments)
+    kept = json.loads((tmp_path / "out.json").read_text())
+    assert kept and {result["image_id"] for result in kept} <= {box["image_id"] for box in boxes}
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -6,7 +6,7 @@ In place of a section that does not apply, its function returns one line that sa
 from collections.abc import Mapping
 from pathlib import Path
 
-from posearena.benchmarks.report import causes, costs, gallery, scores
+from posearena.benchmarks.report import causes, costs, gallery, scores, setups
 from posearena.benchmarks.results import Comparison
 from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
@@ -18,9 +18,11 @@ def write_report(
 ) -> None:
     parts = [
         scores.accuracy(comparison),
+        setups.setups(comparison),
         scores.tracking(comparison),
         causes.errors(comparison),
         causes.crowds(comparison),
+        setups.counting(comparison),
         causes.ceilings(comparison),
         costs.speed(comparison),
         costs.scaling(comparison),

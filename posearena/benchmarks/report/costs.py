@@ -17,6 +17,8 @@ from posearena.leaderboard.pages import (
     figure,
 )
 
+LATENCIES = ["Model", "Mean", "Prepare", "Network", "Decode", "Detect", "Refine"]
+
 
 def speed(comparison: Comparison) -> Section | str:
     if (bench := comparison.bench) is None:
@@ -27,20 +29,23 @@ def speed(comparison: Comparison) -> Section | str:
             total, *stages = astuple(model.latency_ms)
             times = total, *stages, costs.median_ms, costs.p95_ms
             latencies.append([model.name, *(figure(ms, 2) for ms in times)])
+            if model.setup and model.setup.untimed:
+                latencies[-1][LATENCIES.index("Detect")] = "untimed"
             sizes = costs.peak_bytes / 1e6, costs.flops / 1e9, (model.parameters or 0) / 1e6
             front = "yes" if model.pareto else "no"
             others.append(
                 [model.name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
             )
+    table = Table([*LATENCIES, "Median", "95th percentile"], latencies)
+    setups = [model.setup for model in comparison.models if model.setup]
+    table = table if any(setup.boxes for setup in setups) else table.without("Detect")
+    table = table if any(setup.refiner for setup in setups) else table.without("Refine")
     plot = Plots(comparison).accuracy_against_latency()
     blocks: list[Block] = [
         f"Milliseconds for one image, from pixels in memory to poses, on {bench.hardware}: over "
-        f"{counted(bench.images, 'image')}, after a warm-up on each. Prepare, network and decode "
-        "make up the mean. A top-down model's detector counts as part of its network.",
-        Table(
-            ["Model", "Mean", "Prepare", "Network", "Decode", "Median", "95th percentile"],
-            latencies,
-        ),
+        f"{counted(bench.images, 'image')}, after a warm-up on each. The stages make up the mean. "
+        "Mask R-CNN's own detector counts as part of its network.",
+        table,
         f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
         "weights included, on the image with the most people. A multiply-add is two FLOPs. A "
         "model is on the Pareto front, dashed in the plot, if no faster one scores as high.",
@@ -76,7 +81,8 @@ def scaling(comparison: Comparison) -> Section | str:
 
 
 def training(comparison: Comparison) -> Section | str:
-    if not (models := [model for model in comparison.models if model.steps]):
+    models = _networks([model for model in comparison.models if model.steps])
+    if not models:
         return "Learning curves need the record of a training run."
     rows = [
         [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
@@ -87,19 +93,37 @@ def training(comparison: Comparison) -> Section | str:
         Picture(
             f"{label} on a sample of the validation images",
             "accuracy.png",
-            plots.curves("ap", label),
+            plots.curves(models, "ap", label),
         ),
         Picture(
-            "Training loss, which is each model's own", "loss.png", plots.curves("loss", "Loss")
+            "Training loss, which is each model's own",
+            "loss.png",
+            plots.curves(models, "loss", "Loss"),
         ),
     ]
-    text = "Each model is scored with its last weights. The curves chose nothing."
+    text = "Each model is scored with its last weights. The curves are of one plain pass, "
+    text += "and chose nothing."
+    helped = [
+        f"{m.name} {figure(m.setup.helper_seconds / 60)}"
+        for m in comparison.models
+        if m.setup and m.setup.helper_seconds
+    ]
+    if helped:
+        text += f" Training their detectors and refiners took more minutes: {', '.join(helped)}."
     table = Table(["Model", "Minutes", "Steps", "Crops"], rows)
     return Section("Training", [text, table, Pictures(pictures)])
 
 
+def _networks(models: list[ModelResult]) -> list[ModelResult]:
+    """The first entry of each trained network, since its variants have the same training."""
+    firsts: dict[str, ModelResult] = {}
+    for model in models:
+        firsts.setdefault(model.setup.model if model.setup else model.name, model)
+    return list(firsts.values())
+
+
 def terms(comparison: Comparison) -> Section:
-    models = comparison.models
+    models = _networks(comparison.models)
     recorded = [model for model in models if model.steps]
     blocks: list[Block] = []
     if comparison.differences:

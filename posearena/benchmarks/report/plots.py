@@ -87,9 +87,8 @@ class Plots:
             axes.grid(False, axis="y")
         return file.getvalue()
 
-    def curves(self, field: str, title: str) -> bytes:
+    def curves(self, models: list[ModelResult], field: str, title: str) -> bytes:
         """One field of the points of each model's history."""
-        models = [model for model in self.comparison.models if model.history]
         with self._axes(models) as (axes, file):
             for model in models:
                 points = [point for point in model.history if getattr(point, field) is not None]
@@ -97,6 +96,26 @@ class Plots:
                 minutes = [point.seconds / 60 for point in points]
                 axes.plot(minutes, [getattr(point, field) for point in points], **style)
             axes.set(xlabel="Minutes of training", ylabel=title, xlim=(0, None))
+        return file.getvalue()
+
+    @staticmethod
+    def confusion(images: list[list[int]]) -> bytes:
+        """Images by true and found count. The shade is the share of its row."""
+        counts = np.array(images)
+        shares, (rows, columns) = counts / counts.sum(axis=1, keepdims=True).clip(1), counts.shape
+        with matplotlib.rc_context(STYLE | {"axes.grid": False}):
+            figure, file = Figure((3.6, 3.1), dpi=120), BytesIO()
+            axes = figure.add_axes((0.18, 0.18, 0.8, 0.8))
+            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+            for row, column in np.argwhere(counts):
+                colour = "white" if shares[row, column] > 0.55 else "black"
+                style: Any = {"ha": "center", "va": "center", "size": min(11, 110 / columns)}
+                axes.text(column, row, str(counts[row, column]), color=colour, **style)
+            step = -(-columns // 8)
+            ticks = [*range(0, columns - step, step), columns - 1]
+            axes.set_xticks(ticks, [*map(str, ticks[:-1]), f"{columns - 1}+"])
+            axes.set(xlabel="Found", ylabel="Annotated", yticks=range(0, rows, step))
+            figure.savefig(file, format="png")
         return file.getvalue()
 
     @contextmanager

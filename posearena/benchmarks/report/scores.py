@@ -9,6 +9,7 @@ from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
 from posearena.metrics.verdicts import OKS_PROTOCOLS
 
+MOST_PAIRED = 6  # Models. report.json has every pair of any number.
 KIT_NOTE = "`official` differs from `metrics` because the kit"  # These keys are not on the page.
 
 
@@ -33,12 +34,15 @@ def accuracy(comparison: Comparison) -> Section:
     notes = [note.replace(KIT_NOTE, "Total differs because the kit") for note in comparison.notes]
     blocks: list[Block] = [_basis(comparison), table, *notes, *_seeds(comparison)]
     if comparison.gaps:
-        text = "Each pair, on the same resamples. A gap is clear if its interval stays above 0. "
+        pairs, gaps = "Each pair", comparison.gaps
+        if len(models) > MOST_PAIRED:
+            pairs, gaps = "The best against each other", gaps[: len(models) - 1]
+        text = f"{pairs}, on the same resamples. A gap is clear if its interval stays above 0. "
         if any(model.seeds for model in models):
             text += "Where a model has several seeds, the interval also allows for their spread."
         else:
             text += "The intervals do not allow for luck in training; that takes several seeds."
-        blocks += [text, _gaps(comparison.gaps, {m.name: m.mean_score for m in models})]
+        blocks += [text, _gaps(gaps, {m.name: m.mean_score for m in models})]
     return Section("Accuracy", blocks)
 
 

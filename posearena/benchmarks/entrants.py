@@ -1,0 +1,132 @@
+"""A network that takes part in a comparison, loaded and ready for the truth's images."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from posearena.benchmarks.ceiling import measure_ceiling
+from posearena.benchmarks.lineup import Lineup
+from posearena.benchmarks.results import Ceiling, ModelResult, Setup
+from posearena.benchmarks.tracks import trackers_for
+from posearena.benchmarks.variants import Variant
+from posearena.formats import read_results, results_name, write_results
+from posearena.formats.coco import read_boxes
+from posearena.formats.jsonfiles import naming
+from posearena.inference.annotated import detect_rows
+from posearena.inference.hardware import device_for
+from posearena.inference.tracked import track_table
+from posearena.metrics.boxes import score_boxes
+from posearena.progress import with_progress
+from posearena.structures import Annotations, Poses
+from posearena.training.folder import Record, RunFolder
+from posearena.training.loading import open_model, with_stages
+from posearena.training.recipes import flatten
+
+
+class Entrant:
+    """`place` gives the path that the name of a model, a detector or a refiner stands for.
+
+    Attributes:
+        given: Each image's (N, 5) boxes, if they come from a file or from the truth.
+        used: The boxes of the last prediction, wherever they came from.
+    """
+
+    def __init__(
+        self, variant: Variant, place: Callable[[str], str], lineup: Lineup, truth: Annotations
+    ) -> None:
+        self.variant, self.place, self.truth = variant, place, truth
+        self.path, device = Path(place(variant.model)), device_for(lineup.accelerator)
+        bare, self.saved, self.module = open_model(
+            self.path, variant.testing, lineup.precision, device
+        )
+        with naming(self.path):
+            bare.skeleton.require_shared(truth.skeleton)
+        if detector := variant.detector:
+            detector = replace(detector, source=tuple(map(place, detector.sources)))
+        self.estimator = with_stages(bare, detector, variant.refiner and place(variant.refiner))
+        self.given: list[np.ndarray] | None = None
+        self.used: list[np.ndarray] = []
+        if variant.boxes:
+            self.given = read_boxes(Path(variant.boxes), truth)
+        elif bare.needs_boxes and not detector:
+            self.given = truth.true_boxes()
+
+    def predict(self, folder: Path) -> list[Poses]:
+        rows = range(len(self.truth))
+        stream = detect_rows(self.estimator, self.truth, rows, self.given)
+        found = list(with_progress(stream, f"Predicting with {folder.name}", len(rows)))
+        self.used = [each.boxes for each in found if each.boxes is not None]
+        return self._filed((each.poses for each in found), folder / results_name(self.truth))
+
+    def track(self, folder: Path) -> dict[str, list[Poses]]:
+        tracked = {}
+        for method, tracker in trackers_for(self.truth).items():
+            found = track_table(self.estimator, self.truth, tracker, self.given)
+            found = with_progress(
+                found, f"Tracking with {folder.name} and {method}", len(self.truth)
+            )
+            tracked[method] = self._filed(found, folder / f"{method}-{results_name(self.truth)}")
+        return tracked
+
+    def _filed(self, found: Iterable[Poses], path: Path) -> list[Poses]:
+        """The poses as read back from their result file, which is what other tools will score."""
+        write_results(path, self.truth, list(found))
+        return read_results(path, self.truth)
+
+    @property
+    def paradigm(self) -> str:
+        return "top-down" if self.module is None else self.module.paradigm
+
+    def ceiling(self, poses: list[Poses]) -> Ceiling | None:
+        if self.module is None:
+            return None
+        size, testing = self.estimator.input_size, self.estimator.testing
+        return measure_ceiling(self.module, self.truth, size, poses, testing)
+
+    def setup(self) -> Setup:
+        """How it was run. Call it after `predict`."""
+        variant, detector = self.variant, self.variant.detector
+        boxes = None if self.given is None else "file" if variant.boxes else "truth"
+        source, helpers = variant.boxes, [variant.refiner] if variant.refiner else []
+        if detector:
+            boxes, helpers = "detector", [*helpers, *detector.sources]
+            source = ", ".join(filter(None, [" + ".join(detector.sources), detector.suppression]))
+        scored = self.used and boxes != "truth"
+        records = filter(None, (_record(Path(self.place(name))) for name in helpers))
+        return Setup(
+            variant.model,
+            self.estimator.testing.unusual(),
+            boxes,
+            source,
+            score_boxes(self.truth, self.used).metrics["ap"] if scored else None,
+            variant.refiner,
+            sum(record.train_seconds for record in records),
+        )
+
+    def with_training(self, result: ModelResult) -> ModelResult:
+        """Add how the model was trained. A checkpoint on its own tells only its trunk and size."""
+        if self.saved is None:
+            return result
+        if (record := _record(self.path)) is None:
+            known = {"trunk.name": self.saved.trunk.name, "data.input_size": self.saved.input_size}
+            return replace(result, settings=known)
+        where = {"hardware": record.hardware, "precision": record.precision}
+        labels = {f"training labels of {name}": hash for name, hash in record.data_hashes.items()}
+        recipe = record.full_recipe()
+        del recipe["testing"]  # It may have changed since, and `setup` has today's.
+        return replace(
+            result,
+            train_seconds=record.train_seconds,
+            steps=record.steps,
+            samples=record.samples,
+            settings=dict(flatten(recipe)) | where | labels,
+            history=record.history,
+        )
+
+
+def _record(path: Path) -> Record | None:
+    folder = RunFolder(path if path.is_dir() else path.parent)
+    recorded = path in (folder.path, folder.model) and (folder.path / "run.json").exists()
+    return folder.read() if recorded else None

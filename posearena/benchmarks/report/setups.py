@@ -1,0 +1,63 @@
+"""The sections on how each network was run, and on how well it counts people."""
+
+from typing import Any
+
+from posearena.benchmarks.counting import MIN_SCORE
+from posearena.benchmarks.report.plots import Plots
+from posearena.benchmarks.results import Comparison, Setup
+from posearena.leaderboard.pages import Picture, Pictures, Section, Table, figure
+
+NOTHING = "none"
+
+
+def setups(comparison: Comparison) -> Section | str:
+    if not (known := {model.name: model.setup for model in comparison.models if model.setup}):
+        return "How a result file was made is not known."
+    rows = [
+        [name, s.model, _testing(s.testing), s.refiner or NOTHING, _boxes(s), figure(s.box_ap)]
+        for name, s in known.items()
+    ]
+    table = Table(["Model", "Network", "Testing", "Refiner", "Boxes", "Box AP"], rows, 5)
+    text = "How each network was run. Entries of one network share its weights."
+    if all(name == setup.model for name, setup in known.items()):
+        table, text = table.without("Network"), "How each network was run."
+    if not any(setup.refiner for setup in known.values()):
+        table = table.without("Refiner")
+    if all(setup.box_ap is None for setup in known.values()):
+        table = table.without("Box AP")
+    if any(setup.boxes for setup in known.values()):
+        text += " A top-down model finds a pose in each box. For any other, boxes filter its poses."
+    else:
+        table = table.without("Boxes")
+    return Section("Testing", [text, table])
+
+
+def _testing(settings: dict[str, Any]) -> str:
+    words = []
+    for key, value in (settings | settings.get("decoding", {})).items():
+        if key != "decoding":
+            shown = " ".join(f"{n:g}" for n in value) if key == "scales" else str(value).lower()
+            words.append(key.replace("_", " ") + f" {shown}" * (value is not True))
+    return "; ".join(words) or "one pass"
+
+
+def _boxes(setup: Setup) -> str:
+    source = "the true boxes" if setup.boxes == "truth" else setup.box_source or NOTHING
+    return source + " (untimed)" * setup.untimed
+
+
+def counting(comparison: Comparison) -> Section | str:
+    known = {model.name: model.counting for model in comparison.models if model.counting}
+    if not known:
+        return "People are not counted under a protocol for single people."
+    text = (
+        f"The number of poses that score {MIN_SCORE} or more, against the number of annotated "
+        "people. Models' scores are not calibrated alike, so the threshold suits some better."
+    )
+    rows = [[name, figure(c.exact), figure(c.squared_error, 3)] for name, c in known.items()]
+    table = Table(["Model", "Counted right, %", "Mean squared error"], rows)
+    pictures = [
+        Picture(name, f"counting-{number}.png", Plots.confusion(each.confusion))
+        for number, (name, each) in enumerate(known.items())
+    ]
+    return Section("Counting people", [text, table, Pictures(pictures, small=True)])

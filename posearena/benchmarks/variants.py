@@ -1,0 +1,87 @@
+"""The recipe's key `variants`: one trained model, entered in several ways."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from posearena.errors import InputError
+from posearena.inference import Testing
+from posearena.inference.detectors import DetectorSettings
+from posearena.inference.testing import settings_of
+from posearena.training.recipes import beside, flatten, nested
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One entry that is a network. The name of a model of the recipe stands for its checkpoint.
+
+    Args:
+        model: One of the recipe's `models` or `checkpoints`. By default, the one of the same name.
+        testing: Laid over that model's own.
+        detector: Its settings, or just its source.
+        boxes: COCO box results, in place of a detector.
+        refiner: A single-person model.
+    """
+
+    model: str
+    testing: dict[str, Any] = field(default_factory=dict)
+    detector: DetectorSettings | None = None
+    boxes: str | None = None
+    refiner: str | None = None
+
+    def __post_init__(self) -> None:
+        Testing().changed(self.testing)
+        if self.detector and self.boxes:
+            raise InputError("give either boxes or a detector")
+
+    def over(self, shared: "Variant") -> "Variant":
+        """With what is asked of all entries: that testing, and any stage that this lacks."""
+        boxed = self if self.detector or self.boxes else shared
+        testing = nested(dict(flatten(self.testing)) | dict(flatten(shared.testing)))
+        refiner = self.refiner or shared.refiner
+        return Variant(self.model, testing, boxed.detector, boxed.boxes, refiner)
+
+
+def read_variants(
+    recipe: Path | str, listed: Any, overrides: Mapping[str, Any], models: Container[str]
+) -> dict[str, Variant]:
+    """`overrides` have keys such as `NAME.testing.mirror`."""
+    if not isinstance(listed, dict) or not all(isinstance(v, dict) for v in listed.values()):
+        raise InputError("`variants` maps each name to that entry's settings")
+    variants, unused = {}, set(overrides)
+    for name, given in ((str(name), given) for name, given in listed.items()):
+        if isinstance(given.get("detector"), str | list):
+            given = given | {"detector": {"source": given["detector"]}}
+        own = {key for key in overrides if key.startswith(f"{name}.")}
+        leaves = dict(flatten(given)) | {key[len(name) + 1 :]: overrides[key] for key in own}
+        values, where = {"model": name} | nested(leaves), f"variants.{name}"
+        if isinstance(detector := values.get("detector"), dict):
+            values["detector"] = settings_of(DetectorSettings, detector, f"{where}.detector")
+        variant, unused = settings_of(Variant, values, where), unused - own
+        if variant.model not in models:
+            raise InputError(f"{where}: there is no model or checkpoint named {variant.model}")
+        if name in models and variant.model != name:
+            raise InputError(f"{where} has the name of another model than its own")
+        variants[name] = _located(variant, recipe, models)
+    if unused:
+        raise InputError(f"variants.{min(unused)} names none of the variants")
+    return variants
+
+
+def _located(variant: Variant, recipe: Path | str, models: Container[str]) -> Variant:
+    def place(source: str) -> str:
+        return source if source in models else str(beside(recipe, source))
+
+    if detector := variant.detector:
+        sources, weights = tuple(map(place, detector.sources)), detector.weights
+        detector = replace(detector, source=sources, weights=weights and place(weights))
+    boxes, refiner = (path and place(path) for path in (variant.boxes, variant.refiner))
+    return replace(variant, detector=detector, boxes=boxes, refiner=refiner)
+
+
+def entered(models: list[str], variants: dict[str, Variant]) -> dict[str, Variant]:
+    """Each model that no variant is made of or refined by, and each variant after its model."""
+    used = {name for variant in variants.values() for name in (variant.model, variant.refiner)}
+    entries = {name: Variant(name) for name in models if name not in used} | variants
+    return dict(sorted(entries.items(), key=lambda entry: models.index(entry[1].model)))

@@ -1,0 +1,24 @@
+import argparse
+
+from posearena.cli.inference import (
+    DETECTOR,
+    add_detector_settings,
+    add_precision,
+    detector_settings,
+)
+
+
+def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    add = parser.add_argument
+    add("detector", nargs="+", metavar="DETECTOR", help=DETECTOR)
+    add("source", metavar="ANNOTATIONS", help="a file that lists images, or a dataset's folder")
+    add("--out", required=True, metavar="FILE", help="COCO box results, as --boxes takes them")
+    add("--images", metavar="DIR", help="where the annotation file's images are")
+    add_detector_settings(parser, arguments)
+    add_precision(parser)
+    options = parser.parse_args(arguments)
+    from posearena.training.detectors import detect
+
+    settings = detector_settings(options)
+    assert settings
+    detect(settings, options.source, options.out, options.images, options.precision)

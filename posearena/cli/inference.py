@@ -1,0 +1,84 @@
+"""The options that say how a trained model is run: testing settings, detector and refiner."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from posearena.cli.options import add_dotted
+from posearena.errors import InputError
+
+if TYPE_CHECKING:
+    from posearena.inference.detectors import DetectorSettings
+
+MODEL = "a model.ckpt, the folder that holds it, `keypoint-rcnn` or `vitpose`"
+DETECTOR = "an R-CNN's checkpoint (several make an ensemble), hf:NAME, or an MMDetection config"
+
+
+def add_precision(parser: argparse.ArgumentParser) -> None:
+    text = "auto, bf16-mixed, 16-mixed or 32-true"
+    parser.add_argument("--precision", default="auto", metavar="P", help=text)
+
+
+def add_detector_settings(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument(
+        "--suppression", choices=("nms", "linear", "gaussian"),
+        help="of the detector's boxes; the last two are Soft-NMS. Its other settings are given as "
+        "in --detector.min_score 0.3",
+    )  # fmt: skip
+    add_dotted(parser, arguments, "detector")
+
+
+def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    """What `predict`, `track` and `compare` share."""
+    add = parser.add_argument
+    add(
+        "--scales", dest="testing.scales", type=float, nargs="+", metavar="X",
+        help="average a bottom-up model's maps over these multiples of the input size",
+    )  # fmt: skip
+    add(
+        "--mirror", dest="testing.mirror", action=argparse.BooleanOptionalAction,
+        help="average with the mirrored picture; by default, as the model's recipe said",
+    )  # fmt: skip
+    add("--detector", action="append", default=[], metavar="SOURCE", help=DETECTOR)
+    add_detector_settings(parser, arguments)
+    add("--refiner", metavar="MODEL", help="a single-person model that looks at each pose again")
+
+
+def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    text = "the longer side; by default, as trained"
+    parser.add_argument("--input-size", type=int, metavar="N", help=text)
+    add_precision(parser)
+    add_stages(parser, arguments)
+    add_dotted(parser, arguments, "testing")
+    parser.epilog = "Any testing setting can be overridden, as in --testing.decoder paf."
+
+
+def model_options(options: argparse.Namespace) -> dict[str, Any]:
+    """What `add_model_options` declares, as arguments of `load_estimator`."""
+    from posearena.inference import Testing
+    from posearena.training.recipes import nested
+
+    testing = nested(_under("testing", options))
+    Testing().changed(testing)  # An unknown key is the user's mistake.
+    own = {name: getattr(options, name) for name in ("input_size", "precision", "refiner")}
+    return own | {"detector": detector_settings(options)} | testing
+
+
+def detector_settings(options: argparse.Namespace) -> "DetectorSettings | None":
+    given = _under("detector", options)
+    given |= {"suppression": options.suppression} if options.suppression else {}
+    if not options.detector:
+        if given:
+            raise InputError(f"the detector's {min(given)} is set, but there is no --detector")
+        return None
+    from posearena.inference.detectors import DetectorSettings
+    from posearena.inference.testing import settings_of
+
+    return settings_of(DetectorSettings, given | {"source": options.detector}, "detector")
+
+
+def _under(section: str, options: argparse.Namespace) -> dict[str, Any]:
+    return {
+        key.removeprefix(f"{section}."): value
+        for key, value in vars(options).items()
+        if key.startswith(f"{section}.") and value is not None
+    }

@@ -1,0 +1,32 @@
+# Nie et al.'s ablations, all on one checkpoint, sized for a few thousand photographs and a CPU.
+trunk: {name: resnet18.a1_in1k, width: 64}
+data:
+  dataset: coco
+  input_size: 384
+  crop_size: 192
+  batch_size: 16
+budget: {minutes: 10}
+models:
+  gpn:
+    model:
+      class_path: posearena.lightning_modules.GPN
+      init_args: {stacks: 3}
+    testing: {scales: [0.7, 0.85, 1, 1.15, 1.3]}
+  refiner:
+    model:
+      class_path: posearena.lightning_modules.TwoStage
+      init_args: {size: [96, 128]}
+    data:
+      batch_size: 32
+      augmentation: {zoom: [0.8, 1.25]}
+variants:
+  full: {model: gpn, refiner: refiner}
+  no-partition: {model: gpn, refiner: refiner, testing: {decoding: {partition: false}}}
+  no-greedy-inference: {model: gpn, refiner: refiner, testing: {decoding: {inference: none}}}
+  algorithm-1: {model: gpn, refiner: refiner, testing: {decoding: {inference: one-at-a-time}}}
+  no-refinement: {model: gpn}
+  smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 256}}
+  # One scale, unmirrored and unrefined, from the last stack and from each earlier one.
+  vanilla: {model: gpn, testing: {scales: [1], mirror: false}}
+  vanilla-stack-2: {model: gpn, testing: {scales: [1], mirror: false, stage: 2}}
+  vanilla-stack-1: {model: gpn, testing: {scales: [1], mirror: false, stage: 1}}

@@ -1,0 +1,67 @@
+"""How a trained network is run. None of this changes what it learns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from posearena.errors import InputError
+
+MAX_SCALE = 4
+
+Settings = TypeVar("Settings")
+
+
+def settings_of(kind: type[Settings], values: Mapping[str, Any], name: str) -> Settings:
+    """A dataclass from plain values. `name` is its key in a recipe, for the user's mistakes."""
+    known = [each.name for each in fields(kind)]  # type: ignore[arg-type]
+    if unknown := values.keys() - known:
+        raise InputError(f"there is no {name}.{min(unknown)}, only {', '.join(known)}")
+    try:
+        return msgspec.convert(dict(values), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Testing:
+    """The recipe's key `testing`.
+
+    Args:
+        scales: Run at these multiples of the input size, and average the maps.
+        mirror: Average with a pass over the mirrored image. By default, if training mirrored too.
+        input_size: The longer side that images are scaled to. By default, the one trained for.
+        stage: Which of the network's stacks or stages to decode, from 1. By default, the last.
+        decoder: Which one, such as `paf` or `partition`, if the model has several.
+        decoding: Settings of that decoder, in place of the model's own.
+        multicut: Group that decoder's candidates by the tracker's multicut.
+    """
+
+    __test__ = False  # Not one of pytest's classes.
+
+    scales: tuple[float, ...] = (1.0,)
+    mirror: bool | None = None
+    input_size: int | None = None
+    stage: int | None = None
+    decoder: str | None = None
+    decoding: dict[str, Any] = field(default_factory=dict)
+    multicut: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.scales or not all(1 / MAX_SCALE <= each <= MAX_SCALE for each in self.scales):
+            raise InputError(f"scales are numbers from {1 / MAX_SCALE} to {MAX_SCALE}")
+        if self.stage is not None and self.stage < 1:
+            raise InputError("testing.stage counts from 1")
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """With these plain values laid over it."""
+        new = settings_of(type(self), {**vars(self), **changes}, "testing")
+        # One decoder's settings mean nothing to another.
+        kept = self.decoding if new.decoder == self.decoder else {}
+        return replace(new, decoding=kept | changes.get("decoding", {}))
+
+    def unusual(self) -> dict[str, Any]:
+        """The settings that ask for more than one plain pass."""
+        plain = vars(Testing())
+        return {key: value for key, value in vars(self).items() if value and value != plain[key]}

@@ -5,14 +5,14 @@ import os
 import pytest
 import timm
 
-from posearena.benchmarks.lineup import Lineup
+from posearena.benchmarks import compare
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.training import fit
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import SHIPPED, load_recipe
+from posearena.training.recipes import SHIPPED, load_recipe, read_recipe
 
 BRIEF = {
     "budget.steps": 2,
@@ -57,11 +57,15 @@ def assert_trained(folder):
 
 @pytest.mark.parametrize("recipe", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
 def test_every_model_of_a_shipped_recipe_takes_two_steps(recipe, every_dataset, tmp_path):
-    runs = load_recipe(recipe)
-    assert Lineup.of(recipe, {}, [], {}, {}).runs.keys() == runs.keys()
-    for name, run in runs.items():
+    overrides = {}
+    for name, run in load_recipe(recipe).items():
         fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name)
         assert_trained(tmp_path / name)
+        overrides |= {f"models.{name}.{key}": value for key, value in shrunk(run).items()}
+    # Only `compare` reads a recipe's variants. It finds the models trained, and starts no job.
+    if variants := read_recipe(recipe).get("variants"):
+        comparison = compare(recipe, tmp_path, every_dataset, overrides)
+        assert variants.keys() <= {model.name for model in comparison.models}
 
 
 @pytest.mark.skipif(not os.environ.get("POSEARENA_FULL_SIZE"), reason="set POSEARENA_FULL_SIZE")

@@ -6,6 +6,7 @@ from posearena.benchmarks.results import Ceiling
 from posearena.datamodules.crops import warp_sample
 from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
+from posearena.formats.regions import views
 from posearena.inference import Testing
 from posearena.lightning_modules import PoseModule
 from posearena.metrics.verdicts import judge
@@ -48,8 +49,8 @@ def perfect_poses(
 
 
 def _view(truth: Annotations, row: int) -> np.ndarray:
-    """The (4,) box that an estimator is shown."""
-    if truth.images.regions is not None:
-        return truth.images.regions[row]
+    """What an estimator is shown."""
+    if (known := views(truth)) is not None:
+        return known[row]
     size = truth.images.sizes[row]
     return np.append([0, 0], size if size.all() else read_listed_image(truth, row).shape[1::-1])

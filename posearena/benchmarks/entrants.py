@@ -109,7 +109,9 @@ class Entrant:
         """Add how the model was trained. A checkpoint on its own tells only its trunk and size."""
         if self.saved is None:
             return result
-        if (record := _record(self.path)) is None:
+        record = _record(self.path)
+        # Reading a recipe imports its model's class, and only the checkpoint's has been vetted.
+        if record is None or record.class_path != self.saved.model.class_path:
             known = {"trunk.name": self.saved.trunk.name, "data.input_size": self.saved.input_size}
             return replace(result, settings=known)
         where = {"hardware": record.hardware, "precision": record.precision}

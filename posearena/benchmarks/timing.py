@@ -10,6 +10,7 @@ from scipy.stats import theilslopes
 
 from posearena.benchmarks.footprint import count_flops, peak_bytes
 from posearena.benchmarks.results import Costs, Latency
+from posearena.formats import regions
 from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
 from posearena.inference.estimator import STAGES
@@ -40,7 +41,7 @@ class Stopwatch:
         more = (rows[counts[rows] == n][:IMAGES_PER_CROWD_SIZE] for n in np.unique(counts[rows]))
         self.people = {int(row): counts[row] for part in (self.sample, *more) for row in part}
         self._images = {row: read_listed_image(truth, row) for row in self.people}
-        self._views = truth.images.regions
+        self._views = regions.views(truth)
 
     def measure(
         self, estimators: Mapping[str, tuple[Estimator, Boxes]]

@@ -9,6 +9,7 @@ import numpy as np
 from posearena.structures import Annotations, Poses
 
 SCALE_PER_HEAD_SIZE = 0.04
+_PIXELS_PER_SCALE = 200
 # Pixels per unit of scale, by which the box around the centres grows.
 _REGION_MARGIN = 150
 _ANCHOR_MARGIN = 50 / 1.1714  # As the partition network's authors (Nie et al., 2018) have it.
@@ -21,6 +22,15 @@ def around(centre_boxes: np.ndarray, scales: np.ndarray) -> dict[str, np.ndarray
         "regions": centre_boxes + _REGION_MARGIN * scales[:, None] * _OUTWARDS,
         "anchors": centre_boxes + _ANCHOR_MARGIN * scales[:, None] * _OUTWARDS,
     }
+
+
+def views(truth: Annotations) -> np.ndarray | None:
+    """(I, 5) each row's region, and how tall its people are said to be, in pixels."""
+    regions, anchors = truth.images.regions, truth.images.anchors
+    if regions is None or anchors is None:
+        return regions
+    scales = (anchors[:, 0] - regions[:, 0]) / (_REGION_MARGIN - _ANCHOR_MARGIN)
+    return np.column_stack([regions, _PIXELS_PER_SCALE * scales])
 
 
 def keep_in_region(truth: Annotations, row: int, poses: Poses) -> Poses:

@@ -10,6 +10,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import keep_in_region, read_annotations
 from posearena.formats.images import read_listed_image
+from posearena.formats.regions import views
 from posearena.inference.estimator import Detection, Estimator
 from posearena.structures import Annotations, Poses
 
@@ -58,8 +59,8 @@ def detect_rows(
     estimator.skeleton.require_shared(table.skeleton)
     images = map(partial(read_listed_image, table), rows)
     given = None if boxes is None else (boxes[row] for row in rows)
-    views = None if table.images.regions is None else table.images.regions[list(rows)]
-    for row, found in zip(rows, estimator.stream(images, given, views), strict=True):
+    shown = None if (known := views(table)) is None else known[list(rows)]
+    for row, found in zip(rows, estimator.stream(images, given, shown), strict=True):
         poses = found.poses.converted(estimator.skeleton, table.skeleton)
         if estimator.finds_joints:
             poses = keep_in_region(table, row, poses)

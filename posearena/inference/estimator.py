@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
 MAX_INPUT_SIZE = 4096
+MAX_GROWTH = 4  # Input sizes that a wide group may take, to keep its people's height.
 STAGES = ("prepare", "network", "decode", "detect", "refine")
 
 Output = TypeVar("Output")
@@ -40,7 +41,7 @@ class Detection(NamedTuple):
 
 
 class Shot(NamedTuple):
-    """An (H, W, 3) image, any (N, 5) person boxes and scores, and the (4,) box to look at."""
+    """An (H, W, 3) image, any (N, 5) person boxes and scores, and the view to look at."""
 
     image: np.ndarray
     boxes: np.ndarray | None
@@ -107,7 +108,7 @@ class Estimator(ABC):
 
     @property
     def abilities(self) -> set[str]:
-        """The settings of `Testing` that this paradigm follows, besides the input size."""
+        """The settings of `Testing` that this paradigm follows, besides the image's size."""
         return set()
 
     @property
@@ -123,7 +124,8 @@ class Estimator(ABC):
         # A recipe may ask all its models to mirror, the detectors among them.
         if testing.mirror is None or not self.finds_joints:
             testing = replace(testing, mirror="mirror" in self.abilities and not unpaired)
-        if unmet := testing.unusual().keys() - self.abilities - {"input_size", "decoder"}:
+        general = {"input_size", "person_height", "decoder"}
+        if unmet := testing.unusual().keys() - self.abilities - general:
             raise InputError(f"testing.{min(unmet)} does not apply to this kind of model")
         if testing.mirror and unpaired:
             raise InputError(f"poses cannot be mirrored, since {unpaired[0]} has no other side")
@@ -150,7 +152,8 @@ class Estimator(ABC):
 
         Args:
             boxes: Each image's (N, 5) person boxes and scores, to use in place of a detector.
-            views: Each image's (4,) box to look at, in place of the whole image.
+            views: Each image's (4,) box to look at, in place of the whole image. A fifth number
+                is the height of the people there.
         """
         if self.needs_boxes and boxes is None and self.detector is None:
             raise InputError("a two-stage model needs person boxes: give --detector or --boxes")
@@ -162,9 +165,11 @@ class Estimator(ABC):
                 yield from map(self._corrected, batch, self.estimate(batch))
 
     def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:
-        """The warp that scales a (4,) box to the input, and the input's padded size."""
-        extent = view[2:] - view[:2]
+        """The warp that scales a view's box to the input, and the input's padded size."""
+        extent = view[2:4] - view[:2]
         scale = self.input_size / extent.max()
+        if self.testing.person_height and len(view) > 4:
+            scale = min(self.testing.person_height / view[4], MAX_GROWTH * scale)
         to_corner = Affine(np.column_stack([np.eye(2), -view[:2]]))
         return to_corner.then(Affine.zoom(scale, scale)), padded(*scale * extent)
 

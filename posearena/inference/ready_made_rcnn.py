@@ -41,7 +41,7 @@ class TorchvisionEstimator(Estimator):
 
     def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:
         corner = np.floor(view[:2])
-        width, height = np.ceil(view[2:] - corner).clip(1)
+        width, height = np.ceil(view[2:4] - corner).clip(1)
         return Affine(np.column_stack([np.eye(2), -corner])), (int(width), int(height))
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Found]:

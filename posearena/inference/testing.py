@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from posearena.errors import InputError
+from posearena.errors import InputError, require_positive
 
 MAX_SCALE = 4
 
@@ -32,6 +32,8 @@ class Testing:
         scales: Run at these multiples of the input size, and average the maps.
         mirror: Average with a pass over the mirrored image. By default, if training mirrored too.
         input_size: The longer side that images are scaled to. By default, the one trained for.
+        person_height: Where a dataset tells people's size, as MPII does, scale each group to make
+            them this many pixels tall, and not to fit the input size.
         stage: Which of the network's stacks or stages to decode, from 1. By default, the last.
         decoder: Which one, such as `paf` or `partition`, if the model has several.
         decoding: Settings of that decoder, in place of the model's own.
@@ -43,6 +45,7 @@ class Testing:
     scales: tuple[float, ...] = (1.0,)
     mirror: bool | None = None
     input_size: int | None = None
+    person_height: float | None = None
     stage: int | None = None
     decoder: str | None = None
     decoding: dict[str, Any] = field(default_factory=dict)
@@ -51,6 +54,8 @@ class Testing:
     def __post_init__(self) -> None:
         if not self.scales or not all(1 / MAX_SCALE <= each <= MAX_SCALE for each in self.scales):
             raise InputError(f"scales are numbers from {1 / MAX_SCALE} to {MAX_SCALE}")
+        if self.person_height is not None:
+            require_positive(person_height=self.person_height)
         if self.stage is not None and self.stage < 1:
             raise InputError("testing.stage counts from 1")
 

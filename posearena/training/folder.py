@@ -42,9 +42,15 @@ class Record:
     train_seconds: float = 0.0
     history: list[Point] = field(default_factory=list)
 
+    @property
+    def class_path(self) -> str | None:
+        return self.recipe.get("model", {}).get("class_path")
+
     def full_recipe(self) -> dict[str, Any]:
         """`recipe`, with the settings that were added since it was stored as they were then."""
-        return parse_run(upgraded(self.recipe)).plain()
+        # The parser would import any class that the trainer's settings name.
+        trainer = {"trainer": self.recipe.get("trainer", {})}
+        return parse_run(upgraded(self.recipe | {"trainer": {}})).plain() | trainer
 
 
 class RunFolder:
@@ -97,7 +103,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds a checkpoint with no run.json. {advice}")
         record = self.read()
         recipe = record.recipe
-        if recipe.get("model", {}).get("class_path") == run.model.class_path:
+        if record.class_path == run.model.class_path:
             with blaming(self._record):
                 run, recipe = _as_begun(run, record)
         before, now = _settings(recipe), _settings(run.plain())
@@ -133,7 +139,8 @@ def _as_begun(run: Run, record: Record) -> tuple[Run, dict[str, Any]]:
         return run, record.recipe
     recipe = record.full_recipe()
     then, defaults = dict(flatten(recipe)), dict(flatten(parse_run(record.recipe).plain()))
-    kept = {key: then[key] for key in newer & defaults.keys() if now[key] == defaults[key]}
+    unasked = (key for key in newer & defaults.keys() if now[key] == defaults[key])
+    kept = {key: then[key] for key in unasked if then[key] != now[key]}
     return parse_run(run.plain(), kept), recipe
 
 

@@ -8,12 +8,13 @@ import torch
 
 from posearena.datamodules.crops import warp_sample
 from posearena.errors import InputError
+from posearena.formats.regions import around, views
 from posearena.inference import Testing
 from posearena.inference.corrections import refinable, refined, supported
 from posearena.lightning_modules import TwoStage
 from posearena.networks.layers import Maps
 from posearena.networks.trunks import Trunk
-from posearena.structures import Poses, Skeleton
+from posearena.structures import Annotations, Images, Poses, Skeleton
 from posearena.structures.geometry import Affine
 from tests.models.builders import STAR, people_at, small_module
 
@@ -73,6 +74,16 @@ def test_a_perfect_networks_views_agree(name, scales):
         within = np.equal(*owners[candidates.links].T)
         assert within.sum() == (plain.link_scores > 0.9).sum()
         assert candidates.link_scores[within].min() > 0.7
+
+
+def test_a_groups_people_get_the_asked_height_however_wide_the_group():
+    centres, scales = np.array([[50.0, 50, 50, 50], [50, 50, 900, 80]]), np.array([1.0, 2.5])
+    images = Images(np.arange(2), np.array(["a", "b"]), np.zeros((2, 2)), **around(centres, scales))
+    estimator = small_module("gpn", STAR).estimator(384).tested(Testing(person_height=234))
+    for view, scale in zip(views(Annotations(STAR, images, None)), scales, strict=True):
+        warp, size = estimator.framing(view)
+        assert warp.scale * 200 * scale == pytest.approx(234)
+        assert (warp.points(view[2:4]) < np.add(size, 1)).all()
 
 
 def two_stage(skeleton):

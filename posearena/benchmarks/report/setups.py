@@ -4,7 +4,7 @@ from typing import Any
 
 from posearena.benchmarks.counting import MIN_SCORE
 from posearena.benchmarks.report.plots import Plots
-from posearena.benchmarks.results import Comparison, Setup
+from posearena.benchmarks.results import Comparison, ModelResult, Setup
 from posearena.leaderboard.pages import Picture, Pictures, Section, Table, figure
 
 NOTHING = "none"
@@ -14,8 +14,9 @@ def setups(comparison: Comparison) -> Section | str:
     if not (known := {model.name: model.setup for model in comparison.models if model.setup}):
         return "How a result file was made is not known."
     rows = [
-        [name, s.model, _testing(s.testing), s.refiner or NOTHING, _boxes(s), figure(s.box_ap)]
-        for name, s in known.items()
+        [m.name, s.model, _testing(s.testing), s.refiner or NOTHING, _boxes(m, s), figure(s.box_ap)]
+        for m in comparison.models
+        if (s := m.setup)
     ]
     table = Table(["Model", "Network", "Testing", "Refiner", "Boxes", "Box AP"], rows, 5)
     text = "How each network was run. Entries of one network share its weights."
@@ -41,8 +42,10 @@ def _testing(settings: dict[str, Any]) -> str:
     return "; ".join(words) or "one pass"
 
 
-def _boxes(setup: Setup) -> str:
-    source = "the true boxes" if setup.boxes == "truth" else setup.box_source or NOTHING
+def _boxes(model: ModelResult, setup: Setup) -> str:
+    if setup.boxes is None:
+        return "its own" if model.paradigm == "top-down" else NOTHING
+    source = setup.box_source or "the true boxes"
     return source + " (untimed)" * setup.untimed
 
 

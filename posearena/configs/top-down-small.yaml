@@ -1,10 +1,11 @@
 # The two-stage model's single-person network, sized for a few thousand photographs and a CPU.
 model:
   class_path: posearena.lightning_modules.TwoStage
-  init_args: {size: [96, 128]}
-trunk: {name: resnet18.a1_in1k, width: 64}
+  init_args: {size: [160, 224]}
+trunk: {name: resnet18.tv_in1k, width: 64, max_stride: 16, frozen_stride: 4}
+optimizer: {learning_rate: 0.01, trunk_rate: 0.3}
 data:
   dataset: coco
-  batch_size: 32
+  batch_size: 16
   augmentation: {zoom: [0.8, 1.25]}
 budget: {minutes: 10}

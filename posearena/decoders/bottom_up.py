@@ -43,13 +43,18 @@ class BottomUpDecoder:
         return poses_of(members, candidates, skeleton, self.max_people)
 
 
+def pose_scores(joint_scores: np.ndarray) -> np.ndarray:
+    """(N,) the root mean square of (N, K) scores, which spares a sure but partly hidden person."""
+    return np.sqrt(np.square(joint_scores).mean(axis=1))
+
+
 def poses_of(members: np.ndarray, candidates: Candidates, skeleton: Skeleton, limit: int) -> Poses:
     """The `limit` best people of (N, K) `members`.
 
     A joint that was not found is guessed, with score 0, at the nearest one on the skeleton.
     """
     joint_scores = np.append(candidates.scores, 0)[members]
-    scores = joint_scores.mean(axis=1)
+    scores = pose_scores(joint_scores)
     best = np.argsort(-scores, kind="stable")[:limit]
     joints = candidates.points[_fill(members[best], _stand_ins(skeleton))]
     return Poses(joints, joint_scores[best], scores[best])

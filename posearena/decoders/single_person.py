@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.peaks import Peaks, locate
 from posearena.structures import Poses, Skeleton
 
@@ -24,7 +25,7 @@ def decode_regions(
     fractions = (cells.reshape(count, num_joints, 2) + 0.5) / [width, height]
     corners, sizes = regions[:, None, :2], regions[:, None, 2:] - regions[:, None, :2]
     scores = joint_scores.reshape(count, num_joints)
-    return Poses(corners + fractions * sizes, scores, region_scores * scores.mean(axis=1))
+    return Poses(corners + fractions * sizes, scores, region_scores * pose_scores(scores))
 
 
 def suppress_poses(poses: Poses, skeleton: Skeleton, max_oks: float) -> Poses:

@@ -85,7 +85,7 @@ class PoseModule(LightningModule, ABC):
         else:
             spent = self.global_step / self.trainer.estimated_stepping_batches
         for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.optimizer.rate(spent)
+            group["lr"] = self.optimizer.rate(spent) * group.get("factor", 1)
         self.log("learning_rate", self.optimizer.rate(spent))
 
     def training_step(self, batch: Batch, *_: object) -> Tensor:

@@ -1,12 +1,16 @@
 """The optimiser, and a learning rate that follows the share of the budget that is spent."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 import torch
 from torch import nn
 
 from posearena.errors import InputError, require_positive
+from posearena.lightning_modules.muon import Muon
+
+BETAS = (0.9, 0.99)
 
 
 @dataclass(frozen=True)
@@ -21,34 +25,44 @@ class Optimizer:
         name: `rmsprop` and `sgd` are the papers'.
         momentum: Of `sgd`.
         drops: A step schedule: from each share of the budget on, the rate has that factor.
+        trunk_rate: The factor on the rate of a timm trunk's own layers.
     """
 
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
     warm_up: float = 0.04
     decay: float = 0.6
-    name: Literal["adamw", "rmsprop", "sgd"] = "adamw"
+    name: Literal["muon", "adamw", "rmsprop", "sgd"] = "muon"
     momentum: float = 0.9
     drops: tuple[tuple[float, float], ...] = ()
+    trunk_rate: float = 1.0
 
     def __post_init__(self) -> None:
-        require_positive(learning_rate=self.learning_rate, warm_up=self.warm_up)
+        require_positive(
+            learning_rate=self.learning_rate, warm_up=self.warm_up, trunk_rate=self.trunk_rate
+        )
         if min(self.weight_decay, self.decay, self.momentum) < 0:
             raise InputError("the optimizer's weight_decay, decay and momentum cannot be negative")
         if not all(0 < share < 1 and factor > 0 for share, factor in self.drops):
             raise InputError("each of optimizer.drops is a share from 0 to 1, and a factor above 0")
 
     def build(self, network: nn.Module, fused: bool = True) -> torch.optim.Optimizer:
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in network.parameters() if p.ndim > 1]},
-            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
-        ]
-        shared: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        """Each group's `factor`, where it has one, multiplies `rate`."""
+        groups: dict[tuple[float, bool], dict[str, Any]] = {}
+        for factor, decays in product((1, self.trunk_rate), (True, False)):
+            decay = self.weight_decay * decays
+            groups[factor, decays] = {"params": [], "factor": factor, "weight_decay": decay}
+        for name, weights in network.named_parameters():
+            factor = self.trunk_rate if name.startswith("trunk.body.") else 1
+            groups[factor, weights.ndim > 1]["params"].append(weights)
+        listed, rate = list(groups.values()), self.learning_rate
         if self.name == "rmsprop":
-            return torch.optim.RMSprop(groups, **shared)
+            return torch.optim.RMSprop(listed, rate)
         if self.name == "sgd":
-            return torch.optim.SGD(groups, momentum=self.momentum, fused=fused, **shared)
-        return torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=fused, **shared)
+            return torch.optim.SGD(listed, rate, self.momentum, fused=fused)
+        if self.name == "adamw":
+            return torch.optim.AdamW(listed, rate, BETAS, fused=fused)
+        return Muon(listed, rate, BETAS, foreach=True)
 
     def rate(self, spent: float) -> float:
         """The learning rate when this share of the budget, from 0 to 1, is spent."""

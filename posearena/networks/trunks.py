@@ -1,9 +1,11 @@
 """Any timm network as a feature pyramid, so that all paradigms can share one trunk."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import timm
+from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
 from posearena.errors import InputError
@@ -22,12 +24,17 @@ class Trunk:
         width: The features' channels.
         pretrained: Start from timm's weights, which are downloaded once.
         options: Further arguments of that timm architecture.
+        max_stride: Leave out the timm model's coarser layers, which hold most of its weights. A
+            light block of the pyramid's takes their place.
+        frozen_stride: Its layers down to this stride, the costliest to train, keep their weights.
     """
 
     name: str = PAPER
     width: int = 64
     pretrained: bool = True
     options: dict[str, Any] = field(default_factory=dict)
+    max_stride: Literal[16, 32] = 32
+    frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 0
 
     def __post_init__(self) -> None:
         if self.width < 8:
@@ -55,6 +62,27 @@ def timm_features(trunk: Trunk, **options: Any) -> tuple[Any, Normalise]:
     return network, Normalise(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
 
 
+def _kept_maps(trunk: Trunk) -> dict[str, Any]:
+    """The option with which timm builds nothing beyond `max_stride`."""
+    maps = timm_features(replace(trunk, pretrained=False))[0].feature_info
+    kept = [i for i in maps.out_indices if maps.reduction(i) <= trunk.max_stride]
+    if not kept:
+        raise InputError(f"{trunk.name} has no features at trunk.max_stride or finer")
+    return {"out_indices": kept}
+
+
+def _layers_up_to(body: Any, stride: int) -> list[str]:
+    """The names of a timm network's innermost layers, up to its last map of at most `stride`."""
+    ends = [each["module"] for each in body.feature_info.info if each["reduction"] <= stride]
+    if not ends:
+        return []
+    names = [name for name, layer in body.named_modules() if not list(layer.children())]
+    # timm wraps some networks and flattens others, which changes their layers' names.
+    end = re.compile(rf"(model\.)?{ends[-1].replace('.', '[._]')}\b")
+    last = max((n for n, name in enumerate(names) if end.match(name)), default=-1)
+    return names[: last + 1]
+
+
 class Pyramid(nn.Module):
     """Images to (B, width, H / s, W / s) features for each of `strides`, finest first."""
 
@@ -63,18 +91,35 @@ class Pyramid(nn.Module):
     def __init__(self, trunk: Trunk) -> None:
         super().__init__()
         self.width = trunk.width
-        self.body, self.normalise = timm_features(trunk)
-        reductions = self.body.feature_info.reduction()
+        cut = trunk.max_stride < self.strides[-1]
+        self.body, self.normalise = timm_features(trunk, **(_kept_maps(trunk) if cut else {}))
+        reductions, channels = self.body.feature_info.reduction(), self.body.feature_info.channels()
+        self.coarsest = None
+        if cut:
+            wide = 2 * trunk.width
+            self.coarsest = nn.Sequential(
+                conv_block(channels[-1], wide, 3, stride=2), BasicBlock(wide, wide)
+            )
+            reductions, channels = [*reductions, 2 * reductions[-1]], [*channels, wide]
         # For each level, the deepest map that is nearest in stride. A plain ViT has only one.
         self.sources = [
             min(reversed(range(len(reductions))), key=lambda i: abs(reductions[i] - stride))
             for stride in self.strides
         ]
-        channels = self.body.feature_info.channels()
         self.laterals = nn.ModuleList(
             conv_block(channels[source], trunk.width, 1)[:2] for source in self.sources
         )
         self.blends = nn.ModuleList(conv_block(trunk.width, trunk.width, 3) for _ in self.strides)
+        self.frozen = _layers_up_to(self.body, trunk.frozen_stride)
+        for name in self.frozen:
+            self.body.get_submodule(name).requires_grad_(False)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for name in self.frozen:
+            self.body.get_submodule(name).eval()
+        return self
 
     def forward(self, images: Tensor) -> list[Tensor]:
         try:
@@ -86,6 +131,8 @@ class Pyramid(nn.Module):
             ) from error
         if getattr(self.body, "output_fmt", None) == "NHWC":
             features = [feature.permute(0, 3, 1, 2) for feature in features]
+        if self.coarsest:
+            features = [*features, self.coarsest(features[-1])]
         levels: list[Tensor] = []
         for level in reversed(range(len(self.strides))):
             merged = self.laterals[level](features[self.sources[level]])

@@ -183,6 +183,8 @@ class Curriculum:
         source = self._model(self.stages[number - 1].name) if number else run.init
         torch.manual_seed(run.seed)
         trunk = replace(run.trunk, pretrained=False) if source or resuming else run.trunk
+        if not (run.trunk.pretrained or run.init):
+            trunk = replace(trunk, frozen_stride=0)  # Random weights are not worth keeping.
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
         if source and not resuming:
             trained = Checkpoint.load(Path(source)).module()
@@ -192,6 +194,6 @@ class Curriculum:
                 raise InputError(f"cannot start from {source}: {error}") from error
         if self.ranks.count > 1 and self.ranks.device.type == "cuda":
             # Lightning's own conversion drops the activations that timm keeps inside its norms.
-            module.network = convert_sync_batchnorm(module.network)
+            module.network = convert_sync_batchnorm(module.network).train()
         freeze(module, stage.frozen)
         return module

@@ -6,7 +6,7 @@ from typing import Any
 # Each setting added since format 1 whose default is not what format 1 did, and the value that is.
 # All other new settings take their defaults. A model's own are under the name of its class, as in
 # `GPN.targets.sigma`.
-ADDED: dict[str, Any] = {"testing.mirror": False}
+ADDED: dict[str, Any] = {"testing.mirror": False, "optimizer.name": "adamw"}
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,4 +21,4 @@ optimizer:
   decay: 0
   # Halved at epochs 150, 170, 200 and 230 of 250.
   drops: [[0.6, 0.5], [0.68, 0.25], [0.8, 0.125], [0.92, 0.0625]]
-testing: {scales: [0.7, 0.85, 1, 1.15, 1.3], mirror: true}
+testing: {scales: [0.7, 0.85, 1, 1.15, 1.3], mirror: true, person_height: 234}

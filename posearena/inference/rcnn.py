@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from posearena.decoders.single_person import suppress_poses
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.regions import poses_of_logits
 from posearena.inference.views import unmirrored
@@ -14,9 +14,15 @@ from posearena.networks.rcnn import Detections, keypoint_regions
 
 @dataclass(eq=False)
 class RCNNEstimator(Estimator):
-    """`sigma` is the width, in cells, of the Gaussians that the keypoint head was trained on."""
+    """Finds people and their joints in one network.
+
+    Attributes:
+        sigma: The width, in cells, of the Gaussians that the keypoint head was trained on.
+        max_oks: A pose that is more like a better one than this is dropped.
+    """
 
     sigma: float = field(kw_only=True)
+    max_oks: float = field(default=1.0, kw_only=True)
 
     @property
     def abilities(self) -> set[str]:
@@ -41,4 +47,4 @@ class RCNNEstimator(Estimator):
         boxes = torch.column_stack([output.boxes, output.scores]).cpu().double().numpy()
         regions = keypoint_regions(output.boxes).cpu().double().numpy()
         poses = poses_of_logits(output.logits, self.sigma, regions, boxes)
-        return Detection(poses[np.argsort(-poses.scores, kind="stable")])
+        return Detection(suppress_poses(poses, self.skeleton, self.max_oks))

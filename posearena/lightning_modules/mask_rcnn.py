@@ -10,13 +10,15 @@ from posearena.errors import require_positive
 from posearena.inference import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.faster_rcnn import box_losses
-from posearena.lightning_modules.losses import location_loss
+from posearena.lightning_modules.losses import confidence_loss, location_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.faster_rcnn import Features
-from posearena.networks.rcnn import Detections, KeypointRCNN, RCNNHeads, keypoint_regions
-from posearena.networks.trunks import Trunk
+from posearena.networks.rcnn import DENSE, Detections, KeypointRCNN, RCNNHeads, keypoint_regions
+from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures import Skeleton
-from posearena.targets import Batch, region_maps
+from posearena.targets import Batch, JointTargets, region_maps
+
+DENSE_WEIGHT = 10  # The other losses are about this much larger.
 
 
 class MaskRCNN(PoseModule):
@@ -27,6 +29,7 @@ class MaskRCNN(PoseModule):
         sigma: The width of the keypoint targets, as a fraction of a region's side.
         one_hot: Train towards the joint's cell alone, as the paper does. `sigma` then only scales
             the joints' scores.
+        max_oks: A pose that is more like a better one than this is dropped.
     """
 
     paradigm = "top-down"
@@ -40,16 +43,23 @@ class MaskRCNN(PoseModule):
         keypoint_regions: int = 16,
         sigma: float = 0.03,
         one_hot: bool = False,
+        max_oks: float = 0.9,
     ) -> None:
-        require_positive(keypoint_regions=keypoint_regions, sigma=sigma)
+        require_positive(keypoint_regions=keypoint_regions, sigma=sigma, max_oks=max_oks)
         super().__init__(skeleton, KeypointRCNN(len(skeleton), trunk, heads), optimizer)
         self.keypoint_regions, self.sigma = keypoint_regions, sigma * heads.keypoint_cells
-        self.one_hot = one_hot
+        self.one_hot, self.max_oks = one_hot, max_oks
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         images, features = self.network.features(batch.images)
         losses, boxes, people = box_losses(self.network, batch, images, features)
-        return losses | {"keypoint": self._keypoint_loss(batch, images, features, boxes, people)}
+        losses["keypoint"] = self._keypoint_loss(batch, images, features, boxes, people)
+        if DENSE in features:
+            stride = Pyramid.strides[0]
+            wanted = JointTargets().confidences(batch, stride)
+            weights = (batch.background(stride) | (wanted > 0)) * self.per_batch(wanted.sum())
+            losses["confidence"] = DENSE_WEIGHT * confidence_loss(features[DENSE], wanted, weights)
+        return losses
 
     def _keypoint_loss(
         self, batch: Batch, images: ImageList, features: Features, boxes: Tensor, people: Tensor
@@ -78,7 +88,8 @@ class MaskRCNN(PoseModule):
 
     def named_channels(self) -> list[Channels]:
         names = list(product(self.skeleton.joints, range(4)))  # Each joint has four sub-pixels.
-        return [Channels(self.network.keypoint_head[-2], 0, names)]
+        dense = [Channels(self.network.dense, 0, self.skeleton.joints)] * self.network.heads.dense
+        return [Channels(self.network.keypoint_head[-2], 0, names), *dense]
 
     def perfect_output(self, crop: Batch) -> Detections:
         cells = self.network.heads.keypoint_cells
@@ -87,4 +98,11 @@ class MaskRCNN(PoseModule):
         return Detections(crop.boxes, torch.ones_like(crop.sizes), logits)
 
     def estimator(self, input_size: int, precision: str = "auto") -> RCNNEstimator:
-        return RCNNEstimator(self.network, self.skeleton, input_size, precision, sigma=self.sigma)
+        return RCNNEstimator(
+            self.network,
+            self.skeleton,
+            input_size,
+            precision,
+            sigma=self.sigma,
+            max_oks=self.max_oks,
+        )

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torchvision.models.detection.image_list import ImageList
-from torchvision.ops import MultiScaleRoIAlign
+from torchvision.ops import MultiScaleRoIAlign, roi_align
 
 from posearena.errors import require_positive
 from posearena.networks.faster_rcnn import LEVELS, BoxHeads, BoxRCNN, Features
-from posearena.networks.layers import conv_block
-from posearena.networks.trunks import Trunk
+from posearena.networks.layers import CONFIDENCE_BIAS, conv_block, output_conv
+from posearena.networks.trunks import Pyramid, Trunk
 
 REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
+DENSE = "dense"  # Among the features: (B, K, H / 4, W / 4) confidence logits of everyone's joints.
+DENSE_GAIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class RCNNHeads(BoxHeads):
         keypoint_width: The keypoint head's channels.
         keypoint_dilations: One 3x3 convolution for each. Dilation lets a short head see a body.
         keypoint_cells: The side of the keypoint maps; a multiple of 28.
+        dense: Also find all joints in the whole image, and add those logits to the head's. The
+            head then need only choose among them, which it learns far sooner.
     """
 
     keypoint_width: int = 512
     keypoint_dilations: tuple[int, ...] = (1,) * 8
     keypoint_cells: int = 56
+    dense: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,6 +70,13 @@ class KeypointRCNN(BoxRCNN):
             nn.Conv2d(widths[-1], 4 * num_joints, 3, padding=1),
             nn.PixelShuffle(2),
         )
+        self.dense = output_conv(trunk.width, num_joints, CONFIDENCE_BIAS) if heads.dense else None
+
+    def features(self, images: Tensor) -> tuple[ImageList, Features]:
+        listed, features = super().features(images)
+        if self.dense:
+            features[DENSE] = self.dense(features[LEVELS[0]]).float()
+        return listed, features
 
     def keypoints(self, images: ImageList, features: Features, regions: list[Tensor]) -> Tensor:
         """(R, K, S, S) logits for all images' regions."""
@@ -73,6 +85,11 @@ class KeypointRCNN(BoxRCNN):
         logits = logits.float().contiguous()
         if logits.shape[-1] != self.heads.keypoint_cells:
             logits = nn.functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
+        if self.dense:
+            # RoIAlign counts from a pixel's corner, and reads 0 beyond the image.
+            cornered, scale = [each + 0.5 for each in regions], 1 / Pyramid.strides[0]
+            evidence = DENSE_GAIN * (features[DENSE] - CONFIDENCE_BIAS)
+            logits = logits + roi_align(evidence, cornered, logits.shape[-1], scale, 1, True)
         return logits
 
     def forward(self, images: Tensor, given: list[Tensor] | None = None) -> list[Detections]:

@@ -6,7 +6,11 @@ from typing import Any
 # Each setting added since format 1 whose default is not what format 1 did, and the value that is.
 # All other new settings take their defaults. A model's own are under the name of its class, as in
 # `GPN.targets.sigma`.
-ADDED: dict[str, Any] = {"testing.mirror": False, "optimizer.name": "adamw"}
+ADDED: dict[str, Any] = {
+    "testing.mirror": False,
+    "optimizer.name": "adamw",
+    "MaskRCNN.max_oks": 1.0,
+}
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:

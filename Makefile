@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/posearena demo --out runs/demo
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check

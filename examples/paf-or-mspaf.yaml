@@ -11,7 +11,7 @@ data:
   input_size: 160
   crop_size: 96
   augmentation: {zoom: [0.85, 1.15], degrees: 10, shift: 0.2}
-budget: {steps: 800}
+budget: {steps: 500}
 optimizer: {learning_rate: 0.005}
 models:
   paf:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that scoring a file never waits for torch.
 _HOMES = {
@@ -13,6 +13,7 @@ _HOMES = {
     "check": "datasets.check",
     "compare": "benchmarks",
     "demo": "benchmarks",
+    "detect": "training.detectors",
     "download": "datasets.download",
     "evaluate": "metrics",
     "fit": "training",

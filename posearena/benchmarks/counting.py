@@ -5,9 +5,8 @@ import numpy as np
 from posearena.benchmarks.results import Counting
 from posearena.structures import Annotations, Poses
 
-MIN_SCORE = (
-    0.2  # As in drawings. AP rewards keeping weaker poses, but they are not meant as people.
-)
+# As in drawings. AP rewards keeping weaker poses, but they are not meant as people.
+MIN_SCORE = 0.2
 
 
 def count_people(truth: Annotations, poses: list[Poses]) -> Counting:

@@ -93,7 +93,8 @@ class Entrant:
         if detector:
             boxes, helpers = "detector", [*helpers, *detector.sources]
             source = ", ".join(filter(None, [" + ".join(detector.sources), detector.suppression]))
-        scored = self.used and boxes != "truth"
+        # A group's truth lacks the picture's other people, whom a detector rightly finds.
+        scored = self.used and boxes != "truth" and self.truth.images.regions is None
         records = filter(None, (_record(Path(self.place(name))) for name in helpers))
         return Setup(
             variant.model,

@@ -23,7 +23,9 @@ models:
       class_path: posearena.lightning_modules.MSPAF
       init_args: {stages: 6, blocks: 3}
   mask-rcnn:
-    model: {class_path: posearena.lightning_modules.MaskRCNN}
+    model:
+      class_path: posearena.lightning_modules.MaskRCNN
+      init_args: {heads: {dense: true}}
   detector:
     model: {class_path: posearena.lightning_modules.FasterRCNN}
   two-stage:

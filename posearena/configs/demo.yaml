@@ -31,3 +31,4 @@ models:
           keypoint_width: 48
           keypoint_dilations: [1, 2, 4]
           keypoint_cells: 28
+          dense: true

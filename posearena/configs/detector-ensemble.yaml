@@ -1,12 +1,13 @@
 # Jin et al.'s detector study: one Faster R-CNN against an ensemble of three, and NMS against Soft-NMS,
 # all before one single-person network. Sized for a few thousand photographs and a CPU. The paper's
 # detectors differ in their trunks, and these in their seeds and anchors.
-trunk: {name: resnet18.a1_in1k, width: 64}
+trunk: {name: resnet18.tv_in1k, width: 64, max_stride: 16, frozen_stride: 4}
+optimizer: {learning_rate: 0.01, trunk_rate: 0.3}
 data:
   dataset: coco
-  input_size: 384
-  crop_size: 192
-  batch_size: 16
+  input_size: 448
+  crop_size: 224
+  batch_size: 12
 budget: {minutes: 10}
 model:
   class_path: posearena.lightning_modules.FasterRCNN
@@ -19,9 +20,9 @@ models:
   two-stage:
     model:
       class_path: posearena.lightning_modules.TwoStage
-      init_args: {size: [96, 128]}
+      init_args: {size: [160, 224]}
     data:
-      batch_size: 32
+      batch_size: 16
       augmentation: {zoom: [0.8, 1.25]}
 variants:
   nms:

@@ -1,10 +1,11 @@
 # Nie et al.'s ablations, all on one checkpoint, sized for a few thousand photographs and a CPU.
-trunk: {name: resnet18.a1_in1k, width: 64}
+trunk: {name: resnet18.tv_in1k, width: 64, max_stride: 16, frozen_stride: 4}
+optimizer: {learning_rate: 0.01, trunk_rate: 0.3}
 data:
   dataset: coco
-  input_size: 384
-  crop_size: 192
-  batch_size: 16
+  input_size: 448
+  crop_size: 224
+  batch_size: 12
 budget: {minutes: 10}
 models:
   gpn:
@@ -15,9 +16,9 @@ models:
   refiner:
     model:
       class_path: posearena.lightning_modules.TwoStage
-      init_args: {size: [96, 128]}
+      init_args: {size: [160, 224]}
     data:
-      batch_size: 32
+      batch_size: 16
       augmentation: {zoom: [0.8, 1.25]}
 variants:
   full: {model: gpn, refiner: refiner}
@@ -25,7 +26,7 @@ variants:
   no-greedy-inference: {model: gpn, refiner: refiner, testing: {decoding: {inference: none}}}
   algorithm-1: {model: gpn, refiner: refiner, testing: {decoding: {inference: one-at-a-time}}}
   no-refinement: {model: gpn}
-  smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 256}}
+  smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 288}}
   # One scale, unmirrored and unrefined, from the last stack and from each earlier one.
   vanilla: {model: gpn, testing: {scales: [1], mirror: false}}
   vanilla-stack-2: {model: gpn, testing: {scales: [1], mirror: false, stage: 2}}

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -129,8 +130,11 @@ class Estimator(ABC):
             raise InputError(f"testing.{min(unmet)} does not apply to this kind of model")
         if testing.mirror and unpaired:
             raise InputError(f"poses cannot be mirrored, since {unpaired[0]} has no other side")
-        size = self.input_size if testing.input_size is None else testing.input_size
-        return replace(self, testing=testing, input_size=size)
+        other = copy(self)
+        other.testing = testing
+        other.input_size = self.input_size if testing.input_size is None else testing.input_size
+        other.__post_init__()
+        return other
 
     def chosen_stage(self, stages: Sequence[Output]) -> Output:
         if (number := self.testing.stage or len(stages)) > len(stages):

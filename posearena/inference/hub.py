@@ -18,7 +18,7 @@ def load_pretrained(name: str, model_class: str) -> tuple[Any, Any]:
     try:
         import transformers
     except ImportError:
-        raise InputError(f"{name} needs transformers: pip install 'posearena[hf]'") from None
+        raise InputError(f"{name} needs transformers: install posearena's extra `hf`") from None
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # Its table of unused weights is only noise.
     try:

@@ -94,7 +94,8 @@ def detected(
 
     given: Iterable[np.ndarray | None] = repeat(None) if boxes is None else boxes
     # Given boxes are the tracker's. They go to the model too only if it cannot do without.
-    stream = estimator.stream(map(held, images), boxes if estimator.needs_boxes else None)
+    lacking = estimator.needs_boxes and estimator.detector is None
+    stream = estimator.stream(map(held, images), boxes if lacking else None)
     for found, own in zip(stream, given, strict=False):
         seen = found.boxes if own is None else own
         yield Frame(found.poses, found.candidates, waiting.popleft(), seen)

@@ -5,7 +5,6 @@ from itertools import accumulate, pairwise
 
 from torch import Tensor, nn
 
-from posearena.decoders import BottomUpDecoder
 from posearena.errors import InputError
 from posearena.inference import BottomUpEstimator
 from posearena.lightning_modules.base import PoseModule
@@ -39,11 +38,6 @@ class BottomUpModule(PoseModule):
         ends = accumulate((len(grouping.channels) for grouping in groupings), initial=0)
         self.channels = dict(zip(self.groupings, (slice(*e) for e in pairwise(ends)), strict=True))
         self.choose_decoder(groupings[0].name)
-
-    @property
-    def decoders(self) -> dict[str, BottomUpDecoder]:
-        """Those that the network has fields for, by name."""
-        return {name: grouping.decoder for name, grouping in self.groupings.items()}
 
     def choose_decoder(self, name: str) -> None:
         """Decode with this one in the estimators that are handed out from now on."""

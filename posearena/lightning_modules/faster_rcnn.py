@@ -1,23 +1,19 @@
 """Faster R-CNN: a person detector, and the half of Mask R-CNN that finds people."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import fastrcnn_loss
 
 from posearena.inference.detectors.rcnn import BoxEstimator
 from posearena.lightning_modules.base import PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.metrics.boxes import score_boxes
+from posearena.lightning_modules.scoring import BoxScore
 from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN, Features, unless_ignored
 from posearena.networks.trunks import Trunk
-from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures import Skeleton
 from posearena.targets import Batch
 
 
@@ -74,30 +70,3 @@ class FasterRCNN(PoseModule):
     def on_validation_epoch_start(self) -> None:
         super().on_validation_epoch_start()
         self._score: Any = BoxScore(self._score.truth).to(self.device)
-
-
-class BoxScore(Metric):
-    """Box AP, gathered over batches and ranks. An image that is given twice counts once."""
-
-    full_state_update = False
-    higher_is_better = True
-    records: list[Tensor]
-
-    def __init__(self, truth: Annotations) -> None:
-        super().__init__()
-        self.truth = truth
-        self.add_state("records", [], dist_reduce_fx="cat")
-
-    def update(self, rows: Sequence[int], poses: Sequence[Poses]) -> None:
-        """Add the people, with their boxes, of these rows of `truth.images`."""
-        for row, found in zip(rows, poses, strict=True):
-            places = np.full(len(found), row), np.arange(len(found))
-            record = np.column_stack([*places, found.scored_boxes])
-            self.records.append(torch.from_numpy(record).to(self.device))
-
-    def compute(self) -> dict[str, Tensor]:
-        records = dim_zero_cat(self.records).cpu().numpy()
-        records = records[np.unique(records[:, :2], axis=0, return_index=True)[1]]
-        boxes = [records[records[:, 0] == row, 2:] for row in range(len(self.truth))]
-        metrics = score_boxes(self.truth, boxes).metrics
-        return {name: torch.tensor(value, dtype=torch.float64) for name, value in metrics.items()}

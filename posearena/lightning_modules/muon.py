@@ -41,14 +41,16 @@ class Muon(torch.optim.AdamW):
     """
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
-        loss = closure() if closure else None
+        loss, used = closure() if closure else None, {}
         for group in self.param_groups:
             for weights in group["params"]:
                 side = min(len(weights), weights[0].numel()) if weights.ndim > 1 else 1
                 if weights.grad is not None and side in SIDES:
                     self._turn(weights, weights.grad, group["lr"], group["weight_decay"])
-                    weights.grad = None  # So that AdamW passes it over.
+                    used[weights], weights.grad = weights.grad, None  # AdamW passes it over.
         super().step()
+        for weights, gradient in used.items():
+            weights.grad = gradient
         return loss
 
     @torch.no_grad()

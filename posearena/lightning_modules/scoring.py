@@ -10,6 +10,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from posearena.metrics import score
+from posearena.metrics.boxes import score_boxes
 from posearena.structures import Annotations, Poses
 
 
@@ -55,4 +56,31 @@ class PoseScore(Metric):
             tracks = None if np.isnan(fields[3]).any() else fields[3].astype(np.int64)
             poses[row] = Poses(fields[0], fields[1], fields[2], track_ids=tracks)
         metrics = score(self.truth, poses, self.protocol).metrics
+        return {name: torch.tensor(value, dtype=torch.float64) for name, value in metrics.items()}
+
+
+class BoxScore(Metric):
+    """Box AP, gathered over batches and ranks. An image that is given twice counts once."""
+
+    full_state_update = False
+    higher_is_better = True
+    records: list[Tensor]
+
+    def __init__(self, truth: Annotations) -> None:
+        super().__init__()
+        self.truth = truth
+        self.add_state("records", [], dist_reduce_fx="cat")
+
+    def update(self, rows: Sequence[int], poses: Sequence[Poses]) -> None:
+        """Add the people, with their boxes, of these rows of `truth.images`."""
+        for row, found in zip(rows, poses, strict=True):
+            places = np.full(len(found), row), np.arange(len(found))
+            record = np.column_stack([*places, found.scored_boxes])
+            self.records.append(torch.from_numpy(record).to(self.device))
+
+    def compute(self) -> dict[str, Tensor]:
+        records = dim_zero_cat(self.records).cpu().numpy()
+        records = records[np.unique(records[:, :2], axis=0, return_index=True)[1]]
+        boxes = [records[records[:, 0] == row, 2:] for row in range(len(self.truth))]
+        metrics = score_boxes(self.truth, boxes).metrics
         return {name: torch.tensor(value, dtype=torch.float64) for name, value in metrics.items()}

@@ -62,25 +62,30 @@ def timm_features(trunk: Trunk, **options: Any) -> tuple[Any, Normalise]:
     return network, Normalise(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
 
 
-def _kept_maps(trunk: Trunk) -> dict[str, Any]:
-    """The option with which timm builds nothing beyond `max_stride`."""
+def _trimmed_features(trunk: Trunk) -> tuple[Any, Normalise]:
+    """`timm_features`, with no layer beyond `max_stride`."""
     maps = timm_features(replace(trunk, pretrained=False))[0].feature_info
     kept = [i for i in maps.out_indices if maps.reduction(i) <= trunk.max_stride]
     if not kept:
         raise InputError(f"{trunk.name} has no features at trunk.max_stride or finer")
-    return {"out_indices": kept}
+    body, normalise = timm_features(trunk, out_indices=kept)
+    if stage := maps[kept[-1]].get("stage"):
+        del body.blocks[stage:]  # MobileNet and EfficientNet would run them all the same.
+    return body, normalise
 
 
 def _layers_up_to(body: Any, stride: int) -> list[str]:
-    """The names of a timm network's innermost layers, up to its last map of at most `stride`."""
+    """The names of a timm network's parts, up to its last map of at most `stride`."""
     ends = [each["module"] for each in body.feature_info.info if each["reduction"] <= stride]
     if not ends:
         return []
-    names = [name for name, layer in body.named_modules() if not list(layer.children())]
-    # timm wraps some networks and flattens others, which changes their layers' names.
-    end = re.compile(rf"(model\.)?{ends[-1].replace('.', '[._]')}\b")
-    last = max((n for n, name in enumerate(names) if end.match(name)), default=-1)
-    return names[: last + 1]
+    names = [name for name, _ in body.named_modules() if name]
+    # timm wraps some networks and flattens others, which changes their parts' names.
+    end = re.compile(rf"(model\.)?{ends[-1].replace('.', '[._]')}")
+    last = next((name for name in names if end.fullmatch(name)), None)
+    if last is None:
+        raise InputError("this trunk's stages have no names, so set trunk.frozen_stride to 0")
+    return [*(n for n in names[: names.index(last)] if not last.startswith(f"{n}.")), last]
 
 
 class Pyramid(nn.Module):
@@ -92,7 +97,7 @@ class Pyramid(nn.Module):
         super().__init__()
         self.width = trunk.width
         cut = trunk.max_stride < self.strides[-1]
-        self.body, self.normalise = timm_features(trunk, **(_kept_maps(trunk) if cut else {}))
+        self.body, self.normalise = _trimmed_features(trunk) if cut else timm_features(trunk)
         reductions, channels = self.body.feature_info.reduction(), self.body.feature_info.channels()
         self.coarsest = None
         if cut:

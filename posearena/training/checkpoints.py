@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import entry_points
+from inspect import signature
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple, Self, get_type_hints
@@ -25,6 +26,7 @@ from posearena.lightning_modules.bottom_up import BottomUpModule
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
 from posearena.training.migration import upgraded
+from posearena.training.recipes import SHARED_ARGUMENTS
 from posearena.training.settings import Model, Run
 
 FORMAT_VERSION = 2
@@ -35,6 +37,25 @@ def build_module(
     model: Model, skeleton: Skeleton, trunk: Trunk, optimizer: Optimizer
 ) -> PoseModule:
     """Construct a module, importing only from this package and its installed plugins."""
+    cls, own = _resolve(model)
+    return cls(skeleton=skeleton, trunk=trunk, optimizer=optimizer, **own)
+
+
+def with_defaults(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored recipe with all of today's settings.
+
+    The recipes' own parser would import any class that the file names.
+    """
+    run = msgspec.convert(recipe, Run)
+    cls, own = _resolve(run.model)
+    declared = signature(cls).parameters.values()
+    defaults = {p.name: p.default for p in declared if p.default is not p.empty}
+    own = {key: value for key, value in (defaults | own).items() if key not in SHARED_ARGUMENTS}
+    return replace(run, model=Model(run.model.class_path, own)).plain()
+
+
+def _resolve(model: Model) -> tuple[Any, dict[str, Any]]:
+    """A trusted module's class, and its own arguments in their declared types."""
     home, _, name = model.class_path.rpartition(".")
     trusted = ["posearena", *(plugin.module for plugin in entry_points(group=PLUGINS))]
     if home not in sys.modules and not any(f"{home}.".startswith(f"{t}.") for t in trusted):
@@ -50,7 +71,7 @@ def build_module(
         own = {key: msgspec.convert(v, types.get(key, Any)) for key, v in model.init_args.items()}
     except msgspec.ValidationError as error:
         raise InputError(f"{name}: {error}") from error
-    return cls(skeleton=skeleton, trunk=trunk, optimizer=optimizer, **own)  # type: ignore[call-arg]
+    return cls, own
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:
@@ -95,7 +116,8 @@ class Checkpoint:
         try:
             content = torch.load(path, "cpu", weights_only=True)
             if content["format_version"] <= FORMAT_VERSION:
-                return msgspec.convert(upgraded(content), cls)
+                weights = {"state_dict": content.pop("state_dict")}
+                return msgspec.convert(upgraded(content) | weights, cls)
         except (
             pickle.PickleError,
             AttributeError,

@@ -12,7 +12,7 @@ from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.training.callbacks import Point
-from posearena.training.checkpoints import Checkpoint
+from posearena.training.checkpoints import Checkpoint, with_defaults
 from posearena.training.migration import upgraded
 from posearena.training.recipes import blaming, flatten, parse_run
 from posearena.training.settings import Run
@@ -48,9 +48,8 @@ class Record:
 
     def full_recipe(self) -> dict[str, Any]:
         """`recipe`, with the settings that were added since it was stored as they were then."""
-        # The parser would import any class that the trainer's settings name.
-        trainer = {"trainer": self.recipe.get("trainer", {})}
-        return parse_run(upgraded(self.recipe | {"trainer": {}})).plain() | trainer
+        with blaming("run.json"):
+            return with_defaults(upgraded(self.recipe))
 
 
 class RunFolder:
@@ -138,7 +137,7 @@ def _as_begun(run: Run, record: Record) -> tuple[Run, dict[str, Any]]:
     if not (newer := now.keys() - dict(flatten(record.recipe)).keys()):
         return run, record.recipe
     recipe = record.full_recipe()
-    then, defaults = dict(flatten(recipe)), dict(flatten(parse_run(record.recipe).plain()))
+    then, defaults = dict(flatten(recipe)), dict(flatten(with_defaults(record.recipe)))
     unasked = (key for key in newer & defaults.keys() if now[key] == defaults[key])
     kept = {key: then[key] for key in unasked if then[key] != now[key]}
     return parse_run(run.plain(), kept), recipe

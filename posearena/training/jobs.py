@@ -19,6 +19,7 @@ from posearena.training.checkpoints import build_module
 from posearena.training.data import DataFolders, find_data, labels_hash
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
+from posearena.training.proposals import check_proposals
 from posearena.training.settings import Run
 
 
@@ -31,8 +32,9 @@ def train_all(runs: Mapping[str, Run], data: DataFolders, out: Path, wandb: bool
     """Train each unfinished run into `out / name`. Mistakes surface before any training."""
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
     hash_of = cache(lambda folder: labels_hash(read_split(folder, "train")))
-    for name, run in runs.items():
+    for number, (name, run) in enumerate(runs.items()):
         folder = RunFolder(out / name)
+        check_proposals(run, folder, list(runs)[:number])
         run = folder.admit(run, {key: hash_of(path) for key, path in datasets[name].items()})
         if folder.model.exists():
             folder.retest(run)

@@ -70,7 +70,9 @@ class Overlays(Callback):
         if not trainer.is_global_zero:
             return
         data = trainer.datamodule  # type: ignore[attr-defined]
-        images = [read_listed_image(data.curve, row) for row in data.curve.spread(OVERLAYS)]
-        found = module.estimator(data.settings.input_size, trainer.precision)(images)
+        shown = data.curve.subset(data.curve.spread(OVERLAYS))
+        images = [read_listed_image(shown, row) for row in range(len(shown))]
+        boxes = shown.true_boxes() if module.needs_boxes else None
+        found = module.estimator(data.settings.input_size, trainer.precision)(images, boxes)
         drawn = [draw_poses(*pair, module.skeleton) for pair in zip(images, found, strict=True)]
         self.logger.log_image("val/skeletons", drawn)

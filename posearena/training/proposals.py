@@ -3,7 +3,7 @@
 Proposals frame people in the ways that the detector will, and in more ways than its detections do.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -39,14 +39,23 @@ def keep_proposals(
     return kept
 
 
+def check_proposals(run: Run, folder: RunFolder, earlier: Container[str] = ()) -> None:
+    """`earlier` names the models that will have been trained beside `folder` by then."""
+    if run.proposals is None:
+        return
+    if not resolve_name(run.model.class_path).needs_boxes:
+        raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
+    if not folder.begun and run.proposals.source not in earlier:
+        _find(run.proposals.source, folder)
+
+
 def with_proposals(
     labels: Annotations, name: str, run: Run, folder: RunFolder, ranks: Ranks, precision: str
 ) -> Annotations:
     """The dataset `name` with its people's proposals, which are made once and kept in `folder`."""
     if (settings := run.proposals) is None:
         return labels
-    if not resolve_name(run.model.class_path).needs_boxes:
-        raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
+    check_proposals(run, folder)
     path = folder.path / "proposals" / f"{name}.npy"
     # Until the run has begun, its settings and labels may be others than those that made the file.
     missing = not (folder.begun and path.exists())

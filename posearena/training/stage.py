@@ -58,6 +58,7 @@ def train_stage(
         start: Where the earlier stages' curve ended.
         saving: Of the trainer's state. If its file exists, training goes on from it.
     """
+    data.cut_with(module.crops)  # It decides the length of an epoch.
     steps_per_epoch = data.batches_per_epoch / settings.get("accumulate_grad_batches", 1)
     clock, progress = BudgetClock(budget, steps_per_epoch), Progress(f"Training {title}", total=1)
     data.pace = clock.spent_at

@@ -150,7 +150,7 @@ def test_every_decoder_of_a_new_network_finds_the_people_that_it_overfits(
         optimizer.zero_grad()
         sum(module.losses(batch).values()).backward()
         optimizer.step()
-    for name in module.decoders:
+    for name in module.groupings:
         module.choose_decoder(name)
         poses = list(predict_rows(module.eval().estimator(96), truth, range(len(truth))))
         assert score(truth, poses).metrics["ap"] > 75

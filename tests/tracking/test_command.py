@@ -87,10 +87,12 @@ def test_mistakes_are_explained_and_the_input_survives(cli, clips, poses, tmp_pa
 class Replay:
     """An estimator that reports a dataset's noisy truth, one row for each image."""
 
+    finds_joints, needs_boxes = True, False
+
     def __init__(self, table):
         self.skeleton, self.found = table.skeleton, detections(table)
 
-    def stream(self, images):
+    def stream(self, images, boxes):
         return (Detection(next(self.found)) for _ in images)
 
 

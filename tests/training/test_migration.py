@@ -1,6 +1,7 @@
 """Runs and checkpoints of format 1, and changing `testing` on a finished run."""
 
 import json
+import sys
 from contextlib import suppress
 
 import pytest
@@ -87,10 +88,10 @@ def test_an_old_run_resumes_with_the_old_value_of_a_newer_setting(
 
     with monkeypatch.context() as patch, suppress(InterruptedError):
         patch.setattr(GPN, "losses", interrupted)
-        fit()
+        fit(optimizer__name="adamw")
     as_format_1(folder := tmp_path / "run")
-    old = {"GPN.decoder.inference": "none", "MSPAF.stages": 9, "data.augmentation.turned": 0.25}
-    monkeypatch.setattr(migration, "ADDED", migration.ADDED | old)
+    monkeypatch.setitem(migration.ADDED, "data.augmentation.turned", 0.25)
+    monkeypatch.setitem(migration.ADDED_TO_MODELS, "GPN", {"decoder.inference": "none"})
     assert posearena.load_estimator(folder / "resume-train.ckpt").decoder.inference == "none"
 
     model = fit()
@@ -99,6 +100,23 @@ def test_an_old_run_resumes_with_the_old_value_of_a_newer_setting(
     assert posearena.load_estimator(model).decoder.inference == "none"
     assert RunFolder(folder).read().full_recipe()["data"]["augmentation"]["turned"] == 0.25
     assert fit() == model
+
+
+def test_old_values_reach_every_stage_and_no_plugin_of_the_same_name():
+    ours = {"model": {"class_path": "posearena.lightning_modules.MaskRCNN"}, "stages": [{}]}
+    assert migration.upgraded(ours)["stages"] == [{"optimizer": {"name": "adamw"}}]
+    assert migration.upgraded(ours)["model"]["init_args"] == {"max_oks": 1}
+    theirs = {"class_path": "theirs.MaskRCNN"}
+    assert migration.upgraded({"model": theirs})["model"] == theirs
+
+
+def test_reading_a_runs_record_imports_nothing_that_it_names(fit):
+    folder = RunFolder(fit().parent)
+    record = folder.read()
+    assert record.full_recipe() == record.recipe
+    record.recipe["trunk"]["options"] = {"layer": {"class_path": "tabnanny.Whitespace"}}
+    assert record.full_recipe()["trunk"] == record.recipe["trunk"]
+    assert "tabnanny" not in sys.modules
 
 
 def test_a_model_that_never_saw_a_mirrored_picture_is_not_mirrored(fit):

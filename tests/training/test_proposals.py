@@ -7,6 +7,7 @@ import pytest
 import torch
 from torchvision.ops import box_iou
 
+from posearena import compare
 from posearena.datamodules.crops import Augmentation, Draw
 from posearena.datamodules.people import PersonCrops
 from posearena.errors import InputError
@@ -73,3 +74,16 @@ def test_a_run_makes_its_proposals_once_from_the_detector_beside_it(
 def test_only_a_two_stage_model_takes_proposals(datasets, tmp_path):
     with pytest.raises(InputError, match="for a two-stage model"):
         fit("gpn-coco", tmp_path, datasets, TINY | {"proposals.source": "detector"})
+
+
+def test_a_comparison_finds_a_mistaken_source_before_it_trains(datasets, tmp_path):
+    mistake = {"models.prm.proposals.source": "detecter"}
+    with pytest.raises(InputError, match="no detecter"):
+        compare("prm-coco", tmp_path, datasets, TINY | mistake)
+    assert not list(tmp_path.rglob("*.ckpt"))
+
+
+def test_a_two_stage_model_sends_its_skeletons_to_wandb(datasets, tmp_path):
+    settings = SECOND | {"proposals": None}
+    fit("prm-coco", tmp_path, datasets, settings, model="prm", wandb=True)
+    assert list(tmp_path.glob("wandb/*-run-*/files/media/images/val/skeletons*"))

@@ -8,6 +8,7 @@ from posearena.lightning_modules.budget import Budget
 from posearena.structures import COCO
 from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.recipes import flatten, load_recipe
+from tests.models.builders import MODELS
 
 
 def test_overrides_reach_every_model_or_one():
@@ -77,3 +78,8 @@ def test_the_rate_rises_holds_and_falls_to_zero():
     rate = Optimizer(learning_rate=1, warm_up=0.1, decay=0.5).rate
     assert 0 < rate(0) < rate(0.05) < rate(0.1) == rate(0.5) == 1
     assert (rate(0.75), rate(1), rate(1.1)) == (0.5, 0, 0)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_coco_small_compares_the_small_recipes(name):
+    assert load_recipe("coco-small")[name] == load_recipe(f"{name}-small")[f"{name}-small"]

@@ -18,7 +18,7 @@ def solve_gurobi(problem: Problem, seconds: float) -> Solution:
         import gurobipy
     except ImportError as error:
         raise InputError(
-            f"Gurobi is not installed (pip install 'posearena[gurobi]'). {_OTHERS}"
+            f"Gurobi is not installed (it is posearena's extra `gurobi`). {_OTHERS}"
         ) from error
     settings = {"OutputFlag": 0, "LazyConstraints": 1, "MIPGap": 0, "TimeLimit": seconds}
     try:

@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import entry_points
 from inspect import signature
@@ -99,7 +99,7 @@ class Checkpoint:
 
     def header(self) -> dict[str, Any]:
         """All but the weights, as plain values."""
-        settings = msgspec.to_builtins(replace(self, state_dict={}))
+        settings = msgspec.to_builtins(asdict(replace(self, state_dict={})))
         del settings["state_dict"]
         return {"format_version": FORMAT_VERSION, "posearena": __version__} | settings
 

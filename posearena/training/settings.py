@@ -1,7 +1,7 @@
 """Everything that decides what one model learns, as typed values."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -159,4 +159,5 @@ class Run:
 
     def plain(self) -> dict[str, Any]:
         """As JSON would hold it; also a valid recipe."""
-        return msgspec.json.decode(msgspec.json.encode(self))
+        # Given the dataclass itself, msgspec would leave out any default that it filled in.
+        return msgspec.json.decode(msgspec.json.encode(asdict(self)))

@@ -83,5 +83,5 @@ def test_a_folder_without_weights(folder, tmp_path):
 
 def test_without_transformers_the_error_names_the_extra(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"posearena\[hf\]"):
+    with pytest.raises(InputError, match="extra `hf`"):
         load_detector(folder)

@@ -36,7 +36,9 @@ def test_pyramid_modules_serve_the_stem_and_resolutions_of_16_and_up():
 def test_every_stack_learns_a_few_people(scenes, prm):
     torch.manual_seed(0)
     truth = read_split(scenes, "train").subset(np.arange(2)).converted(STAR)
-    module = TwoStage(STAR, Trunk("paper", 24), Optimizer(0.01), (64, 64), stacks=2, prm=prm)
+    module = TwoStage(
+        STAR, Trunk("paper", 24), Optimizer(0.01, name="adamw"), (64, 64), stacks=2, prm=prm
+    )
     crops = module.crops(truth, DataSettings(augmentation=Augmentation((1, 1), 0, 0, False, 0)))
     optimizer = module.configure_optimizers()
     for step in range(60):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from posearena.formats.coco.tables import AREA_PER_BOX
 from posearena.structures import Poses, Skeleton
 from posearena.structures.boxes import extents
 from posearena.tracking.boxes import confident, inside
@@ -12,7 +13,6 @@ MIN_JOINTS = 3  # Fewer say too little about where the person's box is.
 MIN_JOINT_SCORE = 0.2
 MIN_SIMILARITY = 0.1  # As in OKS. A joint that would move further is taken for someone else's.
 BOX_MARGIN = 0.1  # Of the joints' longer extent, on every side: a body is wider than its joints.
-BODY_SHARE = 0.53  # Of a box's area, on average in COCO.
 
 
 def supported(poses: Poses, boxes: np.ndarray) -> Poses:
@@ -39,7 +39,7 @@ def refined(poses: Poses, rows: np.ndarray, second: Poses, skeleton: Skeleton) -
     """
     assert second.boxes is not None
     joints, scores = poses.joints.copy(), poses.joint_scores.copy()
-    areas = BODY_SHARE * (second.boxes[:, 2:] - second.boxes[:, :2]).prod(axis=1, keepdims=True)
+    areas = AREA_PER_BOX * (second.boxes[:, 2:] - second.boxes[:, :2]).prod(axis=1, keepdims=True)
     squares = ((second.joints - joints[rows]) ** 2).sum(axis=-1)
     near = squares <= -np.log(MIN_SIMILARITY) * 8 * areas * np.square(skeleton.sigmas)
     taken = (second.joint_scores >= MIN_JOINT_SCORE) & (near | (scores[rows] == 0))

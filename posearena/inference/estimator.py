@@ -57,6 +57,11 @@ class Prepared(NamedTuple):
     boxes: np.ndarray | None
 
 
+def require_rgb(image: np.ndarray) -> None:
+    if image.dtype != np.uint8 or image.shape[2:] != (3,):
+        raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+
+
 def padded(width: float, height: float) -> tuple[int, int]:
     """The least size that holds this one and that every trunk can take."""
     width, height = np.ceil(np.rint([width, height]).clip(1) / SIZE_MULTIPLE) * SIZE_MULTIPLE
@@ -224,8 +229,7 @@ class Estimator(ABC):
         self.seconds[name] += time.perf_counter() - start
 
     def _shot(self, image: np.ndarray, boxes: np.ndarray | None, view: np.ndarray | None) -> Shot:
-        if image.dtype != np.uint8 or image.shape[2:] != (3,):
-            raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+        require_rgb(image)
         if boxes is None and self.detector is not None:
             with self.stage("detect"):
                 (boxes,) = self.detector([image])

@@ -10,6 +10,7 @@ from torch import nn
 
 from posearena.decoders.suppression import OVERLAPS, Suppression, suppress
 from posearena.errors import InputError, require_positive
+from posearena.inference.estimator import require_rgb
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ class Detector(ABC):
         return [self._detect(image) for image in images]
 
     def _detect(self, image: np.ndarray) -> np.ndarray:
-        if image.dtype != np.uint8 or image.shape[2:] != (3,):
-            raise InputError(f"an image must be (H, W, 3) uint8, not {image.shape} {image.dtype}")
+        require_rgb(image)
         settings, boxes = self.settings, self.candidates(image).astype(float)
         boxes[:, :4] = boxes[:, :4].clip(0, image.shape[1::-1] * 2)
         boxes = boxes[(boxes[:, 2:4] > boxes[:, :2]).all(axis=1)]

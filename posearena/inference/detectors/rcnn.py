@@ -58,10 +58,9 @@ class _Look:
         self.network, self.device = member.network, member.device
         dtype = AUTOCAST_TYPES[member.precision]
         self.autocast = torch.autocast(self.device.type, dtype, dtype is not None)
-        self.warp, size = member.framing(np.array([0, 0, *image.shape[1::-1]]))
-        pixels = torch.from_numpy(self.warp.image(image, size)).to(self.device)
+        pixels, self.warp, _ = member.prepare(image)
         with self.autocast:
-            self.seen = self.network.features(pixels[None])
+            self.seen = self.network.features(member.on_device([pixels]))
 
     @torch.inference_mode()
     def proposals(self, count: int | None) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Atomic writes: a file is either whole or as it was."""
+"""Paths, and atomic writes: a file is either whole or as it was."""
 
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from posearena.errors import InputError
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f".{os.urandom(16).hex()}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
@@ -46,6 +46,15 @@ def refuse_overwriting(
         if Path(path).resolve() in taken:
             raise InputError(f"{path} is an input or another output, and would be overwritten")
         taken.add(Path(path).resolve())
+
+
+def first_holding(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
+    """The first folder that has a file of any of these names."""
+    for folder in folders:
+        # Most probes miss, and pathlib takes five times as long over each.
+        if any(os.path.isfile(os.path.join(folder, name)) for name in names):  # noqa: PTH113, PTH118
+            return folder
+    return None
 
 
 @contextmanager

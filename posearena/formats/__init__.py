@@ -137,7 +137,7 @@ def results_name(truth: Annotations) -> str:
     return _RESULT_FORMATS[truth.format][1]
 
 
-def read_results(path: Path | str, truth: Annotations) -> list[Poses]:
+def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
     """The poses for each row of `truth.images`, on `truth.skeleton`."""
     path = Path(path)
     if not path.exists():

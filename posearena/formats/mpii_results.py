@@ -15,7 +15,7 @@ from posearena.structures import Annotations, Poses
 ANNOLIST_VARIABLES = ("pred", "annolist_test_multi", "annolist")
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     """Entries pair with the truth's rows by position, as in the kit."""
     file = MatFile(path)
     frames = file.read(file.choose(*ANNOLIST_VARIABLES), list[annolist.Frame])

@@ -85,7 +85,7 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     )
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     """`preds` is (N, 16, 2), with NaN for an absent joint. A third column is its score."""
     file = MatFile(path)
     has_scores = file.variables[file.choose("preds")].shape[-1] == 3

@@ -108,7 +108,7 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     return read_annotations(merged) if merged else None
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     """A folder with a file named after each sequence, or one file for all frames."""
     if path.is_dir():
         files = {file.stem: file for file in sequence_files(path)}

@@ -91,7 +91,7 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     return read_annotations(MatFile(path)) if path else None
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     lengths, records = _read(MatFile(path))
     expected = {name: len(rows) for name, rows in sequence_rows(truth).items()}
     if list(lengths.items()) != list(expected.items()):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.files import first_holding
 from posearena.formats.coco.records import box_areas
 from posearena.formats.coco.tables import AREA_PER_BOX
 from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
@@ -120,7 +121,7 @@ class Records(JointRows):
             notes=(*notes, f"{derived}."),
         )
 
-    def as_results(self, num_images: int) -> list[Poses]:
+    def as_results(self, num_images: int) -> Sequence[Poses]:
         """One `Poses` for each image. A file with no scores at all is taken as sure of itself."""
         records = self[~self.bare]
         records = records[np.argsort(records.image, kind="stable")]
@@ -161,8 +162,7 @@ def find_root(source: Path, files: np.ndarray, folders: Sequence[str] = ("",)) -
     candidates = [place / folder for place in nearby for folder in folders]
     # Many, because datasets list pictures that they do not ship, and users keep just a part.
     probes = files[:: len(files) // _PICTURES_PROBED + 1].tolist()
-    found = (root for root in candidates if any((root / file).is_file() for file in probes))
-    return next(found, source if source.is_dir() else source.parent)
+    return first_holding(candidates, probes) or (source if source.is_dir() else source.parent)
 
 
 def first_file(folder: Path, *patterns: str) -> Path | None:

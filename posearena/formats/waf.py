@@ -1,6 +1,7 @@
 """We Are Family (Eichner and Ferrari, 2010): six sticks for each upper body, in one text file."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,7 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     return truth.subset(train if split == "train" else val)
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     """MPII's submission format, or stickmen, which have no scores."""
     if path.suffix.lower() != ".txt":
         return mpii_results.read_results(path, truth)

@@ -63,7 +63,7 @@ def score(
     if truth.images.labelled is not None:
         rows = truth.labelled_images
         truth, poses = truth.subset(rows), [poses[row] for row in rows.tolist()]
-    return score_oks(truth, list(poses))
+    return score_oks(truth, poses)
 
 
 def read_truth(path: Path | str) -> Annotations:

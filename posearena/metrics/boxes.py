@@ -34,7 +34,7 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
         raise ValueError(f"{len(truth)} images need as many arrays of boxes, not {len(boxes)}")
     rows = truth.labelled_images
     truth, poses = truth.subset(rows), [Poses.of_boxes(boxes[row], 1) for row in rows.tolist()]
-    (found, image, rank), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
+    (found, image), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
     corners = found.scored_boxes[:, :4]
     areas = box_areas(corners)
 
@@ -44,7 +44,7 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
     within = shared_areas(given, true) / areas[box].clip(1e-9)
     pairs = Pairs(box, person, np.where(people.crowd[person], within, box_iou(given, true)))
     outcomes = {
-        size: Outcome.judge(pairs.by_preference(), image, rank, areas, people, people.crowd, bounds)
+        size: Outcome.judge(pairs.by_preference(), image, areas, people, people.crowd, bounds)
         for size, bounds in AREAS.items()
     }
     metrics = {key: 100 * float(value) for key, value in summarise(outcomes).items()}

@@ -1,20 +1,22 @@
 """COCO's average precision and recall over OKS, which CrowdPose and OCHuman use too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from hotcoco.metrics import average_precision
 
 from posearena.formats.coco.records import box_areas
 from posearena.formats.coco.results import completed
-from posearena.formats.images import natural_order
 from posearena.metrics import oks
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, People, Poses
+from posearena.structures.boxes import extents
+from posearena.structures.rows import Split
 from posearena.structures.skeleton import GUESSED_SIGMA
 
 POSES_PER_IMAGE = 20
+RECALLS = np.linspace(0, 1, 101)
 
 AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 _CROWDING = {"easy": (-np.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, np.inf)}
@@ -25,21 +27,22 @@ _COLUMNS = {
 }
 
 
-def score_oks(truth: Annotations, poses: list[Poses]) -> Scores:
+def score_oks(truth: Annotations, poses: Sequence[Poses]) -> Scores:
     """Score the poses of each of the truth's images, which are on its skeleton.
 
     A pose's size, which matters only to the medium and large figures, is that of its box, or
     else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
-    found, image, rank = pool(truth, poses)
-    areas = box_areas(found.scored_boxes[:, :4])
-    pairs = oks.similar_pairs(found.joints, image, truth.people, np.array(truth.skeleton.sigmas))
+    found, image = pool(truth, poses)
+    spans, sigmas = extents(found.joints), np.array(truth.skeleton.sigmas)
+    areas = box_areas(spans if found.boxes is None else found.boxes)
+    pairs = oks.similar_pairs(found.joints, spans, image, truth.people, sigmas)
     ignored = ~truth.people.posed
     if truth.people.unscored is not None:
         ignored |= truth.people.unscored
     outcomes = {
-        size: Outcome.judge(pairs, image, rank, areas, truth.people, ignored, AREAS[size])
+        size: Outcome.judge(pairs, image, areas, truth.people, ignored, AREAS[size])
         for size in ("all", "medium", "large")
     }
     metrics = summarise(outcomes)
@@ -66,22 +69,28 @@ def summarise(outcomes: dict[str, "Outcome"]) -> dict[str, float]:
 
 
 def pool(
-    truth: Annotations, poses: list[Poses], most: int = POSES_PER_IMAGE
-) -> tuple[Poses, np.ndarray, np.ndarray]:
-    """Every image's best poses by falling score, with (D,) image rows and (D,) ranks in them."""
-    ids = truth.images.ids.tolist()  # Equal scores go in order of image id.
-    keys = ids if truth.images.ids.dtype.kind == "i" else [natural_order(str(id)) for id in ids]
-    rows = sorted(range(len(ids)), key=keys.__getitem__)
-    found = Poses.concatenate([poses[row] for row in rows] or [Poses.empty(len(truth.skeleton))])
-    image = np.array(rows, int).repeat([len(poses[row].scores) for row in rows])
+    truth: Annotations, poses: Sequence[Poses], most: int = POSES_PER_IMAGE
+) -> tuple[Poses, np.ndarray]:
+    """Every image's `most` best poses, by falling score, and their (D,) image rows."""
+    split = Split.of(poses, Poses.empty(len(truth.skeleton)))
+    found, image = split.rows, split.owners
+    order = np.argsort(_places(truth.images.ids)[image], kind="stable")  # This breaks ties.
+    order = order[np.argsort(-found.scores[order], kind="stable")]
+    surplus = np.flatnonzero((np.bincount(image) > most)[image[order]])
+    surplus = surplus[np.argsort(image[order[surplus]], kind="stable")]
+    owners = image[order[surplus]]
+    best = np.delete(order, surplus[np.arange(len(owners)) - owners.searchsorted(owners) >= most])
+    return completed(found[best]), image[best]
 
-    order = np.argsort(-found.scores, kind="stable")
-    by_image = image[order].argsort(kind="stable")
-    owners = image[order[by_image]]
-    rank = np.empty_like(order)
-    rank[by_image] = np.arange(len(order)) - owners.searchsorted(owners)
-    best = order[rank < most]
-    return completed(found[best]), image[best], rank[rank < most]
+
+def _places(ids: np.ndarray) -> np.ndarray:
+    """(I,) numbers that rise with the image ids."""
+    if ids.dtype.kind == "i":
+        return ids
+    from posearena.formats.images import natural_order  # Its module is slow to import.
+
+    keys = [natural_order(str(id)) for id in ids.tolist()]
+    return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,6 @@ class Outcome:
         cls,
         pairs: oks.Pairs,
         image: np.ndarray,
-        rank: np.ndarray,
         areas: np.ndarray,
         people: People,
         ignored: np.ndarray,
@@ -113,8 +121,8 @@ class Outcome:
     ) -> Self:
         """Neither the (N,) `ignored` people count, nor those whose area is out of `bounds`."""
         ignored = ignored | (people.areas != people.areas.clip(*bounds))
-        matches = oks.match(pairs, rank, ignored, people.crowd)
-        hit = np.append(~ignored, False)[matches]
+        matches = oks.match(pairs, len(image), ignored, people.crowd)
+        hit = np.append(~ignored, False).take(matches)
         excused = ~hit & ((matches >= 0) | (areas != areas.clip(*bounds)))
         return cls(image, hit, excused, people.image[~ignored])
 
@@ -127,13 +135,17 @@ class Outcome:
         """(T,) average precision, as fractions."""
         if not len(self.sought):
             return np.full(len(self.hit), np.nan)
-        scores = -np.arange(len(self.image), dtype=float)
-        levels = zip(self.hit, self.excused, strict=True)
-        return np.array([average_precision(scores, h, len(self.sought), e) for h, e in levels])
+        recalls = np.arange(len(self.sought) + 1) / len(self.sought)
+        needed = recalls.searchsorted(RECALLS).clip(1) - 1  # The hit that reaches each level.
+        curves = np.zeros((len(self.hit), len(self.sought)))
+        for curve, hit, counted in zip(curves, self.hit, ~self.excused, strict=True):
+            places = np.flatnonzero(hit.compress(counted)) + 1
+            curve[: len(places)] = np.arange(1, len(places) + 1) / places
+        return np.maximum.accumulate(curves[:, ::-1], axis=1)[:, ::-1][:, needed].mean(axis=1)
 
     def recall(self) -> np.ndarray:
         """(T,) fractions."""
-        return np.count_nonzero(self.hit, axis=1) / (len(self.sought) or np.nan)
+        return np.array([np.count_nonzero(hit) for hit in self.hit]) / (len(self.sought) or np.nan)
 
 
 def _notes(truth: Annotations) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from posearena.structures import Annotations, Poses, Skeleton
-from posearena.structures.rows import JointRows, Rows
+from posearena.structures.rows import JointRows, Rows, Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +72,8 @@ class Comparison:
             _tracks(truth, people.image, people.track_ids),
             sizes,
         )
-        everyone = Poses.concatenate([Poses.empty(len(truth.skeleton)), *poses])
-        everyone = everyone.converted(truth.skeleton, skeleton)
-        unit = np.arange(len(poses)).repeat([len(found) for found in poses])
+        split = Split.of(poses, Poses.empty(len(truth.skeleton)))
+        everyone, unit = split.rows.converted(truth.skeleton, skeleton), split.owners
         tracks = _tracks(truth, unit, everyone.track_ids)
         found = Side(unit, everyone.joints.astype(float), everyone.joint_scores, tracks)
         return cls(true if people.unscored is None else true[~people.unscored], found)
@@ -111,9 +110,9 @@ class Comparison:
 
 
 def same_owner(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All index pairs `(i, j)` with `first[i] == second[j]`, for an ascending `second`."""
-    starts = second.searchsorted(first)
-    counts = second.searchsorted(first, "right") - starts
+    """All index pairs `(i, j)` with `first[i] == second[j]`, of image rows. `second` ascends."""
+    bounds = second.searchsorted(np.arange(first.max(initial=0) + 2))
+    starts, counts = bounds[first], np.diff(bounds)[first]
     offsets = (starts - counts.cumsum() + counts).repeat(counts)
     return np.arange(len(first)).repeat(counts), np.arange(counts.sum()) + offsets
 

@@ -9,10 +9,11 @@ from posearena.metrics.comparison import same_owner
 from posearena.structures import People
 from posearena.structures.boxes import extents
 from posearena.structures.rows import Rows
+from posearena.structures.similarity import joint_similarity, oks_spreads
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
-_PAIRS_PER_STEP = 2048  # Few enough that the intermediate arrays stay in the cache.
+_PAIRS_PER_STEP = 512  # Few enough that the intermediate arrays stay in the cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,41 +31,45 @@ class Pairs(Rows):
 
 
 def similar_pairs(
-    joints: np.ndarray, image: np.ndarray, people: People, sigmas: np.ndarray
+    joints: np.ndarray, spans: np.ndarray, image: np.ndarray, people: People, sigmas: np.ndarray
 ) -> Pairs:
     """The pairs that reach the lowest threshold, by pose and then in that pose's preference.
 
     Args:
         joints: (D, K, 2) pixels, with none absent.
+        spans: (D, 4) their `extents`.
         image: (D,) the row of each pose's image.
         people: Someone with no labelled joint stands for a zone three times the size of their
             box, and a joint's error is its distance from that zone.
         sigmas: (K,) fractions of a person's size.
     """
     labelled = people.visibility > 0
-    blank: np.ndarray = labelled.sum(axis=1) == 0
-    counted = labelled | blank[:, None]
+    blank = ~labelled.any(axis=1)
+    counted = (labelled | blank[:, None]).astype(float)
     sides = people.boxes[:, 2:] - people.boxes[:, :2]
-    zones = extents(np.where(labelled[..., None], people.joints, np.nan))
+    zones = extents(
+        people.joints * np.where(labelled, 1, np.nan).repeat(2).reshape(people.joints.shape)
+    )
     zones[blank] = (people.boxes + np.hstack([-sides, sides]))[blank]
-    spreads = 2 * (2 * sigmas) ** 2 * (people.areas.clip(0)[:, None] + np.spacing(1))
-
-    def similarity(pose: np.ndarray, person: np.ndarray) -> np.ndarray:
-        found, wanted, vague = joints.take(pose, 0), people.joints.take(person, 0), blank[person]
-        zone = zones[person[vague], None]
-        wanted[vague] = found[vague].clip(zone[..., :2], zone[..., 2:])
-        errors = (found - wanted) ** 2
-        closeness = np.exp(-(errors[..., 0] + errors[..., 1]) / spreads.take(person, 0))
-        return closeness.mean(axis=1, where=counted.take(person, 0))
+    areas = people.areas.clip(0) + np.spacing(1)
+    spreads = oks_spreads(areas, sigmas)
+    # A labelled joint is a zone of no size.
+    low, high = people.joints.copy(), people.joints.copy()
+    low[blank], high[blank] = (
+        np.tile(ends[:, None], (len(sigmas), 1)) for ends in np.hsplit(zones[blank], 2)
+    )
 
     # Beyond this distance from the zone no joint, and so no pose, reaches the lowest threshold.
-    reach = np.sqrt(-np.log(THRESHOLDS[0]) * spreads.max(axis=1, keepdims=True))
-    pose, person = _overlapping(
-        extents(joints), image, zones + reach * [-1, -1, 1, 1], people.image
-    )
-    cuts = range(_PAIRS_PER_STEP, len(pose), _PAIRS_PER_STEP)
-    oks = np.concatenate(list(map(similarity, np.split(pose, cuts), np.split(person, cuts))))
-    return Pairs(pose, person, oks).by_preference()
+    reach = np.sqrt(-np.log(THRESHOLDS[0]) * oks_spreads(areas, [sigmas.max()]))
+    poses, persons = _overlapping(spans, image, zones + reach * [-1, -1, 1, 1], people.image)
+    sums = np.zeros(len(poses))
+    for start in range(0, len(poses), _PAIRS_PER_STEP):
+        step = slice(start, start + _PAIRS_PER_STEP)
+        found, person = joints.take(poses[step], 0), persons[step]
+        wanted = np.minimum(np.maximum(found, low.take(person, 0)), high.take(person, 0))
+        closeness = joint_similarity(found, wanted, spreads.take(person, 0))
+        sums[step] = np.vecdot(closeness, counted.take(person, 0))
+    return Pairs(poses, persons, sums / counted.sum(axis=1)[persons]).by_preference()
 
 
 def _overlapping(
@@ -75,26 +80,40 @@ def _overlapping(
     for low, high in (0, 2), (1, 3):
         meet = boxes[:, low][rows] <= others[:, high][other_rows]
         meet &= boxes[:, high][rows] >= others[:, low][other_rows]
-        rows, other_rows = rows[meet], other_rows[meet]
+        kept = np.flatnonzero(meet)
+        rows, other_rows = rows[kept], other_rows[kept]
     return rows, other_rows
 
 
-def match(pairs: Pairs, rank: np.ndarray, ignored: np.ndarray, crowd: np.ndarray) -> np.ndarray:
-    """(T, D) the person that each pose takes at each of the `THRESHOLDS`, or -1.
+def match(pairs: Pairs, count: int, ignored: np.ndarray, crowd: np.ndarray) -> np.ndarray:
+    """(T, D) the person that each of `count` poses takes at each of the `THRESHOLDS`, or -1.
 
-    In order of `rank` (D,) within its image, a pose takes the most similar free person, and an
-    `ignored` (N,) one only if there is no other. A `crowd` (N,) can be taken again and again.
+    In the order of their rows, a pose takes the most similar free person, and an `ignored` (N,)
+    one only if there is no other. A `crowd` (N,) can be taken again and again.
+
+    All poses ask at once, and a person keeps the earliest who has asked. Such deferred acceptance
+    ends as taking turns would, in a few rounds.
     """
     pairs = pairs[np.argsort(2 * pairs.pose + ignored[pairs.person], kind="stable")]
-    taken = np.zeros((len(THRESHOLDS), len(ignored)), bool)
-    matches = np.full((len(THRESHOLDS), len(rank)), -1, np.int32)
-    turns = rank[pairs.pose]
-    for turn in np.unique(turns):  # Poses of one rank are in different images, so never compete.
-        wishes = pairs[turns == turn]
-        level, wish = np.nonzero((wishes.oks >= THRESHOLDS[:, None]) & ~taken[:, wishes.person])
-        foremost = np.diff(level * len(rank) + wishes.pose[wish], prepend=-1) != 0
-        level, wish = level[foremost], wish[foremost]
-        person = wishes.person[wish]
-        matches[level, wishes.pose[wish]] = person
-        taken[level, person] = ~crowd[person]
-    return matches
+    levels, reached = np.arange(len(THRESHOLDS))[:, None], pairs.oks >= THRESHOLDS[:, None]
+    # Each pose has a seat of its own in a crowd.
+    seats = np.where(crowd[pairs.person], len(ignored) + np.arange(len(pairs)), pairs.person)
+    persons = np.append(np.arange(len(ignored)), pairs.person)
+    wishes = np.flatnonzero(reached)
+    asker, seat = (
+        (levels * count + pairs.pose).take(wishes),
+        (seats + levels * len(persons)).take(wishes),
+    )
+    holder = np.full(len(THRESHOLDS) * len(persons), len(THRESHOLDS) * count)
+    while True:
+        foremost = np.ones(len(asker), bool)
+        foremost[1:] = asker[1:] != asker[:-1]
+        asked = np.flatnonzero(foremost)
+        np.minimum.at(holder, seat[asked], asker[asked])
+        kept = np.flatnonzero(asker <= holder[seat])
+        if len(kept) == len(asker):
+            break
+        asker, seat = asker[kept], seat[kept]
+    matches = np.full(len(THRESHOLDS) * count, -1)
+    matches[asker[asked]] = persons[seat[asked] % len(persons)]
+    return matches.reshape(len(THRESHOLDS), count)

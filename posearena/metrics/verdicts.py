@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numba
 import numpy as np
 
+from posearena.compiling import compiled
 from posearena.formats.mpii_single import best_joints
 from posearena.formats.skeletons import MPII_SCORED, POSETRACK17, WAF
 from posearena.metrics import OKS_PROTOCOLS, coco, oks, videos
@@ -20,7 +20,6 @@ from posearena.structures import Annotations, Poses, Skeleton
 from posearena.structures.boxes import extents
 
 _SKELETONS = {"posetrack": POSETRACK17, "posetrack21": POSETRACK17, "waf": WAF}
-_COCO_RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class Verdicts:
         """
         people = np.ones(len(self.true), bool) if people is None else people
         charged = np.append(people, people.all())[self._nearest]
-        levels = _COCO_RECALLS if self.protocol in OKS_PROTOCOLS else _COCO_RECALLS[:0]
+        levels = coco.RECALLS if self.protocol in OKS_PROTOCOLS else coco.RECALLS[:0]
 
         def weight_of(rows: np.ndarray) -> np.ndarray:
             return weights @ np.bincount(self.true.unit[rows], minlength=weights.shape[1])
@@ -116,9 +115,9 @@ def judge(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
 def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     everyone, sigmas = truth.people, np.array(truth.skeleton.sigmas)
     counts = everyone.posed if everyone.unscored is None else everyone.posed & ~everyone.unscored
-    found, image, rank = coco.pool(truth, list(poses))
-    pairs = oks.similar_pairs(found.joints, image, everyone, sigmas)
-    matches = oks.match(pairs, rank, ~counts, everyone.crowd)
+    found, image = coco.pool(truth, poses)
+    pairs = oks.similar_pairs(found.joints, extents(found.joints), image, everyone, sigmas)
+    matches = oks.match(pairs, len(found), ~counts, everyone.crowd)
     persons = np.append(np.where(counts, counts.cumsum() - 1, -1), -1)[matches]
     rankings = [
         Ranking(np.flatnonzero(counted), person[counted], np.ones(counts.sum(), bool))
@@ -164,7 +163,7 @@ def _paired(
     return trial.fair, paired_hits(trial.fair)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _average_precision(
     weights: np.ndarray, images: np.ndarray, hit: np.ndarray, sought: np.ndarray, levels: np.ndarray
 ) -> np.ndarray:

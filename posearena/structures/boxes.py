@@ -5,8 +5,8 @@ import numpy as np
 
 def extents(joints: np.ndarray) -> np.ndarray:
     """(N, 4) boxes around (N, K, 2) joints, leaving out those that are NaN."""
-    by_joint = np.ascontiguousarray(joints.swapaxes(0, 1))  # NumPy reduces a first axis fastest.
-    return np.hstack([np.fmin.reduce(by_joint), np.fmax.reduce(by_joint)])
+    planes = np.ascontiguousarray(joints.T)  # NumPy is quick only along a long last axis.
+    return np.vstack([np.fmin.reduce(planes, axis=1), np.fmax.reduce(planes, axis=1)]).T
 
 
 def shared_areas(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,9 +1,8 @@
 """A base for dataclasses whose arrays all have one row per item."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from itertools import pairwise
-from typing import Self
+from dataclasses import dataclass
+from typing import Self, TypeVar, overload
 
 import numpy as np
 
@@ -13,23 +12,22 @@ class Rows:
     """One index filters every field together, so that scores cannot drift from joints."""
 
     def __post_init__(self) -> None:
-        lengths = {name: len(column) for name, column in self._columns().items()}
-        if len(set(lengths.values())) > 1:
+        if len({len(column) for column in vars(self).values() if column is not None}) > 1:
+            lengths = {name: len(column) for name, column in self._columns().items()}
             raise ValueError(f"{type(self).__name__} fields differ in length: {lengths}")
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name, column in vars(self).items() if column is not None}
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> Self:
         return type(self)(**{name: column[rows] for name, column in self._columns().items()})
 
-    def split(self, owners: np.ndarray, count: int) -> list[Self]:
+    def split(self, owners: np.ndarray, count: int) -> "Split[Self]":
         """The rows of each of `count` images, given each row's image in ascending (N,) `owners`."""
-        starts = owners.searchsorted(np.arange(count + 1)).tolist()
-        return [self[start:stop] for start, stop in pairwise(starts)]
+        return Split(self, owners, count)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -37,6 +35,42 @@ class Rows:
         columns = [part._columns() for part in parts if len(part)] or [parts[0]._columns()]
         shared = [name for name in columns[0] if all(name in other for other in columns)]
         return cls(**{name: np.concatenate([part[name] for part in columns]) for name in shared})
+
+
+R = TypeVar("R", bound=Rows)
+
+
+class Split(Sequence[R]):
+    """Each image's `rows`, cut out when asked for: scorers want all images at once again.
+
+    Attributes:
+        owners: (N,) each row's image, ascending.
+    """
+
+    def __init__(self, rows: R, owners: np.ndarray, count: int) -> None:
+        self.rows, self.owners = rows, owners
+        self._starts = owners.searchsorted(np.arange(count + 1)).tolist()
+
+    @classmethod
+    def of(cls, parts: Sequence[R], empty: R) -> "Split[R]":
+        """One part for each image. `empty` gives the shapes where there are none."""
+        if isinstance(parts, Split):
+            return parts
+        owners = np.arange(len(parts)).repeat([len(part) for part in parts])
+        return cls(empty.concatenate(parts or [empty]), owners, len(parts))
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    @overload
+    def __getitem__(self, image: int) -> R: ...
+    @overload
+    def __getitem__(self, image: slice) -> list[R]: ...
+    def __getitem__(self, image: int | slice) -> R | list[R]:
+        chosen = range(len(self))[image]
+        if isinstance(chosen, range):
+            return [self[row] for row in chosen]
+        return self.rows[self._starts[chosen] : self._starts[chosen + 1]]
 
 
 class JointRows(Rows):

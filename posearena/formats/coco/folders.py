@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.files import first_holding
 from posearena.formats.coco import ochuman, records, tables
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.structures import Annotations
@@ -95,19 +96,16 @@ def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
     """Find the folder, near the annotation file, in which the listed names are pictures."""
     here = path.absolute().parent
     subset = path.stem.removeprefix("person_keypoints_")
-    folders = [
-        folder
-        for base in (here, here.parent)
-        for folder in (base / subset, base / "images" / subset, base / "images", base)
-    ]
+    places = (subset, f"images/{subset}", "images", "")
+    nearby = dict.fromkeys(base / place for base in (here, here.parent) for place in places)
+    folders = [folder for folder in nearby if folder.is_dir()]
     files = annotations.images.files
     tried = files[:: len(files) // _PICTURES_TRIED + 1].tolist()
-    for folder in folders:
-        if any((folder / name).is_file() for name in tried):
-            return replace(annotations, root=folder)
-    for folder in folders:  # Labelling tools write paths that hold only on their own server.
-        if any((folder / PurePosixPath(name).name).is_file() for name in tried):
-            return _by_bare_names(replace(annotations, root=folder))
+    if root := first_holding(folders, tried):
+        return replace(annotations, root=root)
+    # Labelling tools write paths that hold only on their own server.
+    if root := first_holding(folders, [PurePosixPath(name).name for name in tried if "/" in name]):
+        return _by_bare_names(replace(annotations, root=root))
     return replace(annotations, root=here)
 
 

@@ -6,8 +6,10 @@ times the memory.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 from operator import attrgetter
+from types import GenericAlias
 from typing import Annotated, Any
 
 import msgspec
@@ -74,28 +76,34 @@ class Selection:
     def __init__(self, records: Sequence[Any], image: np.ndarray, name: str) -> None:
         kept = np.flatnonzero(image >= 0)
         self._places = kept[image[kept].argsort(kind="stable")]
-        self._records = [records[place] for place in self._places.tolist()]
+        self._records = list(map(records.__getitem__, self._places.tolist()))
         self._name = name
         self.image = image[self._places]
 
     def values(self, field: str, dtype: type) -> np.ndarray:
         """(N,) a field's values. One that is left out is NaN, or False."""
-        return np.array(list(map(attrgetter(field), self._records)), dtype)
+        return np.fromiter(map(attrgetter(field), self._records), dtype, len(self._records))
 
     def lists(self, field: str, width: int, optional: bool = False) -> np.ndarray:
         """(N, width) float64. An `optional` list that is left out or empty is all zeros."""
-        array = np.zeros((len(self._records), width))
-        buffer, row_format = array.data, struct.Struct(f"{width}d")
+        texts = list(map(attrgetter(field), self._records))
+        try:
+            array = _table(texts, width)
+        except msgspec.DecodeError:
+            array = _table(list(self._checked(field, width, optional)), width)
+        return self.finite(field, array)
+
+    def _checked(self, field: str, width: int, optional: bool) -> Iterator[msgspec.Raw]:
+        """Each record's list, with zeros for an absent one, up to the first that does not fit."""
+        zeros = msgspec.Raw(msgspec.json.encode([0] * width))
         for row, text in enumerate(map(attrgetter(field), self._records)):
             try:
-                numbers = _NUMBERS.decode(text) or ()
+                count = len(_NUMBERS.decode(text) or ())
             except msgspec.DecodeError as error:
                 raise self._fault(row, field, f"is not a list of numbers: {error}") from None
-            if len(numbers) == width:
-                row_format.pack_into(buffer, row * row_format.size, *numbers)
-            elif numbers or not optional:
-                raise self._fault(row, field, f"has {len(numbers)} numbers, not {width}")
-        return self.finite(field, array)
+            if count != width and (count or not optional):
+                raise self._fault(row, field, f"has {count} numbers, not {width}")
+            yield text if count else zeros
 
     def finite(self, field: str, array: np.ndarray) -> np.ndarray:
         """A field's (N, ...) numbers, checked: JSON has no NaN, but the text "nan" reads as one."""
@@ -105,6 +113,14 @@ class Selection:
 
     def _fault(self, row: int, field: str, cause: str) -> InputError:
         return InputError(f"`{self._name}[{self._places[row]}].{field}` {cause}")
+
+
+def _table(texts: list[msgspec.Raw], width: int) -> np.ndarray:
+    """(N, width) float64 from JSON lists of just that length. The loop runs wholly in C."""
+    decoder = msgspec.json.Decoder(GenericAlias(tuple, (float,) * width), strict=False)
+    row = struct.Struct(f"{width}d")
+    rows = np.fromiter(starmap(row.pack, map(decoder.decode, texts)), f"V{row.size}", len(texts))
+    return rows.view(float).reshape(-1, width)
 
 
 def numbers_in(text: msgspec.Raw) -> int:
@@ -118,7 +134,16 @@ def numbers_in(text: msgspec.Raw) -> int:
 def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.ndarray:
     """(N,) the row in `ids` of each record's image, or -1. The id 7 is the same as "7"."""
     rows = {str(id): row for row, id in enumerate(ids.tolist())}
-    return np.array([rows.get(str(record.image_id), -1) for record in records], np.int64)
+    return mapped(records, "image_id", lambda id: rows.get(str(id), -1), np.int64)
+
+
+def mapped(
+    records: Sequence[Any], field: str, rule: Callable[[Any], Any], dtype: type
+) -> np.ndarray:
+    """(N,) the `rule` of each record's field, which is asked once for each distinct value."""
+    values = list(map(attrgetter(field), records))
+    answers = {value: rule(value) for value in set(values)}
+    return np.fromiter(map(answers.__getitem__, values), dtype, len(values))
 
 
 def flat_rows(triples: np.ndarray) -> np.ndarray:
@@ -138,4 +163,4 @@ def origin_and_size(boxes: np.ndarray) -> np.ndarray:
 
 def box_areas(boxes: np.ndarray) -> np.ndarray:
     """(N,) square pixels."""
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])

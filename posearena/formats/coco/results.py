@@ -1,5 +1,6 @@
 """COCO result files: a list of poses or boxes, each with its image's id and a score."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from posearena.formats.coco.records import (
     corners,
     flat_rows,
     image_rows,
+    mapped,
     numbers_in,
     origin_and_size,
 )
@@ -23,7 +25,7 @@ from posearena.progress import say
 from posearena.structures import Annotations, Poses
 
 
-def read_results(path: Path, truth: Annotations) -> list[Poses]:
+def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     """The poses of each of the truth's images, on its skeleton.
 
     The format has no absent joints: `0, 0, 0` is a joint at the origin with score 0. As in
@@ -116,7 +118,7 @@ def _are_people(records: list[Result], category: str) -> np.ndarray:
         return np.ones(len(records), bool)
     if category not in found:
         raise InputError(f"none of its {len(found)} categories is the annotations' {category}")
-    return np.array([str(record.category_id) == category for record in records])
+    return mapped(records, "category_id", lambda id: str(id) == category, bool)
 
 
 def _scores(records: Selection) -> np.ndarray:

@@ -11,7 +11,15 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats.coco import categories
-from posearena.formats.coco.records import Dataset, Image, Selection, box_areas, corners, image_rows
+from posearena.formats.coco.records import (
+    Dataset,
+    Image,
+    Selection,
+    box_areas,
+    corners,
+    image_rows,
+    mapped,
+)
 from posearena.structures import Annotations, Images, People
 
 AREA_PER_BOX = 0.53  # The share of a person's box that CrowdPose takes for the body.
@@ -71,10 +79,7 @@ def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) 
     """The category's annotations of the listed images."""
     records = dataset.annotations
     image = image_rows(records, ids)
-    wanted = np.array(
-        [record.category_id is None or str(record.category_id) == category for record in records],
-        bool,
-    )
+    wanted = mapped(records, "category_id", lambda id: id is None or str(id) == category, bool)
     if others := np.count_nonzero(~wanted):
         if others == len(records):
             raise InputError(
@@ -93,11 +98,11 @@ def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) 
 def _joints(records: Selection, count: int, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """(N, K, 2) positions and (N, K) visibility."""
     triples = records.lists("keypoints", 3 * count, optional=True).reshape(-1, count, 3)
-    flags = triples[..., 2]
+    flags = triples[..., 2].copy()
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     if odd := np.count_nonzero((flags != visibility).any(axis=1)):
         notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled.")
-    return np.ascontiguousarray(triples[..., :2]), visibility
+    return np.dstack([triples[..., 0], triples[..., 1]]), visibility
 
 
 def _boxes(

@@ -6,7 +6,7 @@ times the memory.
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import starmap
 from operator import attrgetter
 from types import GenericAlias
@@ -133,17 +133,23 @@ def numbers_in(text: msgspec.Raw) -> int:
 
 def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.ndarray:
     """(N,) the row in `ids` of each record's image, or -1. The id 7 is the same as "7"."""
-    rows = {str(id): row for row, id in enumerate(ids.tolist())}
-    return mapped(records, "image_id", lambda id: rows.get(str(id), -1), np.int64)
+    listed, named = ids.tolist(), list(map(attrgetter("image_id"), records))
+    rows = dict(zip(listed, range(len(listed)), strict=True))
+    if others := set(named) - rows.keys():
+        by_text = dict(zip(map(str, listed), range(len(listed)), strict=True))
+        rows |= {id: by_text.get(str(id), -1) for id in others}
+    return np.fromiter(map(rows.__getitem__, named), np.int64, len(named))
 
 
-def mapped(
-    records: Sequence[Any], field: str, rule: Callable[[Any], Any], dtype: type
-) -> np.ndarray:
-    """(N,) the `rule` of each record's field, which is asked once for each distinct value."""
-    values = list(map(attrgetter(field), records))
-    answers = {value: rule(value) for value in set(values)}
-    return np.fromiter(map(answers.__getitem__, values), dtype, len(values))
+def category_ids(records: Sequence[Annotation | Result]) -> set[str]:
+    """The categories that the records name, as text."""
+    return {str(id) for id in set(map(attrgetter("category_id"), records)) if id is not None}
+
+
+def positions(triples: np.ndarray) -> np.ndarray:
+    """(N, K, 2) contiguous joints from (N, K, 3) float64 keypoints."""
+    # As one complex number a point is copied whole, which is several times faster.
+    return triples[..., :2].view(complex).copy().view(float)
 
 
 def flat_rows(triples: np.ndarray) -> np.ndarray:

@@ -12,12 +12,13 @@ from posearena.formats.coco.records import (
     NULL,
     Result,
     Selection,
+    category_ids,
     corners,
     flat_rows,
     image_rows,
-    mapped,
     numbers_in,
     origin_and_size,
+    positions,
 )
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.formats.records import as_dicts
@@ -42,7 +43,7 @@ def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
         triples = records.lists("keypoints", 3 * count).reshape(-1, count, 3)
         boxed = listed and numbers_in(listed[0].bbox)
         boxes = corners(records.lists("bbox", 4)) if boxed else None
-        poses = Poses(triples[..., :2], triples[..., 2], _scores(records), boxes)
+        poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes)
     return poses.split(records.image, len(truth))
 
 
@@ -111,14 +112,14 @@ def _select(records: list[Result], truth: Annotations) -> Selection:
 
 def _are_people(records: list[Result], category: str) -> np.ndarray:
     """(N,) which results are of the category. In a file of just one, all are, whatever its id."""
-    found = {str(id) for id in {record.category_id for record in records} if id is not None}
+    found = category_ids(records)
     if len(found) <= 1:
         if found - {category}:
             say(f"Reading the results' category {min(found)} as the annotations' {category}")
         return np.ones(len(records), bool)
     if category not in found:
         raise InputError(f"none of its {len(found)} categories is the annotations' {category}")
-    return mapped(records, "category_id", lambda id: str(id) == category, bool)
+    return np.array([str(record.category_id) == category for record in records])
 
 
 def _scores(records: Selection) -> np.ndarray:

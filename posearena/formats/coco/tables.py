@@ -6,6 +6,7 @@ Functions here append to `notes` whatever they derive or leave out.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from posearena.formats.coco.records import (
     Image,
     Selection,
     box_areas,
+    category_ids,
     corners,
     image_rows,
-    mapped,
+    positions,
 )
 from posearena.structures import Annotations, Images, People
 
@@ -59,8 +61,9 @@ def tabulate(dataset: Dataset) -> Annotations:
 
 
 def image_table(records: Sequence[Image]) -> Images:
-    numbered = all(isinstance(record.id, int) and abs(record.id) < 2**63 for record in records)
-    ids = np.array([record.id for record in records], np.int64 if numbered else str)
+    listed: list[Any] = [record.id for record in records]
+    numbered = str not in map(type, listed) and max(map(abs, listed), default=0) < 2**63
+    ids = np.array(listed, np.int64 if numbered else str)
     if len(set(ids.tolist())) < len(ids):
         [(twice, _)] = Counter(ids.tolist()).most_common(1)
         raise InputError(f"`images` lists the id {twice!r} more than once")
@@ -79,7 +82,9 @@ def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) 
     """The category's annotations of the listed images."""
     records = dataset.annotations
     image = image_rows(records, ids)
-    wanted = mapped(records, "category_id", lambda id: id is None or str(id) == category, bool)
+    wanted = np.ones(len(records), bool)
+    if category_ids(records) - {category}:
+        wanted[:] = [r.category_id is None or str(r.category_id) == category for r in records]
     if others := np.count_nonzero(~wanted):
         if others == len(records):
             raise InputError(
@@ -102,7 +107,7 @@ def _joints(records: Selection, count: int, notes: list[str]) -> tuple[np.ndarra
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     if odd := np.count_nonzero((flags != visibility).any(axis=1)):
         notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled.")
-    return np.dstack([triples[..., 0], triples[..., 1]]), visibility
+    return positions(triples), visibility
 
 
 def _boxes(

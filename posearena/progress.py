@@ -20,12 +20,15 @@ class Progress:
     """A context manager for one piece of long work. `total` is None when it is unknown."""
 
     def __init__(self, title: str, total: float | None) -> None:
-        from rich import console, progress  # Slow to import, and quick commands show no bar.
-
         self.title, self.total = title, total
         # Of a job's processes, only the first shows progress.
         self._shown = all(os.environ.get(name, "0") == "0" for name in _RANK_VARIABLES)
         self._live = self._shown and sys.stderr.isatty()
+        self._last_line = time.monotonic()
+        if not self._live:
+            return
+        from rich import console, progress  # Slow to import, and a log shows no bar.
+
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -36,7 +39,6 @@ class Progress:
             refresh_per_second=2,
         )
         self._task = self._bar.add_task(title, total=total, note="")
-        self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         if self._live:

@@ -115,10 +115,12 @@ def _frame(
         silhouette = np.zeros(shape, np.uint8)
         for part in figure.paint(canvas, at):
             part.paint(silhouette, (1,), grow=0.6)
-        nearest[silhouette > 0] = person
         joints[person] = [at[joint][:2] for joint in FIGURE.joints]
         x, y, width, height = cv2.boundingRect(silhouette)
-        boxes[person], areas[person] = (x, y, x + width, y + height), cv2.countNonZero(silhouette)
+        within = np.s_[y : y + height, x : x + width]
+        body = silhouette[within] > 0
+        nearest[within][body] = person
+        boxes[person], areas[person] = (x, y, x + width, y + height), np.count_nonzero(body)
         head_reach = 1.2 * HEAD_RADIUS * figure.height
         head_boxes[person] = [*(at["head"][:2] - head_reach), *(at["head"][:2] + head_reach)]
         turned_away[person, _FACE] = at["nose"][2] <= at["head"][2]

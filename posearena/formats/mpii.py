@@ -1,5 +1,8 @@
 """MPII's official release, with the kit's groups and a validation split of them."""
 
+import zlib
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from posearena.formats.annolist import Frame
 from posearena.formats.matfiles import MatFile, cell_array, write_mat
 from posearena.formats.mpii_groups import VALIDATION_LIST, GroupList, beside, summary
 from posearena.formats.mpii_single import centres_and_scales
-from posearena.formats.records import first_file
+from posearena.formats.records import find_root, first_file
 from posearena.structures import Annotations
 
 RELEASE_FILE = "mpii_human_pose_v1_u12_1.mat"
@@ -103,15 +106,22 @@ def find_split(folder: Path, split: str) -> Annotations | None:
     """Validation is by group. Training is on whole pictures, but none with a validation group."""
     if not (path := first_file(folder, RELEASE_FILE, f"*/{RELEASE_FILE}")):
         return None
+    files = path, beside(path, GROUPS_FILE), beside(path, VALIDATION_LIST)
+    truth = _splits(path, tuple(file and zlib.crc32(file.read_bytes()) for file in files))[split]
+    return replace(truth, root=find_root(path, truth.images.files, mpii_groups.PICTURE_FOLDERS))
+
+
+@lru_cache(maxsize=1)
+def _splits(path: Path, checksums: tuple[int | None, ...]) -> dict[str, Annotations]:
+    """Both, kept while the files' `checksums` hold: the release is slow to parse."""
     dataset = _Dataset(MatFile(path))
     validation = dataset.validation_groups()
-    if split == "val":
-        return dataset.table_of_groups(validation)
     excluded = {group.file for group in validation} | _LISTED_BUT_NOT_SHIPPED
     pictures = [picture for picture in dataset.pictures if picture.file not in excluded]
-    truth = mpii_groups.as_truth(pictures, path, notes=dataset.notes)
+    train = mpii_groups.as_truth(pictures, path, notes=dataset.notes)
     # A picture without labels shows people all the same, so it is no example of background.
-    return truth.subset(np.unique(truth.people.image))
+    train = train.subset(np.unique(train.people.image))
+    return {"train": train, "val": dataset.table_of_groups(validation)}
 
 
 def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:

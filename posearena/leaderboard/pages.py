@@ -9,8 +9,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
-
 from posearena.files import write_bytes
 
 UNKNOWN = "n/a"
@@ -85,6 +83,8 @@ class Page:
 
     def write(self, path: Path) -> None:
         """By the suffix: HTML that holds its pictures, or Markdown with a folder of them."""
+        import jinja2  # Slow to import, and the terminal needs no template.
+
         suffix, folder = path.suffix.lower(), path.with_suffix(".files")
         if suffix == ".md":
             for block in (block for section in self.sections for block in section.blocks):

@@ -23,8 +23,8 @@ def hota(comparison: Comparison, extra_errors: np.ndarray | int = 0) -> dict[str
     hits, similarity = comparison.hits[matched], similarity[matched]
 
     true_track, found_track = true.tracks[hits.true], found.tracks[hits.found]
-    pairs = np.column_stack([true_track, found_track, hits.joint])
-    pair = np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
+    pairs = true_track * (found_track.max(initial=0) + 1) + found_track
+    pair = np.unique(pairs * comparison.num_joints + hits.joint, return_inverse=True)[1]
     lifetimes = (
         _lifetimes(true)[true_track, hits.joint] + _lifetimes(found)[found_track, hits.joint]
     )

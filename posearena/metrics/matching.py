@@ -36,17 +36,16 @@ class Edges:
 
     def best_matching(self, edges: Sequence[int], gains: np.ndarray) -> list[int]:
         """The edges of highest total gain that share no end. `gains` is (H,) and positive."""
-        true_uses = Counter(self.true[edge] for edge in edges)
-        found_uses = Counter(self.found[edge] for edge in edges)
-        if len(true_uses) == len(found_uses) == len(edges):
+        trues, founds = [self.true[e] for e in edges], [self.found[e] for e in edges]
+        if len(set(trues)) == len(set(founds)) == len(edges):
             return list(edges)
         from scipy.optimize import linear_sum_assignment  # Slow to import, and AP needs none.
 
+        true_uses, found_uses = Counter(trues), Counter(founds)
         chosen, contested = [], {}
         rows: dict[int, int] = {}
         columns: dict[int, int] = {}
-        for edge in edges:
-            true, found = self.true[edge], self.found[edge]
+        for edge, true, found in zip(edges, trues, founds, strict=True):
             if true_uses[true] == found_uses[found] == 1:
                 chosen.append(edge)
             else:

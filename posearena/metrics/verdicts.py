@@ -18,6 +18,7 @@ from posearena.metrics.heads import HEAD_FACTOR, Trial
 from posearena.metrics.joint_ap import paired_hits
 from posearena.structures import Annotations, Poses, Skeleton
 from posearena.structures.boxes import extents
+from posearena.structures.similarity import joint_similarity, oks_spreads
 
 _SKELETONS = {"posetrack": POSETRACK17, "posetrack21": POSETRACK17, "waf": WAF}
 
@@ -91,9 +92,9 @@ class Verdicts:
         It is 1 on the spot and 0.5 at `reach`. Its mean over a person's labelled joints is OKS.
         """
         assert self.true.sizes is not None
-        offsets = points - self.true.joints[person]
         tolerance = self.true.sizes[person, None] * self.reach + np.spacing(1)
-        return np.nan_to_num(np.exp2(-(offsets[..., 0] ** 2 + offsets[..., 1] ** 2) / tolerance**2))
+        spreads = tolerance**2 / np.log(2)
+        return np.nan_to_num(joint_similarity(points, self.true.joints[person], spreads))
 
     @cached_property
     def _nearest(self) -> np.ndarray:
@@ -127,7 +128,7 @@ def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     joints, sizes = people.as_poses().joints, np.sqrt(people.areas.clip(0))
     true = Side(people.image, joints, (people.visibility == 2) * 1.0, np.arange(len(people)), sizes)
     predicted = Side(image, found.joints, found.joint_scores, np.arange(len(found)))
-    reach = 2 * sigmas * np.sqrt(2 * np.log(2))
+    reach = np.sqrt(np.log(2) * oks_spreads(1, sigmas))
     return Verdicts(truth.protocol, truth.skeleton, true, predicted, reach, persons[0], rankings)
 
 

@@ -65,8 +65,10 @@ def score_posetrack21(truth: Annotations, poses: Sequence[Poses], head_factor: f
         surplus = _surplus(kit.true, kit.found, sequences) + _surplus(
             kit.found, kit.true, sequences
         )
-        fair |= clear_mot(trial.fair).figures() | hota(trial.fair)
-        official |= clear_mot(kit).figures() | hota(kit, surplus)
+        tracking = clear_mot(trial.fair).figures() | hota(trial.fair)
+        fair |= tracking
+        agree = kit is trial.fair and not surplus.any()
+        official |= tracking if agree else clear_mot(kit).figures() | hota(kit, surplus)
         one_sided = len(np.setxor1d(kit.true.unit, kit.found.unit))
         quirks["charges HOTA a whole sequence for frames with an empty side ({})"] = one_sided
     metrics = totals(fair, trial.labelled)
@@ -148,8 +150,8 @@ class Excused:
 
 def _each_side(trial: Trial, change: Callable[[Side], Side]) -> Trial:
     fair = replace(trial.fair, true=change(trial.fair.true), found=change(trial.fair.found))
-    true = change(trial.official.true) if trial.collapsed_heads else fair.true
-    return replace(trial, fair=fair, official=replace(fair, true=true))
+    kit = replace(fair, true=change(trial.official.true)) if trial.collapsed_heads else fair
+    return replace(trial, fair=fair, official=kit)
 
 
 def with_positive_joints(trial: Trial) -> Trial:

@@ -4,9 +4,12 @@ The graph predicts motion from the past alone, so it leaves some exchanged limbs
 person and some fast ones with nobody.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from posearena.structures import Poses
+from posearena.structures.rows import Rows
 from posearena.tracking.blocks import Track
 from posearena.tracking.frame import length
 from posearena.tracking.gaps import fillable
@@ -16,15 +19,29 @@ _LOYALTY = 0.3  # Tolerances. The head start of the track that has the joint now
 _ROUNDS = 2
 
 
+@dataclass(frozen=True, eq=False)
+class _Claims(Rows):
+    """C wishes of a track for the joint of a pose, each with its cost in tolerances."""
+
+    track: np.ndarray
+    pose: np.ndarray
+    time: np.ndarray
+    joint: np.ndarray
+    cost: np.ndarray
+
+
 def claimed(tracks: list[Track], frames: list[Poses]) -> list[Track]:
     """Each of N tracks with the joints of the T `frames` that fit it best. No joint is moved."""
     joints, scores = _padded(frames)
-    costs = np.array([_costs(track, joints) for track in tracks])  # (N, P, T, K)
+    claims = _Claims.concatenate([_claims(n, track, joints) for n, track in enumerate(tracks)])
+    claims = claims[np.argsort(claims.cost, kind="stable")]
     rows = np.full((len(tracks), *scores.shape[1:]), -1)
     for _ in range(2):  # The second time is for those who lost their first choice.
-        mutual = _firsts(costs, axis=0) & _firsts(costs, axis=1) & (costs < 1)
-        rows = np.where(mutual.any(axis=1), mutual.argmax(axis=1), rows)
-        costs[mutual.any(axis=0) | mutual.any(axis=1, keepdims=True)] = np.inf
+        wanted = np.ravel_multi_index((claims.pose, claims.time, claims.joint), scores.shape)
+        wanting = np.ravel_multi_index((claims.track, claims.time, claims.joint), rows.shape)
+        mutual = _firsts(wanted) & _firsts(wanting)
+        rows.flat[wanting[mutual]] = claims.pose[mutual]
+        claims = claims[~np.isin(wanted, wanted[mutual]) & ~np.isin(wanting, wanting[mutual])]
     time, joint = np.indices(scores.shape[1:])
     dealt = [
         Track(track.id, joints[own, time, joint], scores[own, time, joint])
@@ -33,20 +50,25 @@ def claimed(tracks: list[Track], frames: list[Poses]) -> list[Track]:
     return [track for track in dealt if len(track.seen)]
 
 
-def _costs(track: Track, joints: np.ndarray) -> np.ndarray:
-    """(P, T, K) how far each joint is from the track, in tolerances. It wants those below 1."""
+def _claims(number: int, track: Track, joints: np.ndarray) -> _Claims:
+    """Those of the (P, T, K, 2) joints that are less than one tolerance from the track."""
     fit = smooth(track, _ROUNDS)
-    misses = length(joints - fit.expected) / fit.tolerance
-    others = np.where(fillable(fit.inliers) & (misses < 1), misses, np.inf)
+    there = fillable(fit.inliers)
+    time, joint = np.nonzero(there | np.isfinite(track.joints[..., 0]))
+    points = joints[:, time, joint]
+    misses = length(points - fit.expected[time, joint]) / fit.tolerance
     # Its own joints stay if nobody else wants them, for the last fit to judge.
-    own = joints[..., 0] == track.joints[..., 0]
-    return np.where(own, np.minimum(misses - _LOYALTY, 0.99), others).astype(np.float32)
+    own = points[..., 0] == track.joints[time, joint, 0]
+    pose, slot = np.nonzero(own | (there[time, joint] & (misses < 1)))
+    misses = misses[pose, slot]
+    costs = np.where(own[pose, slot], np.minimum(misses - _LOYALTY, 0.99), misses)
+    return _Claims(np.full(len(pose), number), pose, time[slot], joint[slot], costs)
 
 
-def _firsts(costs: np.ndarray, axis: int) -> np.ndarray:
-    """A mask of one least cost along `axis`."""
-    mask = np.zeros(costs.shape, bool)
-    np.put_along_axis(mask, costs.argmin(axis, keepdims=True), True, axis)
+def _firsts(values: np.ndarray) -> np.ndarray:
+    """A mask of each value's first appearance."""
+    mask = np.zeros(len(values), bool)
+    mask[np.unique(values, return_index=True)[1]] = True
     return mask
 
 

@@ -34,15 +34,25 @@ def _edges(one: Nodes, a: np.ndarray, other: Nodes, b: np.ndarray, **features: n
     return Edges(np.column_stack([one.numbers[a], other.numbers[b]]), features)
 
 
-def _distances(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """(M, M) in the larger of the two sizes, since a pose that lacks joints looks too small."""
-    return length(points[:, None] - points) / np.maximum(sizes[:, None], sizes)
+def _marked(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.nonzero` of a matrix, several times faster."""
+    return np.divmod(np.flatnonzero(chosen), max(chosen.shape[1], 1))
 
 
-def _within_frame(nodes: Nodes, chosen: np.ndarray, **features: np.ndarray) -> Edges:
-    """The pairs that (M, M) `chosen` marks, with their entries of (M, M) `features`."""
-    a, b = np.nonzero(np.triu(chosen, 1))
-    return _edges(nodes, a, nodes, b, **{name: values[a, b] for name, values in features.items()})
+def _near(
+    nodes: Nodes, points: np.ndarray, chosen: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs that (M, M) `chosen` marks whose (M, 2) `points` are within `reach`, and how far.
+
+    That is in the larger of the two sizes, since a pose that lacks joints looks too small.
+    """
+    a, b = _marked(chosen)
+    a, b = a[a < b], b[a < b]
+    distance = length(points.take(a, 0) - points.take(b, 0)) / np.maximum(
+        nodes.sizes[a], nodes.sizes[b]
+    )
+    near = distance < reach
+    return a[near], b[near], distance[near]
 
 
 def spatial_edges(nodes: Nodes) -> dict[str, Edges]:
@@ -51,22 +61,25 @@ def spatial_edges(nodes: Nodes) -> dict[str, Edges]:
     `grouped` joints came in one pose, `fragments` in two that could be halves of one person, and
     `twins` are of one type.
     """
-    distance = _distances(nodes.points, nodes.sizes)
-    same_pose, same_type = (
-        nodes.owners[:, None] == nodes.owners,
-        nodes.types[:, None] == nodes.types,
+    a, b, distance = _near(nodes, nodes.points, nodes.owners[:, None] == nodes.owners, np.inf)
+    stray, strain = (
+        np.maximum(nodes.strays[a], nodes.strays[b]),
+        abs(nodes.strays[a] - nodes.strays[b]),
     )
-    present = np.isfinite(nodes.poses[..., 0]).astype(np.float32)
+    grouped = _edges(nodes, a, nodes, b, distance=distance, stray=stray, strain=strain)
+
+    _, firsts, pose = np.unique(nodes.owners, return_index=True, return_inverse=True)
+    present = np.isfinite(nodes.poses[firsts, :, 0]).astype(np.float32)
     counts = present.sum(axis=1)
     shared = present @ present.T / np.minimum(counts[:, None], counts)
-    halves = (shared <= _MOST_SHARED) & (distance < FRAGMENT_REACH) & ~same_type
-    stray = np.maximum(nodes.strays[:, None], nodes.strays)
-    strain = abs(nodes.strays[:, None] - nodes.strays)
-    return {
-        "grouped": _within_frame(nodes, same_pose, distance=distance, stray=stray, strain=strain),
-        "fragments": _within_frame(nodes, halves, distance=distance, shared=shared),
-        "twins": _within_frame(nodes, same_type & (distance < TWIN_REACH), distance=distance),
-    }
+    same_type = nodes.types[:, None] == nodes.types
+    halves = (shared <= _MOST_SHARED).take(pose, 1).take(pose, 0) & ~same_type
+    a, b, distance = _near(nodes, nodes.points, halves, FRAGMENT_REACH)
+    fragments = _edges(nodes, a, nodes, b, distance=distance, shared=shared[pose[a], pose[b]])
+
+    a, b, distance = _near(nodes, nodes.points, same_type, TWIN_REACH)
+    twins = _edges(nodes, a, nodes, b, distance=distance)
+    return {"grouped": grouped, "fragments": fragments, "twins": twins}
 
 
 def model_edges(nodes: Nodes, candidates: Candidates) -> dict[str, Edges]:
@@ -75,9 +88,8 @@ def model_edges(nodes: Nodes, candidates: Candidates) -> dict[str, Edges]:
     if candidates.votes is not None:
         votes = np.full_like(nodes.points, np.nan)
         votes[node_of[node_of >= 0]] = candidates.votes[node_of >= 0]
-        apart = _distances(votes, nodes.sizes)
-        near = (apart < VOTE_REACH) & (nodes.types[:, None] != nodes.types)
-        edges["votes"] = _within_frame(nodes, near, disagreement=apart)
+        a, b, apart = _near(nodes, votes, nodes.types[:, None] != nodes.types, VOTE_REACH)
+        edges["votes"] = _edges(nodes, a, nodes, b, disagreement=apart)
     if candidates.links is not None and candidates.link_scores is not None:
         ends = node_of[candidates.links]
         kept = (ends >= 0).all(axis=1)
@@ -90,8 +102,10 @@ def _successors(
     earlier: Nodes, expected: np.ndarray, nodes: Nodes
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Same-type pairs near where `earlier` is `expected` now: both indices, and the distance."""
-    a, b = np.nonzero(earlier.types[:, None] == nodes.types)
-    distance = length(nodes.points[b] - expected[a]) / np.maximum(earlier.sizes[a], nodes.sizes[b])
+    a, b = _marked(earlier.types[:, None] == nodes.types)
+    distance = length(nodes.points.take(b, 0) - expected.take(a, 0)) / np.maximum(
+        earlier.sizes[a], nodes.sizes[b]
+    )
     near = distance < MOTION_REACH
     return a[near], b[near], distance[near]
 

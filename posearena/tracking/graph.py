@@ -16,7 +16,6 @@ from posearena.tracking.evidence import (
     motion_edges,
     spatial_edges,
 )
-from posearena.tracking.flow import Flow
 from posearena.tracking.frame import Frame, Gauge, length, only
 from posearena.tracking.nodes import Nodes, nodes_of, with_unclaimed
 from posearena.tracking.past import Past
@@ -45,7 +44,7 @@ class Layer:
 
 def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
     """A layer for each frame, as soon as the frame arrives."""
-    gauge, flow, count = Gauge(), Flow(), 0
+    gauge, flow, count = Gauge(), None, 0
     history: deque[Nodes] = deque(maxlen=max(GAPS))
     for time, frame in enumerate(frames):
         poses = only(frame.poses, frame.poses.joint_scores > 0)
@@ -62,6 +61,9 @@ def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
         if frame.candidates is not None:
             edges |= model_edges(nodes, frame.candidates)
         if frame.image is not None:
+            from posearena.tracking.flow import Flow  # Poses from files need no OpenCV.
+
+            flow = flow or Flow()
             last = history[-1] if history else nodes[:0]
             edges["flow"] = flow_edges(last, flow.carry(last.points, frame.image), nodes)
         history.append(nodes)

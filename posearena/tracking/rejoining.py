@@ -5,6 +5,7 @@ A track that begins is matched to one that has ended, if steady motion explains 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,10 @@ def _merged(parts: list[Track], alias: dict[int, int]) -> list[Track]:
 def _reunions(tracks: list[Track], births: range) -> Iterator[tuple[int, int]]:
     """Pairs of a later and an earlier track's id, each end used once, the best match first."""
     tracks = [track for track in tracks if len(track.seen) >= _SHORTEST]
+    end = cache(lambda track: _tip(track, track.seen[-_TIP:]))
+    start = cache(lambda track: _tip(track, track.seen[:_TIP]))
     options = [
-        (_mismatch(earlier, later), earlier.id, later.id)
+        (_mismatch(end(earlier), start(later), max(earlier.size, later.size)), earlier.id, later.id)
         for later in tracks
         if later.seen[0] in births
         for earlier in tracks
@@ -71,12 +74,11 @@ def _reunions(tracks: list[Track], births: range) -> Iterator[tuple[int, int]]:
             yield later, earlier
 
 
-def _mismatch(earlier: Track, later: Track) -> float:
-    """How far `later` begins from where `earlier` was heading, in tolerances; NaN if unknown."""
-    end, start = _tip(earlier, earlier.seen[-_TIP:]), _tip(later, later.seen[:_TIP])
+def _mismatch(end: _Tip, start: _Tip, size: float) -> float:
+    """How far `start` is from where `end` was heading, in tolerances; NaN if unknown."""
     hidden = start.time - end.time
     expected = end.joints + hidden * (end.velocity + start.velocity) / 2
-    miss = known_mean(length(start.joints - expected), 0) / max(earlier.size, later.size)
+    miss = known_mean(length(start.joints - expected), 0) / size
     return float(miss / (_TOLERANCE + _TOLERANCE_PER_FRAME * max(hidden - _TIP, 0)))
 
 

@@ -8,6 +8,7 @@ from scipy.io import loadmat, savemat
 from posearena.errors import InputError
 from posearena.formats import (
     keep_in_region,
+    mpii,
     read_annotations,
     read_results,
     read_split,
@@ -87,6 +88,14 @@ def test_training_leaves_out_every_picture_with_a_validation_group(release):
     train = read_split(folder, "train")
     assert train.images.files.tolist() == ["a.jpg", "c.jpg"]
     assert np.bincount(train.people.image).tolist() == [3, 1]
+
+
+def test_the_release_is_parsed_once_for_both_splits(release, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(mpii, "MatFile", lambda path: parsed.append(path) or MatFile(path))
+    for split in "train", "val", "train":
+        read_split(release.parents[1], split)
+    assert parsed.count(release) == 1
 
 
 def test_a_group_keeps_its_own_people_only(release):

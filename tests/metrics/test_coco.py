@@ -85,6 +85,18 @@ def test_crowdpose_believes_its_counts_and_scores_three_levels(scores_of):
     assert scores.table["AP hard"] == same(expected["ap_crowd_hard"])
 
 
+def test_read_results_is_a_sequence_of_each_images_poses(tmp_path):
+    dataset = random_truth()
+    results = random_results(dataset)
+    truth = coco.read_annotations(save(tmp_path / "truth.json", dataset))
+    poses = coco.read_results(save(tmp_path / "r.json", results), truth)
+    scores = [[r["score"] for r in results if r["image_id"] == id] for id in truth.images.ids]
+    assert [found.scores.tolist() for found in poses] == scores
+    assert [found.scores.tolist() for found in poses[1::2]] == scores[1::2]
+    assert poses[-1].scores.tolist() == scores[-1]
+    assert score_oks(truth, poses).metrics == same(score_oks(truth, list(poses)).metrics)
+
+
 def test_no_results_score_zero(scores_of):
     assert scores_of(random_truth(), []).metrics == dict.fromkeys(KEYS, 0)
 

@@ -35,7 +35,7 @@ def _repartition(problem: Problem, labels: np.ndarray, step: multicut.MulticutSo
     live = kept[problem.edges[:, 0]] & kept[problem.edges[:, 1]]
     if not live.any():
         return labels
-    edges = (kept.cumsum() - 1)[problem.edges[live]].astype(np.uint64)
+    edges = (kept.cumsum(dtype=np.uint64) - 1).take(problem.edges.compress(live, axis=0))
     graph = UndirectedGraph.from_unique_edges(int(kept.sum()), edges)
     start = np.unique(labels[kept], return_inverse=True)[1].astype(np.uint64)
     improved = labels.copy()
@@ -49,7 +49,7 @@ def _repartition(problem: Problem, labels: np.ndarray, step: multicut.MulticutSo
 def _select(problem: Problem, labels: np.ndarray) -> np.ndarray:
     """Drop nodes, and take dropped ones back, for as long as that pays. Then drop clusters."""
     optional = problem.node_costs >= 0  # The others are always worth keeping.
-    edge, end = np.nonzero(optional[problem.edges])
+    edge, end = np.divmod(np.flatnonzero(optional.take(problem.edges)), 2)
     node, neighbour = problem.edges[edge, end], problem.edges[edge, 1 - end]
     while True:
         targets, gains = _best_moves(problem, labels, node, neighbour, problem.edge_costs[edge])

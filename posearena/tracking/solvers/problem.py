@@ -41,7 +41,7 @@ class Problem:
 
     def joined(self, labels: np.ndarray) -> np.ndarray:
         """(E,) which edges lie within a cluster. `labels` is (V,): clusters, or `DROPPED`."""
-        first, second = labels[self.edges.T]
+        first, second = labels.take(self.edges).T
         return (first == second) & (first != DROPPED)
 
     def objective(self, labels: np.ndarray) -> float:

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from posearena.importing import uncollected
+
 __version__ = "0.2.0"
 
 # Imported on first use, so that scoring a file never waits for torch.
@@ -16,7 +18,8 @@ _HOMES = {
     "detect": "training.detectors",
     "download": "datasets.download",
     "evaluate": "metrics",
-    "fit": "training",
+    "export": "training.exporting",
+    "fit": "training.fitting",
     "generate": "datasets.generate",
     "load_estimator": "training",
     "predict": "prediction",
@@ -29,4 +32,5 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'posearena' has no attribute {name!r}")
-    return getattr(import_module(f"posearena.{_HOMES[name]}"), name)
+    with uncollected():
+        return getattr(import_module(f"posearena.{_HOMES[name]}"), name)

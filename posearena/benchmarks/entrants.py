@@ -14,15 +14,18 @@ from posearena.benchmarks.variants import Variant
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.coco import read_boxes
 from posearena.formats.jsonfiles import naming
+from posearena.inference import Estimator
 from posearena.inference.annotated import detect_rows
+from posearena.inference.exported import RUNTIME, OnnxNetwork
 from posearena.inference.hardware import device_for
 from posearena.inference.tracked import track_table
 from posearena.metrics.boxes import score_boxes
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import Record, RunFolder
-from posearena.training.loading import open_model, with_stages
-from posearena.training.recipes import flatten
+from posearena.training.keys import flatten
+from posearena.training.loading import with_stages
+from posearena.training.opening import open_model
 
 
 class Entrant:
@@ -38,7 +41,7 @@ class Entrant:
     ) -> None:
         self.variant, self.place, self.truth = variant, place, truth
         self.path, device = Path(place(variant.model)), device_for(lineup.accelerator)
-        bare, self.saved, self.module = open_model(
+        bare, self.paradigm, self.saved, self.module = open_model(
             self.path, variant.testing, lineup.precision, device
         )
         with naming(self.path):
@@ -75,10 +78,6 @@ class Entrant:
         write_results(path, self.truth, list(found))
         return read_results(path, self.truth)
 
-    @property
-    def paradigm(self) -> str:
-        return "top-down" if self.module is None else self.module.paradigm
-
     def ceiling(self, poses: list[Poses]) -> Ceiling | None:
         if self.module is None:
             return None
@@ -104,6 +103,7 @@ class Entrant:
             score_boxes(self.truth, self.used).metrics["ap"] if scored else None,
             variant.refiner,
             sum(record.train_seconds for record in records),
+            _runtime(self.estimator),
         )
 
     def with_training(self, result: ModelResult) -> ModelResult:
@@ -127,6 +127,15 @@ class Entrant:
             settings=dict(flatten(recipe)) | where | labels,
             history=record.history,
         )
+
+
+def _runtime(estimator: Estimator) -> str:
+    def own(part: Estimator) -> str:
+        library = RUNTIME if isinstance(part.network, OnnxNetwork) else "torch"
+        return f"{library} on {part.device.type}, {part.precision}"
+
+    first, second = own(estimator), own(estimator.refiner or estimator)
+    return first if first == second else f"{first}; its refiner: {second}"
 
 
 def _record(path: Path) -> Record | None:

@@ -9,6 +9,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
+from posearena.inference import Estimator
+from posearena.inference.exported import OnnxNetwork
+
+
+def is_countable(estimator: Estimator) -> bool:
+    """Whether torch runs all its networks, so that their weights and operators can be seen."""
+    return not any(isinstance(network, OnnxNetwork) for network in estimator.networks)
+
 
 def count_flops(work: Callable[[], object]) -> int:
     """Of convolutions and matrix products. A multiply-add is two."""

@@ -11,6 +11,7 @@ from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.errors import InputError
 from posearena.formats import read_results
+from posearena.importing import uncollected
 from posearena.leaderboard.board import post, results_in
 from posearena.metrics import read_truth
 from posearena.progress import say
@@ -70,7 +71,8 @@ def compare(
         Path(board).mkdir(parents=True, exist_ok=True)
     bench = None
     if lineup.runs or lineup.checkpoints:
-        from posearena.benchmarks.models import run_models
+        with uncollected():
+            from posearena.benchmarks.models import run_models
 
         models, bench = run_models(lineup, truth, data, out, wandb, scaling)
         entries = models + entries

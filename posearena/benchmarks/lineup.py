@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from posearena.errors import InputError
+from posearena.importing import uncollected
 from posearena.leaderboard.board import check_name
 
 if TYPE_CHECKING:
@@ -90,9 +91,11 @@ def _entries(
     overrides: Mapping[str, Any],
     stages: Mapping[str, Any],
 ) -> dict[str, "Variant"]:
-    from posearena.benchmarks.variants import Variant, entered, read_variants
-    from posearena.inference.detectors import DetectorSettings
-    from posearena.training.recipes import blaming, nested, read_recipe, take
+    with uncollected():
+        from posearena.benchmarks.variants import Variant, entered, read_variants
+        from posearena.inference.detectors import DetectorSettings
+        from posearena.training.keys import nested, take
+        from posearena.training.recipes import blaming, read_recipe
 
     rest = dict(overrides)
     listed = {} if recipe is None else read_recipe(recipe).get("variants") or {}
@@ -121,7 +124,8 @@ def _read(
     recipe: Path | str, overrides: Mapping[str, Any], seeds: Sequence[int]
 ) -> tuple[dict[str, dict[str, "Run"]], dict[str, list[tuple[str, Path]]]]:
     """A recipe's runs, and the files under its keys `checkpoints` and `results`."""
-    from posearena.training.recipes import beside, read_recipe, runs_of
+    with uncollected():
+        from posearena.training.recipes import beside, read_recipe, runs_of
 
     content, files = read_recipe(recipe), {}
     for key in "checkpoints", "results":

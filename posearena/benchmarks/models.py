@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from posearena.benchmarks.entrants import Entrant
+from posearena.benchmarks.footprint import is_countable
 from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
@@ -22,7 +23,8 @@ from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.jobs import train_all
-from posearena.training.loading import open_model, require_refiner, with_stages
+from posearena.training.loading import require_refiner, with_stages
+from posearena.training.opening import count_parameters, open_model
 from posearena.training.scaling import measure_scaling
 
 
@@ -42,6 +44,7 @@ def run_models(
     for name, entrant in entrants.items():
         poses, (latency, costs) = entrant.predict(out / name), timings[name]
         estimator, model = entrant.estimator, entrant.variant.model
+        parameters = sum(map(count_parameters, estimator.networks))
         result = ModelResult(
             name,
             str(out / name / results_name(truth)),
@@ -49,7 +52,7 @@ def run_models(
             ceiling=entrant.ceiling(poses),
             latency_ms=latency,
             costs=costs,
-            parameters=sum(weights.numel() for weights in estimator.networks.parameters()),
+            parameters=parameters if is_countable(estimator) else None,
             scaling=scaled(model) if scaling and model in lineup.runs else [],
             setup=entrant.setup(),
         )
@@ -57,8 +60,15 @@ def run_models(
         entries.append(
             Entry(entrant.with_training(result), poses, seeds, entrant.track(out / name))
         )
-    hardware = f"{describe(estimator.device)}, {estimator.precision}"
+    hardware = _hardware([entrant.estimator for entrant in entrants.values()])
     return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE)
+
+
+def _hardware(estimators: list[Estimator]) -> str:
+    """The devices, and the precision if all have the same. Each `Setup` has its own."""
+    devices = " and ".join(dict.fromkeys(describe(each.device) for each in estimators))
+    first, *others = {each.precision for each in estimators}
+    return devices if others else f"{devices}, {first}"
 
 
 def _rehearsed(lineup: Lineup, truth: Annotations, out: Path) -> dict[str, Variant]:
@@ -67,8 +77,7 @@ def _rehearsed(lineup: Lineup, truth: Annotations, out: Path) -> dict[str, Varia
     def stand_in(name: str, testing: dict[str, Any]) -> Estimator:
         if name not in lineup.runs:
             return open_model(lineup.place(out, name), testing, lineup.precision, "cpu").estimator
-        planned = Checkpoint.planned(lineup.jobs[name], truth.skeleton)
-        planned = replace(planned, testing=planned.testing.changed(testing))
+        planned = Checkpoint.planned(lineup.jobs[name], truth.skeleton).tested(testing)
         return planned.estimator(planned.module(trained=False))
 
     plain, posing = cache(lambda name: stand_in(name, {})), {}

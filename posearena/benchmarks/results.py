@@ -41,6 +41,8 @@ class Costs:
         images_per_second: In batches.
         peak_bytes: Of tensors, weights included, for one image.
         flops: Of one image's convolutions and matrix products. A multiply-add is two.
+
+    The last two are None with an exported network, whose operators cannot be watched.
     """
 
     median_ms: float
@@ -48,8 +50,8 @@ class Costs:
     ms_by_people: dict[int, float]
     ms_per_person: Estimate | None
     images_per_second: float
-    peak_bytes: int
-    flops: float
+    peak_bytes: int | None
+    flops: float | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Setup:
         boxes: Where person boxes came from, if it had any: `detector`, `file` or `truth`.
         box_source: That detector or file.
         helper_seconds: The training of its detector and refiner, as far as it is recorded.
+        runtime: The library, the device and the precision.
     """
 
     model: str
@@ -86,6 +89,7 @@ class Setup:
     box_ap: float | None
     refiner: str | None
     helper_seconds: float
+    runtime: str
 
     @property
     def untimed(self) -> bool:

@@ -3,12 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 from scipy.stats import theilslopes
 
-from posearena.benchmarks.footprint import count_flops, peak_bytes
+from posearena.benchmarks.footprint import count_flops, is_countable, peak_bytes
 from posearena.benchmarks.results import Costs, Latency
 from posearena.formats import regions
 from posearena.formats.images import read_listed_image
@@ -73,19 +73,25 @@ class Stopwatch:
         totals, people = stages.sum(axis=1), np.array(list(self.people.values()))
         means = stages[: len(self.sample)].mean(axis=0).tolist()
         median, p95 = np.percentile(totals[: len(self.sample)], [50, 95]).tolist()
-        profiled = self.sample[:: max(1, len(self.sample) // PROFILED)]
-        fullest = max(self.people, key=self.people.__getitem__)
-        weights = estimator.networks.state_dict().values()
         costs = Costs(
             median,
             p95,
             {n: float(np.median(totals[people == n])) for n in np.unique(people).tolist()},
             _slope(people, totals),
-            self._throughput(replace(estimator, batch_size=BATCH_SIZE), boxes),
-            peak_bytes(weights, lambda: self._run(estimator, boxes, [fullest])),
-            count_flops(lambda: self._run(estimator, boxes, profiled)) / len(profiled),
+            self._throughput(estimator, boxes),
+            *self._footprint(estimator, boxes),
         )
         return Latency(sum(means), *means), costs
+
+    def _footprint(self, estimator: Estimator, boxes: Boxes) -> tuple[int | None, float | None]:
+        """The peak bytes on the fullest image, and the mean FLOPs."""
+        if not is_countable(estimator):
+            return None, None
+        profiled = self.sample[:: max(1, len(self.sample) // PROFILED)]
+        fullest = max(self.people, key=self.people.__getitem__)
+        weights = estimator.networks.state_dict().values()
+        peak = peak_bytes(weights, lambda: self._run(estimator, boxes, [fullest]))
+        return peak, count_flops(lambda: self._run(estimator, boxes, profiled)) / len(profiled)
 
     def _throughput(self, estimator: Estimator, boxes: Boxes) -> float:
         """Images a second. Only inputs of one shape share a batch, so those are put together."""
@@ -94,10 +100,11 @@ class Stopwatch:
             view = None if self._views is None else self._views[row]
             return estimator.prepare(self._images[row], view=view).pixels.shape
 
-        rows = sorted(self.sample, key=shape)
+        rows, batching = sorted(self.sample, key=shape), copy(estimator)
+        batching.batch_size = BATCH_SIZE
         for _ in "warm-up", "measured":
             start = time.perf_counter()
-            self._run(estimator, boxes, rows)
+            self._run(batching, boxes, rows)
         return len(rows) / (time.perf_counter() - start)
 
     def _run(self, estimator: Estimator, boxes: Boxes, rows: Sequence[int]) -> None:

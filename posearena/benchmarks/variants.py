@@ -9,7 +9,8 @@ from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.testing import settings_of
-from posearena.training.recipes import beside, flatten, nested
+from posearena.training.keys import flatten, nested
+from posearena.training.recipes import beside
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The command line: parsing and printing only. A command's module is imported when it is called."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from importlib import import_module
 
 from posearena import __version__
 from posearena.errors import InputError
+from posearena.importing import uncollected
 
 COMMANDS = {
     "demo": "compare the three paradigms on generated scenes; needs no data or download",
@@ -16,6 +19,7 @@ COMMANDS = {
     "predict": "find the poses in an image, a folder, a video or an annotation file's images",
     "detect": "find the person boxes in an annotation file's images",
     "track": "give poses identities through a video",
+    "export": "write a trained model as an ONNX file",
     "evaluate": "score any tool's results against the truth",
     "leaderboard": "score results onto a local board, or show its rankings",
     "data": "generate, check or download a dataset",
@@ -40,8 +44,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     # As an exception, SIGTERM also stops child jobs and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # Spares the last collections, which only visit what torch imported.
     try:
-        import_module(f"posearena.cli.{command}").main(command_parser, arguments[1:])
+        with uncollected():
+            module = import_module(f"posearena.cli.{command}")
+        module.main(command_parser, arguments[1:])
     except BrokenPipeError:
         sys.exit(1)  # The reader, such as `head`, has seen enough.
     except (InputError, OSError) as error:

@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from posearena.cli.inference import add_stages, detector_settings
+from posearena.cli.inference import add_stages, add_views, detector_settings
 from posearena.cli.options import add_training_options, data_folders, parse
 from posearena.errors import InputError
 
@@ -16,11 +16,12 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--out", type=Path, required=True, metavar="DIR")
     for flag, placeholder, text in (
         ("--data", "[NAME=]DIR", "a dataset; if nothing is trained, annotations will do"),
-        ("--checkpoint", "NAME=CKPT", "enter a finished model"),
+        ("--checkpoint", "NAME=CKPT", "enter a finished model, or an exported one"),
         ("--results", "NAME=FILE", "enter any tool's results"),
     ):
         add(flag, action="append", default=[], metavar=placeholder, help=text)
     add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
+    add_views(parser)
     add_stages(parser, arguments)
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)

@@ -8,14 +8,15 @@ import textwrap
 import uuid
 from dataclasses import fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from posearena.datasets.check import Findings, Summary, check
-from posearena.datasets.download import DATASETS, download
-from posearena.datasets.generate import FORMATS, generate
-from posearena.drawing.scenes import Scenes
+import posearena
 from posearena.progress import say
+
+if TYPE_CHECKING:
+    from posearena.datasets.check import Findings, Summary
 
 _PROBLEMS_SHOWN = 10
 
@@ -31,12 +32,17 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
             _declare_download,
         ),
     ):
-        declare(actions.add_parser(name, help=text, description=text, allow_abbrev=False))
+        action = actions.add_parser(name, help=text, description=text, allow_abbrev=False)
+        if arguments[:1] == [name]:  # Declaring imports what the action needs.
+            declare(action)
     options = parser.parse_args(arguments)
     options.run(options)
 
 
 def _declare_generate(parser: argparse.ArgumentParser) -> None:
+    from posearena.datasets.generate import FORMATS
+    from posearena.drawing.scenes import Scenes
+
     parser.add_argument("--format", choices=FORMATS, default="coco", help="(default: coco)")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     described = dict(re.findall(r"(\w+): (.+)", Scenes.__doc__ or ""))
@@ -54,13 +60,17 @@ def _declare_generate(parser: argparse.ArgumentParser) -> None:
 
 
 def _generate(options: argparse.Namespace) -> None:
+    from posearena.drawing.scenes import Scenes
+
     given = {field.name: getattr(options, field.name) for field in fields(Scenes)}
     settings = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
-    generate(options.out, options.format, Scenes(**settings))  # type: ignore[arg-type]
+    posearena.generate(options.out, options.format, Scenes(**settings))  # type: ignore[arg-type]
     say(f"The generated scenes are in {options.out}")
 
 
 def _declare_download(parser: argparse.ArgumentParser) -> None:
+    from posearena.datasets.download import DATASETS
+
     parser.add_argument("name", choices=DATASETS, help="coco-val has no training pictures")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--mirror", metavar="URL", help="a folder that holds the same archives")
@@ -68,7 +78,7 @@ def _declare_download(parser: argparse.ArgumentParser) -> None:
 
 
 def _download(options: argparse.Namespace) -> None:
-    download(options.name, options.out, options.mirror)
+    posearena.download(options.name, options.out, options.mirror)
     say(f"{options.name} is in {options.out}")
 
 
@@ -83,13 +93,13 @@ def _declare_check(parser: argparse.ArgumentParser) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     temporary = Path(tempfile.gettempdir(), f"posearena-samples-{uuid.uuid4().hex[:8]}.jpg")
-    findings = check(options.path, options.sheet or temporary)
+    findings = posearena.check(options.path, options.sheet or temporary)
     print(msgspec.json.encode(findings).decode() if options.json else _report(findings), flush=True)
     if count := findings.num_problems:
         sys.exit(f"{options.path}: {count:,} problem{'s' * (count > 1)}")
 
 
-def _report(findings: Findings) -> str:
+def _report(findings: "Findings") -> str:
     blocks = [_split_report(name, summary) for name, summary in findings.splits.items()]
     closing = [f"Problem: {problem}" for problem in findings.problems]
     if findings.sheet:
@@ -99,7 +109,7 @@ def _report(findings: Findings) -> str:
     return "\n\n".join([*blocks, "\n".join(closing)]).rstrip()
 
 
-def _split_report(name: str, summary: Summary) -> str:
+def _split_report(name: str, summary: "Summary") -> str:
     spread = [f"{n}:{images:,}" for n, images in enumerate(summary.people_per_image) if images]
     joints = [f"{joint}:{count:,}" for joint, count in summary.joints.items()]
     lines = [

@@ -1,5 +1,6 @@
 import argparse
 
+import posearena
 from posearena.cli.inference import (
     DETECTOR,
     add_detector_settings,
@@ -17,8 +18,6 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add_detector_settings(parser, arguments)
     add_precision(parser)
     options = parser.parse_args(arguments)
-    from posearena.training.detectors import detect
-
     settings = detector_settings(options)
     assert settings
-    detect(settings, options.source, options.out, options.images, options.precision)
+    posearena.detect(settings, options.source, options.out, options.images, options.precision)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from posearena.cli.options import add_dotted
 from posearena.errors import InputError
+from posearena.importing import uncollected
 
 if TYPE_CHECKING:
     from posearena.inference.detectors import DetectorSettings
 
-MODEL = "a model.ckpt, the folder that holds it, `keypoint-rcnn` or `vitpose`"
+MODEL = "a model.ckpt or its folder, an exported .onnx file, `keypoint-rcnn` or `vitpose`"
 DETECTOR = "an R-CNN's checkpoint (several make an ensemble), hf:NAME, or an MMDetection config"
 
 
@@ -27,8 +28,7 @@ def add_detector_settings(parser: argparse.ArgumentParser, arguments: list[str])
     add_dotted(parser, arguments, "detector")
 
 
-def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    """What `predict`, `track` and `compare` share."""
+def add_views(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--scales", dest="testing.scales", type=float, nargs="+", metavar="X",
@@ -38,29 +38,45 @@ def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         "--mirror", dest="testing.mirror", action=argparse.BooleanOptionalAction,
         help="average with the mirrored picture; by default, as the model's recipe said",
     )  # fmt: skip
+
+
+def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    """What `predict`, `track` and `compare` share."""
+    add = parser.add_argument
     add("--detector", action="append", default=[], metavar="SOURCE", help=DETECTOR)
     add_detector_settings(parser, arguments)
     add("--refiner", metavar="MODEL", help="a single-person model that looks at each pose again")
 
 
-def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+def add_testing(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     text = "the longer side; by default, as trained"
     parser.add_argument("--input-size", type=int, metavar="N", help=text)
-    add_precision(parser)
-    add_stages(parser, arguments)
+    add_views(parser)
     add_dotted(parser, arguments, "testing")
     parser.epilog = "Any testing setting can be overridden, as in --testing.decoder paf."
 
 
-def model_options(options: argparse.Namespace) -> dict[str, Any]:
-    """What `add_model_options` declares, as arguments of `load_estimator`."""
-    from posearena.inference import Testing
-    from posearena.training.recipes import nested
+def testing_options(options: argparse.Namespace) -> dict[str, Any]:
+    """What `add_testing` declares, as arguments of `load_estimator`."""
+    with uncollected():
+        from posearena.inference import Testing
+        from posearena.training.keys import nested
 
     testing = nested(_under("testing", options))
     Testing().changed(testing)  # An unknown key is the user's mistake.
-    own = {name: getattr(options, name) for name in ("input_size", "precision", "refiner")}
-    return own | {"detector": detector_settings(options)} | testing
+    return {"input_size": options.input_size} | testing
+
+
+def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    add_testing(parser, arguments)
+    add_precision(parser)
+    add_stages(parser, arguments)
+
+
+def model_options(options: argparse.Namespace) -> dict[str, Any]:
+    """What `add_model_options` declares, as arguments of `load_estimator`."""
+    own = {"precision": options.precision, "refiner": options.refiner}
+    return own | {"detector": detector_settings(options)} | testing_options(options)
 
 
 def detector_settings(options: argparse.Namespace) -> "DetectorSettings | None":
@@ -70,8 +86,9 @@ def detector_settings(options: argparse.Namespace) -> "DetectorSettings | None":
         if given:
             raise InputError(f"the detector's {min(given)} is set, but there is no --detector")
         return None
-    from posearena.inference.detectors import DetectorSettings
-    from posearena.inference.testing import settings_of
+    with uncollected():
+        from posearena.inference.detectors import DetectorSettings
+        from posearena.inference.testing import settings_of
 
     return settings_of(DetectorSettings, given | {"source": options.detector}, "detector")
 

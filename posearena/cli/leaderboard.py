@@ -5,8 +5,6 @@ from pathlib import Path
 
 import msgspec
 
-from posearena import leaderboard
-from posearena.leaderboard.pages import Page
 from posearena.metrics import PROTOCOLS
 
 
@@ -33,6 +31,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 
 
 def _add(options: argparse.Namespace) -> None:
+    from posearena import leaderboard
+    from posearena.leaderboard.pages import Page
+
     entry = leaderboard.add(
         options.board, options.truth, options.results, options.name, options.protocol
     )
@@ -45,6 +46,8 @@ def _add(options: argparse.Namespace) -> None:
 
 
 def _show(options: argparse.Namespace) -> None:
+    from posearena import leaderboard
+
     standings = leaderboard.standings(options.board, options.by)
     if options.out:
         leaderboard.export(standings, options.out)

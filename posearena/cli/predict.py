@@ -1,7 +1,10 @@
 import argparse
 
+import posearena
 from posearena.cli.inference import MODEL, add_model_options, model_options
 from posearena.cli.options import yaml_value
+
+_FOR_RANKS = "devices", "num_nodes", "accelerator"
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -17,7 +20,6 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--trainer.num_nodes", dest="num_nodes", type=int, default=1, metavar="N")
     add("--trainer.accelerator", dest="accelerator", default="auto", metavar="NAME")
     options = parser.parse_args(arguments)
-    from posearena.prediction import FOR_RANKS, predict
-
-    names = "model", "source", "out", "images", "boxes", "draw", *FOR_RANKS
-    predict(**{name: getattr(options, name) for name in names}, **model_options(options))
+    names = "model", "source", "out", "images", "boxes", "draw"
+    given = {name: getattr(options, name) for name in (*names, *_FOR_RANKS)}
+    posearena.predict(**given, **model_options(options))

@@ -1,10 +1,14 @@
 import argparse
+from typing import TYPE_CHECKING
 
+import posearena
 from posearena.cli.inference import MODEL, add_model_options, model_options
 from posearena.files import refuse_overwriting
+from posearena.importing import uncollected
 from posearena.progress import say
-from posearena.tracking import METHODS, SOLVERS, Tracker, fit_tracker, load_costs, track_poses
-from posearena.tracking.costs import default_costs
+
+if TYPE_CHECKING:
+    from posearena.tracking import Costs
 
 USAGE = """posearena track MODEL VIDEO --out FILE [--draw FILE]
        posearena track --poses DIR [--boxes DIR] --out DIR
@@ -30,13 +34,10 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("video", nargs="?", metavar="VIDEO", help="a video, a folder of frames, or annotations")
     add("--boxes", metavar="DIR", help="person boxes as COCO results, a file for each sequence")
     add("--draw", metavar="FILE", help="a video to draw into, with a colour for each identity")
-    add("--tracker", choices=METHODS, default=Tracker.method, help="default: %(default)s")
-    add("--solver", choices=SOLVERS, default=Tracker.solver, help="default: %(default)s")
-    add("--window", type=int, default=Tracker.window, metavar="N", help="frames solved together")
-    add(
-        "--time-limit", type=float, default=Tracker.time_limit, metavar="S",
-        help="an exact solver's seconds for one window",
-    )  # fmt: skip
+    add("--tracker", dest="method", metavar="NAME", help="multicut (the default) or hungarian")
+    add("--solver", metavar="NAME", help="heuristic (the default), highs or gurobi")
+    add("--window", type=int, metavar="N", help="frames solved together")
+    add("--time-limit", type=float, metavar="S", help="an exact solver's seconds for one window")
     add("--no-refine", action="store_true", help="keep the joints outside a pose's own box")
     add("--no-smooth", action="store_true", help="move and fill in no joint")
     options = parser.parse_intermixed_args(arguments)
@@ -47,25 +48,30 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     if options.poses and (options.detector or options.refiner):
         parser.error("--detector and --refiner need pictures, which --poses has none of")
     refuse_overwriting([options.out, options.draw], [options.costs])
+    with uncollected():
+        from posearena.tracking import Tracker, track_poses
+
+    chosen = {name: getattr(options, name) for name in ("method", "solver", "window", "time_limit")}
     tracker = Tracker(
-        options.tracker,
-        options.solver,
-        options.window,
-        options.time_limit,
-        load_costs(options.costs) if options.costs else default_costs(),
+        **{name: value for name, value in chosen.items() if value is not None},
+        costs=_costs(options),
         refine=not options.no_refine,
         smooth=not options.no_smooth,
     )
     if options.poses:
         track_poses(options.poses, options.out, options.boxes, tracker)
     else:
-        from posearena.prediction import track
-
         more = {name: getattr(options, name) for name in ("draw", "images", "boxes")}
         more |= model_options(options)
-        track(options.model, options.video, options.out, tracker=tracker, **more)
+        posearena.track(options.model, options.video, options.out, tracker=tracker, **more)
     if tracker.log.windows:
         say(f"{tracker.solver}: {tracker.log}")
+
+
+def _costs(options: argparse.Namespace) -> "Costs":
+    from posearena.tracking.costs import default_costs, load_costs
+
+    return load_costs(options.costs) if options.costs else default_costs()
 
 
 def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -74,13 +80,15 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     if bool(options.poses) == bool(options.model):
         parser.error("give either --poses or --model")
-    start = load_costs(options.costs) if options.costs else default_costs()
+    from posearena.tracking import fit_tracker
+
+    start = _costs(options)
     if options.poses:
         costs = fit_tracker(options.truth, options.poses, options.out, start)
     else:
         from posearena.inference.tracked import fit_to_model
-        from posearena.prediction import model_files
         from posearena.training import load_estimator
+        from posearena.training.opening import model_files
 
         loading = model_options(options)
         refuse_overwriting([options.out], model_files(options.model, loading))

@@ -1,5 +1,6 @@
 # Nie et al.'s fine-tuning on We Are Family. Start it from a finished gpn-mpii:
 #   posearena fit gpn-waf --init runs/gpn-mpii --data DIR --out runs/gpn-waf
+fine_tunes: gpn-mpii
 model:
   class_path: posearena.lightning_modules.GPN
   init_args:

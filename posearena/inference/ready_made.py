@@ -1,18 +1,20 @@
 """Models that others have trained, by name: good poses before training anything."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 import torch
 
 from posearena.inference.estimator import Estimator
-from posearena.inference.hardware import device_for
-from posearena.inference.ready_made_rcnn import load_keypoint_rcnn
-from posearena.inference.ready_made_vitpose import load_vitpose
 
 DEFAULT_DETECTOR = "hf:facebook/detr-resnet-50"
 """For ViTPose, when it is given neither a detector nor boxes."""
 
-_LOADERS = {"keypoint-rcnn": load_keypoint_rcnn, "vitpose": load_vitpose}
+# By name, since torchvision takes a second to import.
+_LOADERS = {
+    "keypoint-rcnn": "posearena.inference.ready_made_rcnn:load_keypoint_rcnn",
+    "vitpose": "posearena.inference.ready_made_vitpose:load_vitpose",
+}
 
 
 def is_ready_made(model: str | Path) -> bool:
@@ -21,12 +23,8 @@ def is_ready_made(model: str | Path) -> bool:
     return str(model).partition(":")[0] in _LOADERS and not own
 
 
-def load_ready_made(
-    model: str | Path,
-    input_size: int | None = None,
-    precision: str = "auto",
-    device: torch.device | str | None = None,
-) -> Estimator:
+def load_ready_made(model: str | Path, precision: str, device: torch.device) -> Estimator:
     """An estimator on COCO's skeleton. Without `:WEIGHTS`, they are downloaded once."""
     name, _, weights = str(model).partition(":")
-    return _LOADERS[name](weights, input_size, precision, torch.device(device or device_for()))
+    estimator: Estimator = resolve_name(_LOADERS[name])(weights, precision, device)
+    return estimator

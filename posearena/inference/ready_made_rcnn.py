@@ -69,9 +69,7 @@ class TorchvisionEstimator(Estimator):
         return Detection(poses[np.argsort(-poses.scores, kind="stable")])
 
 
-def load_keypoint_rcnn(
-    source: str, input_size: int | None, precision: str, device: torch.device
-) -> Estimator:
+def load_keypoint_rcnn(source: str, precision: str, device: torch.device) -> Estimator:
     """`source` is a file of weights or a folder with one. If it is empty, they are downloaded."""
     path = _weights_file(Path(source).expanduser()) if source else Path(WEIGHTS_NAME)
     state = _read(path) if source else _download()
@@ -85,8 +83,7 @@ def load_keypoint_rcnn(
         for layer in network.modules():
             if isinstance(layer, FrozenBatchNorm2d):
                 layer.eps = 0.0
-    size = input_size or LONGER_SIDE
-    return TorchvisionEstimator(network.eval().to(device), COCO, size, precision)
+    return TorchvisionEstimator(network.eval().to(device), COCO, LONGER_SIDE, precision)
 
 
 def _download() -> Any:

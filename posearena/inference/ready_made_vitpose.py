@@ -11,7 +11,7 @@ from posearena.decoders.single_person import decode_regions
 from posearena.errors import InputError
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.hub import load_pretrained
-from posearena.inference.scan import find_peaks
+from posearena.inference.scan import summits
 from posearena.inference.two_stage import People, TwoStageEstimator, person_regions
 from posearena.networks.layers import Normalise
 from posearena.structures import COCO, Skeleton
@@ -45,15 +45,13 @@ class ViTPoseEstimator(TwoStageEstimator):
         pixels, cells = np.array(self.size), np.array(maps.shape[:1:-1])
         excess = (pixels - 1) / pixels * cells / (cells - 1) - 1
         margins = excess * (regions[:, 2:] - regions[:, :2]) / 2
-        peaks = find_peaks(maps.flatten(0, 1).clamp(min=_LEAST_HEIGHT), 0, 1)
+        peaks = summits(maps.flatten(0, 1).clamp(min=_LEAST_HEIGHT))
         covered = regions + np.hstack([-margins, margins])
         poses = decode_regions(peaks, maps.shape, covered, output.boxes[:, 4])
         return Detection(replace(poses, boxes=boxes))
 
 
-def load_vitpose(
-    source: str, input_size: int | None, precision: str, device: torch.device
-) -> Estimator:
+def load_vitpose(source: str, precision: str, device: torch.device) -> Estimator:
     """`source` is a hub name or a folder; if it is empty, `DEFAULT_NAME`."""
     name = source or DEFAULT_NAME
     model, processor = load_pretrained(name, "VitPoseForPoseEstimation")
@@ -61,7 +59,7 @@ def load_vitpose(
     return ViTPoseEstimator(
         ViTPose(model, processor).eval().to(device),
         _skeleton(name, model.config),
-        input_size or height,
+        height,
         precision,
         size=(width, height),
         sigma=SIGMA,

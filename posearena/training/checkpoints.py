@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from inspect import signature
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple, Self, get_type_hints
+from typing import Any, Self, get_type_hints
 
 import msgspec
 import numpy as np
@@ -18,16 +18,14 @@ import torch
 from posearena import __version__
 from posearena.errors import InputError
 from posearena.files import write_bytes
-from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator, Testing
-from posearena.inference.hardware import device_for
+from posearena.inference.exported import is_exported
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
 from posearena.training.migration import upgraded
-from posearena.training.recipes import SHARED_ARGUMENTS
-from posearena.training.settings import Model, Run
+from posearena.training.settings import SHARED_ARGUMENTS, Model, Run
 
 FORMAT_VERSION = 2
 PLUGINS = "posearena.plugins"
@@ -113,6 +111,8 @@ class Checkpoint:
         path = path / "model.ckpt" if path.is_dir() else path
         if not path.is_file():
             raise InputError(f"{path}: there is no such checkpoint")
+        if is_exported(path):
+            raise InputError(f"{path} is an exported model, and this takes a checkpoint")
         try:
             content = torch.load(path, "cpu", weights_only=True)
             if content["format_version"] <= FORMAT_VERSION:
@@ -130,6 +130,10 @@ class Checkpoint:
         ) as error:
             raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
         raise InputError(f"{path} was written by a later posearena; upgrade to open it")
+
+    def tested(self, changes: Mapping[str, Any]) -> Self:
+        """With these plain values laid over its `testing`."""
+        return replace(self, testing=self.testing.changed(changes))
 
     def module(self, trained: bool = True) -> PoseModule:
         """The module in evaluation mode. Unless `trained`, its weights are random."""
@@ -154,25 +158,3 @@ class Checkpoint:
         if self.testing.stage:  # Only a pass shows how many stages there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
         return estimator
-
-
-class Opened(NamedTuple):
-    """A model's estimator and, unless it is ready-made, the checkpoint and module behind it."""
-
-    estimator: Estimator
-    saved: Checkpoint | None = None
-    module: PoseModule | None = None
-
-
-def open_checkpoint(
-    path: Path | str,
-    testing: Mapping[str, Any],
-    precision: str = "auto",
-    device: torch.device | str | None = None,
-) -> Opened:
-    """`testing` is laid over the checkpoint's own."""
-    saved = Checkpoint.load(Path(path))
-    saved = replace(saved, testing=saved.testing.changed(testing))
-    with naming(Path(path)):
-        module = saved.module().to(device or device_for())
-        return Opened(saved.estimator(module, precision), saved, module)

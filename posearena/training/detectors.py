@@ -15,9 +15,8 @@ from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetecto
 from posearena.inference.detectors.mmdetection import MMDetector
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.inference.hardware import device_for
-from posearena.networks.faster_rcnn import BoxRCNN
 from posearena.progress import with_progress
-from posearena.training.checkpoints import open_checkpoint
+from posearena.training.opening import model_files, open_model
 
 _RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
 # The settings that only some kinds of detector take.
@@ -55,9 +54,11 @@ def load_rcnn(
     settings: DetectorSettings, precision: str = "auto", device: torch.device | str | None = None
 ) -> RCNNDetector:
     """One or more Faster or Mask R-CNN checkpoints, as a detector that also gives proposals."""
+    from posearena.networks.faster_rcnn import BoxRCNN  # torchvision takes a second.
+
     testing, members = {"input_size": settings.input_size} if settings.input_size else {}, []
     for source in settings.sources:
-        members.append(open_checkpoint(source, testing, precision, device).estimator)
+        members.append(open_model(source, testing, precision, device).estimator)
         if not isinstance(members[-1].network, BoxRCNN):
             raise InputError(f"{source} is not a Faster or Mask R-CNN, so it cannot detect people")
     return RCNNDetector(settings, members)
@@ -96,8 +97,7 @@ def detect(
     """
     settings = _settings(settings)
     source, out = Path(source), Path(out)
-    models = [path for given in settings.sources for path in (given, Path(given, "model.ckpt"))]
-    refuse_overwriting([out], [source, images, settings.weights, *models])
+    refuse_overwriting([out], [source, images, *model_files(None, {"detector": settings})])
     refuse_replacing_labels(out, source)
     table = located(read_annotations(source), images)
     with load_detector(settings, precision) as detector:

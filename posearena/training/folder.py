@@ -13,8 +13,9 @@ from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.training.callbacks import Point
 from posearena.training.checkpoints import Checkpoint, with_defaults
+from posearena.training.keys import flatten
 from posearena.training.migration import upgraded
-from posearena.training.recipes import blaming, flatten, parse_run
+from posearena.training.recipes import blaming, parse_run
 from posearena.training.settings import Run
 
 FORMAT_VERSION = 2

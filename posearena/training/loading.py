@@ -1,6 +1,6 @@
-"""`load_estimator`: a checkpoint or a ready-made model, with the stages that go around it."""
+"""`load_estimator`: a model of any kind, with the stages that go around it."""
 
-from dataclasses import replace
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,10 @@ from posearena.errors import InputError
 from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
 from posearena.inference.detectors import DetectorSettings
-from posearena.inference.ready_made import DEFAULT_DETECTOR, is_ready_made, load_ready_made
+from posearena.inference.ready_made import DEFAULT_DETECTOR, is_ready_made
 from posearena.inference.two_stage import TwoStageEstimator
-from posearena.training.checkpoints import Opened, open_checkpoint
 from posearena.training.detectors import load_detector
+from posearena.training.opening import open_model
 
 
 def load_estimator(
@@ -30,7 +30,8 @@ def load_estimator(
     """A trained model, ready to predict. By default it runs as its recipe said.
 
     Args:
-        checkpoint: A `model.ckpt`, its folder, or a ready-made model such as `keypoint-rcnn`.
+        checkpoint: A `model.ckpt`, its folder, an exported `.onnx` file, or a ready-made model such
+            as `keypoint-rcnn`.
         detector: Gives a top-down model its boxes, and filters a bottom-up model's people.
         refiner: A single-person model that takes a second look at each pose.
         boxes_given: Boxes will come with the images, so ViTPose needs no detector of its own.
@@ -39,26 +40,10 @@ def load_estimator(
     if detector is not None and boxes_given:
         raise InputError("give either --boxes or --detector")
     testing |= {} if input_size is None else {"input_size": input_size}
-    estimator, saved, _ = open_model(checkpoint, testing, precision, device)
-    if saved is None and estimator.needs_boxes and not boxes_given:
+    estimator = open_model(checkpoint, testing, precision, device).estimator
+    if is_ready_made(checkpoint) and estimator.needs_boxes and not boxes_given:
         detector = detector or DEFAULT_DETECTOR
     return with_stages(estimator, detector, refiner)
-
-
-def open_model(
-    model: Path | str,
-    testing: dict[str, Any],
-    precision: str = "auto",
-    device: torch.device | str | None = None,
-) -> Opened:
-    """`testing` is laid over the model's own."""
-    if not is_ready_made(str(model)):
-        return open_checkpoint(model, testing, precision, device)
-    estimator = load_ready_made(str(model), None, precision, device)
-    with naming(Path(model)):
-        if testing.get("decoder"):
-            raise InputError("testing.decoder does not apply to this kind of model")
-        return Opened(estimator.tested(estimator.testing.changed(testing)))
 
 
 def with_stages(
@@ -67,15 +52,15 @@ def with_stages(
     refiner: Path | str | None,
 ) -> Estimator:
     """The estimator with these, on its device and in its precision."""
-    where = estimator.precision, estimator.device
+    estimator, where = copy(estimator), (estimator.precision, estimator.device)
     if not estimator.finds_joints and (detector or refiner):
         raise InputError("this model finds boxes alone, so it takes no detector or refiner")
     if refiner is not None:
         second = open_model(refiner, {}, *where).estimator
         with naming(Path(refiner)):
-            estimator = replace(estimator, refiner=require_refiner(second, estimator))
+            estimator.refiner = require_refiner(second, estimator)
     if detector is not None:
-        estimator = replace(estimator, detector=load_detector(detector, *where))
+        estimator.detector = load_detector(detector, *where)
     return estimator
 
 

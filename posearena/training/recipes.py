@@ -14,33 +14,15 @@ from jsonargparse import ArgumentError, ArgumentParser
 
 from posearena.errors import InputError
 from posearena.lightning_modules import PoseModule
-from posearena.training.settings import Run
+from posearena.progress import say
+from posearena.training.keys import flatten, nested, take
+from posearena.training.settings import SHARED_ARGUMENTS, Run
 
 SHIPPED = Path(str(files("posearena") / "configs"))
-SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}
 # Another trunk or model does not inherit the arguments of the one that it replaces.
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
 FOR_COMPARING = ("checkpoints", "results", "variants")
 MAX_RECIPE_BYTES = 1_000_000
-
-
-def flatten(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The leaves of nested settings, under dotted keys. A stage's key is its name."""
-    for key, value in tree.items():
-        if key == "stages" and not prefix:
-            value = _by_name(value)
-        if isinstance(value, Mapping):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _by_name(stages: Any) -> dict[str, Any]:
-    if not (isinstance(stages, list) and all(isinstance(s, dict) and "name" in s for s in stages)):
-        raise InputError("`stages` is a list, each entry of which has a `name`")
-    if len({str(stage["name"]).casefold() for stage in stages}) < len(stages):
-        raise InputError("two stages have the same name")
-    return {stage["name"]: stage for stage in stages}
 
 
 def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
@@ -78,7 +60,11 @@ def runs_of(
         own = {name: take(general, f"models.{name}.") for name in entries}
         if unknown := [key for key in general if key.startswith("models.")]:
             raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
-        return {name: parse_run(shared, entries[name], general, own[name]) for name in entries}
+        base = shared.pop("fine_tunes", None)
+        runs = {name: parse_run(shared, entries[name], general, own[name]) for name in entries}
+    if base and not all(run.init for run in runs.values()):
+        say(f"Warning: {recipe} is for fine-tuning {base}. Without --init, it trains from scratch.")
+    return runs
 
 
 @contextmanager
@@ -114,24 +100,6 @@ def check_names(names: list[str]) -> None:
             raise InputError(f"a model cannot be named {name!r}, since that names its folder")
     if len({name.casefold() for name in names}) < len(names):
         raise InputError("two models' names differ only in case, and would share a folder")
-
-
-def take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:
-    """Remove the keys that have this prefix, and return them without it."""
-    return {k.removeprefix(prefix): settings.pop(k) for k in list(settings) if k.startswith(prefix)}
-
-
-def nested(leaves: Mapping[str, Any]) -> dict[str, Any]:
-    """The tree of settings that have these dotted keys."""
-    tree: dict[str, Any] = {}
-    for key, value in leaves.items():
-        *parents, leaf = key.split(".")
-        branch = tree
-        for parent in parents:
-            if not isinstance(branch := branch.setdefault(parent, {}), dict):
-                raise InputError(f"{parent} is a single value, so there is no {key}")
-        branch[leaf] = value
-    return tree
 
 
 def parse_run(*layers: Mapping[str, Any]) -> Run:

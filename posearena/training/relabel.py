@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from posearena.errors import InputError
 from posearena.formats import coco
 from posearena.structures import Annotations, People, Poses, Skeleton
+from posearena.structures.similarity import joint_similarity, oks_spreads
 from posearena.training.settings import Relabel
 
 
@@ -50,8 +51,8 @@ def relabel(
 def _oks(people: People, poses: Poses, sigmas: np.ndarray) -> np.ndarray:
     """(P, N) object keypoint similarity, over the joints that both have."""
     shared = (people.visibility[:, None] > 0) & poses.present & people.posed[:, None, None]
-    squares = ((people.joints[:, None] - poses.joints) ** 2).sum(axis=-1)
-    closeness = np.exp(-squares / (8 * sigmas**2 * people.areas[:, None, None].clip(1)))
+    spreads = oks_spreads(people.areas[:, None].clip(1), sigmas)
+    closeness = joint_similarity(people.joints[:, None], poses.joints, spreads)
     return closeness.sum(axis=-1, where=shared) / shared.sum(axis=-1).clip(1)
 
 

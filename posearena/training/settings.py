@@ -13,6 +13,8 @@ from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.networks.trunks import Trunk
 
+SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
+
 
 @dataclass(frozen=True)
 class Model:

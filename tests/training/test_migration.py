@@ -13,7 +13,7 @@ from posearena.lightning_modules import GPN
 from posearena.training import migration
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import flatten, nested
+from posearena.training.keys import flatten, nested
 
 RECIPE = {
     "model": {"class_path": "posearena.lightning_modules.GPN"},

@@ -7,7 +7,8 @@ from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.structures import COCO
 from posearena.training.checkpoints import Checkpoint, build_module
-from posearena.training.recipes import flatten, load_recipe
+from posearena.training.keys import flatten
+from posearena.training.recipes import load_recipe
 from tests.models.builders import MODELS
 
 

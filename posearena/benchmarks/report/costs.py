@@ -31,7 +31,8 @@ def speed(comparison: Comparison) -> Section | str:
             latencies.append([model.name, *(figure(ms, 2) for ms in times)])
             if model.setup and model.setup.untimed:
                 latencies[-1][LATENCIES.index("Detect")] = "untimed"
-            sizes = costs.peak_bytes / 1e6, costs.flops / 1e9, (model.parameters or 0) / 1e6
+            counts = (costs.peak_bytes, 1e6), (costs.flops, 1e9), (model.parameters, 1e6)
+            sizes = [None if count is None else count / unit for count, unit in counts]
             front = "yes" if model.pareto else "no"
             others.append(
                 [model.name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
@@ -54,6 +55,9 @@ def speed(comparison: Comparison) -> Section | str:
         ),
         Pictures([Picture("Accuracy against latency", "latency.png", plot)]),
     ]
+    if uncounted := [m.name for m in comparison.models if m.costs and m.costs.flops is None]:
+        text = f"{listed(uncounted)} ran on ONNX Runtime, where memory, FLOPs and parameters are "
+        blocks.insert(-1, text + "not counted.")
     return Section("Speed", blocks)
 
 

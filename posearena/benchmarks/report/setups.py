@@ -13,15 +13,14 @@ NOTHING = "none"
 def setups(comparison: Comparison) -> Section | str:
     if not (known := {model.name: model.setup for model in comparison.models if model.setup}):
         return "How a result file was made is not known."
-    rows = [
-        [m.name, s.model, _testing(s.testing), s.refiner or NOTHING, _boxes(m, s), figure(s.box_ap)]
-        for m in comparison.models
-        if (s := m.setup)
-    ]
-    table = Table(["Model", "Network", "Testing", "Refiner", "Boxes", "Box AP"], rows, 5)
+    rows = [_row(model, model.setup) for model in comparison.models if model.setup]
+    table = Table(["Model", "Network", "Runtime", "Testing", "Refiner", "Boxes", "Box AP"], rows, 6)
     text = "How each network was run. Entries of one network share its weights."
     if all(name == setup.model for name, setup in known.items()):
         table, text = table.without("Network"), "How each network was run."
+    first, *others = {setup.runtime for setup in known.values()}
+    if not others:
+        table, text = table.without("Runtime"), f"{text} The runtime was {first}."
     if not any(setup.refiner for setup in known.values()):
         table = table.without("Refiner")
     if all(setup.box_ap is None for setup in known.values()):
@@ -31,6 +30,11 @@ def setups(comparison: Comparison) -> Section | str:
     else:
         table = table.without("Boxes")
     return Section("Testing", [text, table])
+
+
+def _row(model: ModelResult, setup: Setup) -> list[str]:
+    stages = _testing(setup.testing), setup.refiner or NOTHING, _boxes(model, setup)
+    return [model.name, setup.model, setup.runtime, *stages, figure(setup.box_ap)]
 
 
 def _testing(settings: dict[str, Any]) -> str:

@@ -1,0 +1,221 @@
+"""An exported model: one ONNX file that holds its own decoding settings, run on ONNX Runtime."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from posearena.decoders import PAFDecoder, PartitionDecoder
+from posearena.decoders.paf import field_limbs
+from posearena.errors import InputError, require_positive
+from posearena.formats.jsonfiles import naming
+from posearena.inference.bottom_up import BottomUpEstimator
+from posearena.inference.estimator import MAX_INPUT_SIZE, Estimator
+from posearena.inference.testing import Testing, settings_of
+from posearena.inference.two_stage import TwoStageEstimator
+from posearena.networks.layers import Maps
+from posearena.progress import say
+from posearena.structures import Skeleton
+
+FORMAT_VERSION = 1
+SUFFIX = ".onnx"
+HEADER_KEY = "posearena"  # Among the file's metadata.
+INPUT = "images"
+SINGLE_PERSON = "single-person"
+RUNTIME = "ONNX Runtime"
+
+_MAX_BYTES = 2**31  # Protocol Buffers' limit.
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+@dataclass(frozen=True)
+class CropDecoding:
+    """The settings of a `TwoStageEstimator`."""
+
+    size: tuple[int, int]
+    sigma: float
+    min_score: float
+    max_oks: float
+
+    def __post_init__(self) -> None:
+        require_positive(sigma=self.sigma, max_oks=self.max_oks)
+        if not all(0 < side <= MAX_INPUT_SIZE for side in self.size):
+            raise InputError(f"a crop's sides are from 1 to {MAX_INPUT_SIZE}, unlike {self.size}")
+
+
+DECODINGS: dict[str, Any] = {
+    "partition": PartitionDecoder,
+    "paf": PAFDecoder,
+    SINGLE_PERSON: CropDecoding,
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """All that it takes to turn the graph's outputs into poses.
+
+    Attributes:
+        decoding: The fields of the decoder's class in `DECODINGS`.
+        stride: The side of a map's cell, in input pixels.
+        fields: The joint, or the limb from one joint to another, of each pair of field channels.
+        testing: Its `stage` and `decoder` are built into the graph.
+    """
+
+    paradigm: str
+    decoder: Literal["partition", "paf", "single-person"]
+    decoding: dict[str, Any]
+    skeleton: Skeleton
+    input_size: int
+    stride: int
+    fields: list[list[str]]
+    testing: Testing
+
+    def __post_init__(self) -> None:
+        require_positive(stride=self.stride)
+        if self.fields != field_names(self.decoder, self.skeleton):
+            raise InputError("the fields are not those of the skeleton")
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """The graph's outputs, with their numbers of channels."""
+        fields = {} if self.decoder == SINGLE_PERSON else {"fields": 2 * len(self.fields)}
+        return {"logits": len(self.skeleton)} | fields
+
+
+def field_names(decoder: str, skeleton: Skeleton) -> list[list[str]]:
+    if decoder == "paf":
+        return [[skeleton.joints[end] for end in limb] for limb in field_limbs(skeleton).tolist()]
+    return [] if decoder == SINGLE_PERSON else [[joint] for joint in skeleton.joints]
+
+
+class OnnxNetwork(nn.Module):
+    """Called like the network that it was exported from, with one stage. Always in float32."""
+
+    anchor: Tensor
+
+    def __init__(self, session: Any, header: Header, path: Path) -> None:
+        super().__init__()
+        self.session, self.header, self.path, self.stride = session, header, path, header.stride
+        device = torch.device("cpu")
+        if _CUDA in session.get_providers():
+            device = torch.device("cuda", int(session.get_provider_options()[_CUDA]["device_id"]))
+        # An estimator runs where its network's tensors are.
+        self.register_buffer("anchor", torch.empty(0, device=device))
+        self.eval()
+
+    def forward(self, images: Tensor) -> list[Maps] | list[Tensor]:
+        wanted, grid = self.header.outputs, [side // self.stride for side in images.shape[1:3]]
+        try:
+            arrays = self.session.run(list(wanted), {INPUT: images.cpu().contiguous().numpy()})
+            outputs = [torch.from_numpy(array).to(images.device) for array in arrays]
+        except Exception as error:  # ONNX Runtime's kinds have no base of their own.
+            raise InputError(f"{RUNTIME} cannot run {self.path}: {error}") from error
+        # The compiled decoders check no bounds.
+        if [each.shape for each in outputs] != [(len(images), n, *grid) for n in wanted.values()]:
+            raise InputError(f"the outputs of {self.path} do not have the shapes that it declares")
+        return outputs if len(outputs) == 1 else [Maps(*outputs)]
+
+
+def is_exported(model: Path | str) -> bool:
+    return Path(model).suffix.lower() == SUFFIX and not Path(model).is_dir()
+
+
+def require_extra(name: str) -> Any:
+    """Import a package of the extra `onnx`."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it reports its use to Microsoft.
+    try:
+        return import_module(name)
+    except ImportError:
+        raise InputError(f"ONNX needs {name}: install posearena's extra `onnx`") from None
+
+
+def load_exported(path: Path, testing: Mapping[str, Any], device: torch.device) -> Estimator:
+    """`testing` is laid over the file's own."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file")
+    with naming(path):
+        if path.stat().st_size >= _MAX_BYTES:
+            raise InputError("an ONNX file is limited to 2 GiB")
+        return _estimator(open_network(path.read_bytes(), path, device), testing)
+
+
+def open_network(content: bytes, path: Path, device: torch.device) -> OnnxNetwork:
+    """The network in the `content` of the file at `path`. It has as many threads as torch."""
+    header, runtime = _header(content), require_extra("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    # Threads that wait busily would take their cores from the decoder.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.log_severity_level = 4  # Its errors are raised as well.
+    providers: list[Any] = [_CPU]
+    if device.type == "cuda" and _CUDA in runtime.get_available_providers():
+        providers.insert(0, (_CUDA, {"device_id": device.index or 0}))
+    try:
+        session = runtime.InferenceSession(content, options, providers, enable_fallback=False)
+    except Exception as error:
+        raise InputError(f"{RUNTIME} cannot open it: {error}") from error
+    network = OnnxNetwork(session, header, path)
+    if network.anchor.device.type != device.type:
+        say(f"{path} runs on the CPU. A GPU needs onnxruntime-gpu in place of onnxruntime.")
+    return network
+
+
+def _header(content: bytes) -> Header:
+    """That of a file which is safe to run."""
+    onnx = require_extra("onnx")
+    try:
+        model = onnx.load_model_from_string(content)
+    except Exception as error:  # It depends on protobuf's build.
+        raise InputError("it is damaged, or is not an ONNX file") from error
+    if (text := {each.key: each.value for each in model.metadata_props}.get(HEADER_KEY)) is None:
+        raise InputError("it has no skeleton or decoder, so it is not from `posearena export`")
+    try:
+        stored = msgspec.json.decode(text)
+        later = stored["format_version"] > FORMAT_VERSION
+        header = None if later else msgspec.convert(stored, Header)
+    except (msgspec.DecodeError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"its metadata is damaged: {error}") from error
+    if header is None:
+        raise InputError("it was written by a later posearena; upgrade to open it")
+    for part in _parts(model):
+        if isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
+            raise InputError("it keeps weights in another file, which an export never does")
+        # Some of ONNX Runtime's own operators load the files that they name.
+        if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
+            raise InputError(f"its operator {part.op_type!r} is not one of standard ONNX")
+    return header
+
+
+def _parts(message: Any) -> Iterator[Any]:
+    """A protobuf message, and all within it."""
+    yield message
+    for field in message.DESCRIPTOR.fields:
+        if field.message_type is None:
+            continue
+        value = getattr(message, field.name)
+        if not hasattr(value, "DESCRIPTOR"):
+            for each in value:
+                yield from _parts(each)
+        elif message.HasField(field.name):
+            yield from _parts(value)
+
+
+def _estimator(network: OnnxNetwork, changes: Mapping[str, Any]) -> Estimator:
+    header = network.header
+    testing = header.testing.changed(changes)
+    if testing.stage != header.testing.stage or testing.decoder not in (None, header.decoder):
+        raise InputError("its stage and its decoder were chosen when it was exported")
+    decoding = settings_of(DECODINGS[header.decoder], header.decoding, "decoding")
+    shared = network, header.skeleton, header.input_size, "32-true"
+    estimator: Estimator
+    if header.decoder == SINGLE_PERSON:
+        estimator = TwoStageEstimator(*shared, **vars(decoding))
+    else:
+        estimator = BottomUpEstimator(*shared, decoder=decoding)
+    return estimator.tested(replace(testing, stage=None))

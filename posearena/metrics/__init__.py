@@ -81,6 +81,7 @@ def evaluate(
 ) -> Scores:
     """Score any tool's results. The notes include what reading the truth had to assume."""
     truth = read_truth(truth_path)
+    poses: Sequence[Poses]
     if protocol == BOXES:
         poses = [Poses.of_boxes(boxes, 1) for boxes in read_boxes(Path(results_path), truth)]
     else:

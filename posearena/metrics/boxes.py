@@ -34,8 +34,8 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
         raise ValueError(f"{len(truth)} images need as many arrays of boxes, not {len(boxes)}")
     rows = truth.labelled_images
     truth, poses = truth.subset(rows), [Poses.of_boxes(boxes[row], 1) for row in rows.tolist()]
-    (found, image), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
-    corners = found.scored_boxes[:, :4]
+    (found, image, best), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
+    corners, image = found.scored_boxes[best, :4], image[best]
     areas = box_areas(corners)
 
     box, person = same_owner(image, people.image)

@@ -34,10 +34,10 @@ def score_oks(truth: Annotations, poses: Sequence[Poses]) -> Scores:
     else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
-    found, image = pool(truth, poses)
+    found, image, best = pool(truth, poses)
     spans, sigmas = extents(found.joints), np.array(truth.skeleton.sigmas)
-    areas = box_areas(spans if found.boxes is None else found.boxes)
-    pairs = oks.similar_pairs(found.joints, spans, image, truth.people, sigmas)
+    pairs = oks.similar_pairs(found.joints, spans, image, best, truth.people, sigmas)
+    image, areas = image[best], box_areas(spans if found.boxes is None else found.boxes)[best]
     ignored = ~truth.people.posed
     if truth.people.unscored is not None:
         ignored |= truth.people.unscored
@@ -70,8 +70,8 @@ def summarise(outcomes: dict[str, "Outcome"]) -> dict[str, float]:
 
 def pool(
     truth: Annotations, poses: Sequence[Poses], most: int = POSES_PER_IMAGE
-) -> tuple[Poses, np.ndarray]:
-    """Every image's `most` best poses, by falling score, and their (D,) image rows."""
+) -> tuple[Poses, np.ndarray, np.ndarray]:
+    """All A poses, their (A,) images, and the (D,) rows of each image's best, by falling score."""
     split = Split.of(poses, Poses.empty(len(truth.skeleton)))
     found, image = split.rows, split.owners
     order = np.argsort(_places(truth.images.ids)[image], kind="stable")  # This breaks ties.
@@ -80,7 +80,7 @@ def pool(
     surplus = surplus[np.argsort(image[order[surplus]], kind="stable")]
     owners = image[order[surplus]]
     best = np.delete(order, surplus[np.arange(len(owners)) - owners.searchsorted(owners) >= most])
-    return completed(found[best]), image[best]
+    return completed(found), image, best
 
 
 def _places(ids: np.ndarray) -> np.ndarray:

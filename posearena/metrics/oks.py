@@ -31,20 +31,26 @@ class Pairs(Rows):
 
 
 def similar_pairs(
-    joints: np.ndarray, spans: np.ndarray, image: np.ndarray, people: People, sigmas: np.ndarray
+    joints: np.ndarray,
+    spans: np.ndarray,
+    image: np.ndarray,
+    best: np.ndarray,
+    people: People,
+    sigmas: np.ndarray,
 ) -> Pairs:
     """The pairs that reach the lowest threshold, by pose and then in that pose's preference.
 
     Args:
-        joints: (D, K, 2) pixels, with none absent.
-        spans: (D, 4) their `extents`.
-        image: (D,) the row of each pose's image.
+        joints: (A, K, 2) pixels, with none absent.
+        spans: (A, 4) their `extents`.
+        image: (A,) the row of each pose's image.
+        best: (D,) the rows that count. The pairs number poses by their place in it.
         people: Someone with no labelled joint stands for a zone three times the size of their
             box, and a joint's error is its distance from that zone.
         sigmas: (K,) fractions of a person's size.
     """
     labelled = people.visibility > 0
-    blank = ~labelled.any(axis=1)
+    blank: np.ndarray = ~np.any(labelled, axis=1)
     counted = (labelled | blank[:, None]).astype(float)
     sides = people.boxes[:, 2:] - people.boxes[:, :2]
     zones = extents(
@@ -61,7 +67,12 @@ def similar_pairs(
 
     # Beyond this distance from the zone no joint, and so no pose, reaches the lowest threshold.
     reach = np.sqrt(-np.log(THRESHOLDS[0]) * oks_spreads(areas, [sigmas.max()]))
-    poses, persons = _overlapping(spans, image, zones + reach * [-1, -1, 1, 1], people.image)
+    places = np.full(len(joints), -1)
+    places[best] = np.arange(len(best))
+    rows = np.flatnonzero(places >= 0)  # In the file's order, for the cache's sake.
+    near = zones + reach * [-1, -1, 1, 1]
+    among, persons = _overlapping(spans[rows], image[rows], near, people.image)
+    poses = rows[among]
     sums = np.zeros(len(poses))
     for start in range(0, len(poses), _PAIRS_PER_STEP):
         step = slice(start, start + _PAIRS_PER_STEP)
@@ -69,7 +80,7 @@ def similar_pairs(
         wanted = np.minimum(np.maximum(found, low.take(person, 0)), high.take(person, 0))
         closeness = joint_similarity(found, wanted, spreads.take(person, 0))
         sums[step] = np.vecdot(closeness, counted.take(person, 0))
-    return Pairs(poses, persons, sums / counted.sum(axis=1)[persons]).by_preference()
+    return Pairs(places[poses], persons, sums / counted.sum(axis=1)[persons]).by_preference()
 
 
 def _overlapping(

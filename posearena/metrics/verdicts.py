@@ -116,8 +116,9 @@ def judge(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
 def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     everyone, sigmas = truth.people, np.array(truth.skeleton.sigmas)
     counts = everyone.posed if everyone.unscored is None else everyone.posed & ~everyone.unscored
-    found, image = coco.pool(truth, poses)
-    pairs = oks.similar_pairs(found.joints, extents(found.joints), image, everyone, sigmas)
+    found, image, best = coco.pool(truth, poses)
+    pairs = oks.similar_pairs(found.joints, extents(found.joints), image, best, everyone, sigmas)
+    found, image = found[best], image[best]
     matches = oks.match(pairs, len(found), ~counts, everyone.crowd)
     persons = np.append(np.where(counts, counts.cumsum() - 1, -1), -1)[matches]
     rankings = [

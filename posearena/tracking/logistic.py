@@ -50,5 +50,5 @@ def _basis(x: np.ndarray, knots: np.ndarray) -> sparse.csr_array:
     below = place.astype(np.int32)
     columns = np.column_stack([below, np.minimum(below + 1, len(knots) - 1)])
     shares = np.column_stack([below + 1 - place, place - below])
-    starts = np.arange(0, shares.size + 1, 2, np.int32)
+    starts = np.arange(0, shares.size + 1, 2, dtype=np.int32)
     return sparse.csr_array((shares.ravel(), columns.ravel(), starts), (len(x), len(knots)))

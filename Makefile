@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint bench bench-wide install
 
 demo: install
 	$(BIN)/posearena demo --out runs/demo
@@ -14,6 +14,14 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# make bench ROWS="decode_paf score_coco" OPTIONS=--unseen
+bench: install
+	$(BIN)/python -m bench $(ROWS) $(OPTIONS)
+
+# make bench-wide SECTIONS="predict video" OPTIONS="--frames 200"
+bench-wide: install
+	$(BIN)/python -m bench.wide $(SECTIONS) $(OPTIONS)
 
 install: .venv/installed
 

@@ -1,0 +1,1 @@
+"""`make bench`: posearena and its peers, timed in turn on the same inputs and cores. Linux only."""

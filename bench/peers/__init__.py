@@ -1,0 +1,1 @@
+"""The peers' sides of the rows. They are given files and arrays, and time themselves."""

@@ -1,0 +1,45 @@
+"""`keypoint_rcnn_predict`: decoded photographs to poses, against torchvision."""
+
+from itertools import chain
+
+import numpy as np
+
+from bench.clock import timed
+from bench.harness import Measurement, Setting, in_turn, shortfalls
+from bench.judging import ap_of
+from bench.peers.torchvision_rcnn import Predictor
+from posearena import fit, load_estimator
+from posearena.formats import read_split
+from posearena.formats.images import read_listed_image
+from posearena.training.checkpoints import Checkpoint
+
+IMAGES, PARTS, WARM_UP = 538, 4, 4
+MAX_GAP = 0.5  # AP
+
+
+def keypoint_rcnn_predict(setting: Setting) -> dict[str, Measurement]:
+    """One unmirrored pass of each side over the photographs, taking turns by parts."""
+    if not (path := setting.runs / "small/mask-rcnn/model.ckpt").exists():
+        fit("mask-rcnn-small", path.parent, setting.coco)
+    saved = Checkpoint.load(path)
+    ours, peer = load_estimator(path, mirror=False), Predictor(saved.module(), saved.input_size)
+    truth = read_split(setting.coco, setting.photographs.images.name)
+    truth = truth.subset(truth.spread(setting.at_most(IMAGES)))
+    images = [read_listed_image(truth, row) for row in range(len(truth))]
+    for side in ours, peer:
+        side(images[:WARM_UP])
+
+    parts = [[images[row] for row in rows] for rows in np.array_split(range(len(images)), PARTS)]
+    sides = in_turn(parts, lambda p: timed(lambda: ours(p)), lambda p: timed(lambda: peer(p)))
+    found = (list(chain.from_iterable(part.output for part in side)) for side in sides)
+    labels = setting.photographs.labels
+    quality = tuple(ap_of(poses, truth, labels, setting.scratch) for poses in found)
+    measurement = Measurement(
+        *(sum(part.seconds for part in side) / len(images) for side in sides),
+        unit="an image",
+        measure="AP",
+        quality=quality,
+        faults=shortfalls("AP", quality, MAX_GAP, MAX_GAP),
+        details={"images": len(images), "precision": ours.precision},
+    )
+    return {"keypoint_rcnn_predict": measurement}

@@ -1,0 +1,91 @@
+"""`train_to_ap`: how long `top-down-small` trains to reach the AP that MMPose has in ten minutes.
+
+Finished runs are kept under `runs/bench/train_to_ap`. Delete one to have it trained again.
+"""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.harness import Measurement, Setting
+from bench.peers.coco_kit import average_precision
+from bench.peers.environments import PINS, interpreter, remote
+from posearena import fit, predict
+from posearena.files import write_json
+
+LADDER = 0.05, 0.1, 0.2, 0.25, 0.4, 0.7, 1  # Our budgets, as shares of the peer's.
+MIN_BOX_SCORE = 0.5
+MIN_AP_A_MINUTE = 0.5  # A peer that learns less is broken, and would be too easy to match.
+
+Score = dict[str, Any]
+
+
+def train_to_ap(setting: Setting) -> dict[str, Measurement]:
+    """Each budget is a whole run, with its own schedule. Both sides mirror, on the same boxes."""
+    if setting.unseen:
+        print("train_to_ap needs both splits, and so has no other inputs", file=sys.stderr)
+        return {}
+    boxes = setting.scratch / "boxes.json"
+    detected = json.loads((setting.coco / "results/val_person_boxes.json").read_text())
+    write_json(boxes, [box for box in detected if box["score"] > MIN_BOX_SCORE])
+    home = setting.runs / f"bench/train_to_ap/{len(os.sched_getaffinity(0))}-core"
+
+    def scored(name: str, train: Callable[..., Score], minutes: float) -> Score:
+        folder = home / f"{name}-{minutes:g}-minutes"
+        score = remembered(folder / "score.json", partial(train, setting, minutes, folder, boxes))
+        print(f"{folder.name}: {score['ap']:.1f} AP", file=sys.stderr, flush=True)
+        return score | {"minutes": minutes}
+
+    peer, rungs, faults = scored("mmpose", _peer, setting.minutes), [], []
+    for share in LADDER:
+        rungs.append(scored("top-down-small", _ours, round(share * setting.minutes, 6)))
+        if rungs[-1]["ap"] >= peer["ap"]:
+            break
+    else:
+        faults.append(f"no budget of ours reached the peer's {peer['ap']:.1f} AP")
+    # pycocotools counts a joint that is NaN as a match.
+    if peer["ap"] < MIN_AP_A_MINUTE * setting.minutes or not peer["finite"]:
+        faults.append(f"the peer did not learn: {peer['ap']:.1f} AP, losses {peer['losses']}")
+    measurement = Measurement(
+        60 * rungs[-1]["minutes"],
+        60 * setting.minutes,
+        unit="training",
+        measure="AP",
+        quality=(rungs[-1]["ap"], peer["ap"]),
+        faults=faults,
+        details={"ladder": rungs, "peer": PINS["mmpose"][0], "peer_run": peer},
+    )
+    return {"train_to_ap": measurement}
+
+
+def remembered(path: Path, compute: Callable[[], Score]) -> Score:
+    if not path.exists():
+        write_json(path, compute(), 2)
+    return json.loads(path.read_text())
+
+
+def _peer(setting: Setting, minutes: float, folder: Path, boxes: Path) -> Score:
+    checkpoint, val = folder / "model.pt", setting.split("val")
+    trainer = "bench.peers.mmpose_training:Trainer", setting.scratch
+    with remote(interpreter("mmpose"), *trainer) as call:
+        train = partial(call, "train", setting.split("train"), 60 * minutes, checkpoint)
+        run = remembered(folder / "run.json", train)
+        results = call("predict", checkpoint, val, boxes)
+    finite = all(loss is not None and math.isfinite(loss) for loss in run["losses"])
+    return {"ap": average_precision(val.labels, results), "finite": finite} | run
+
+
+def _ours(setting: Setting, minutes: float, folder: Path, boxes: Path) -> Score:
+    val, results = setting.split("val"), folder / "results.json"
+    # The learning curve is outside the budget, and of no use here.
+    overrides = {"budget.minutes": minutes, "data.curve_images": 4}
+    model = fit("top-down-small", folder, setting.coco, overrides)
+    predict(model, val.labels, results, val.images, boxes, mirror=True)
+    run = json.loads((folder / "run.json").read_text())
+    facts = {key: run[key] for key in ("samples", "train_seconds")}
+    return {"ap": average_precision(val.labels, results)} | facts

@@ -18,9 +18,10 @@ from posearena.formats.coco.records import origin_and_size
 from posearena.formats.coco.results import completed, read_boxes, write_boxes
 from posearena.formats.images import (
     IMAGE_SUFFIXES,
+    Reduced,
     list_images,
-    read_image,
     read_listed_image,
+    read_reduced,
     write_image,
 )
 from posearena.formats.video import (
@@ -31,13 +32,15 @@ from posearena.formats.video import (
     read_frames,
 )
 from posearena.inference import Estimator, Testing, tracked
-from posearena.inference.annotated import located, predict_rows, refuse_replacing_labels
+from posearena.inference.annotated import detect_rows, located, refuse_replacing_labels
 from posearena.inference.detectors import DetectorSettings
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
+from posearena.structures.geometry import Affine
 from posearena.training import load_estimator
 from posearena.training.ranks import Ranks
 
+MIN_REDUCED_SIDE = 960
 FOR_RANKS = {"devices", "num_nodes", "accelerator"}
 FOR_LOADING = {"precision", "detector", "refiner", *(each.name for each in fields(Testing))}
 
@@ -47,7 +50,8 @@ class Picture(NamedTuple):
 
     identity: dict[str, Any]
     name: str
-    load: Callable[[], np.ndarray]
+    load: Callable[[float], Reduced]
+    """Given the longer side that is needed, in pixels."""
 
 
 def predict(
@@ -126,7 +130,14 @@ def _predict_pictures(
     estimator: Estimator, ranks: Ranks, source: Path, out: Path, drawn: Path | None
 ) -> None:
     pictures, count = _pictures(source)
-    found = ranks.share(pictures, lambda some: estimator(picture.load() for picture in some))
+    # With this much to spare, the network sees nearly what it would of the full picture.
+    side = max(2 * estimator.useful_size, MIN_REDUCED_SIDE)
+
+    def work(some: list[Reduced]) -> Iterator[Poses]:
+        for (_, factor), poses in zip(some, estimator(each.pixels for each in some), strict=True):
+            yield Affine.zoom(factor, factor).poses(poses) if factor > 1 else poses
+
+    found = ranks.share(pictures, work, lambda picture: picture.load(side))
     if not ranks.leads:
         for _ in found:
             pass
@@ -138,7 +149,8 @@ def _predict_pictures(
                 result = {"category_id": 1, key: shape.ravel().tolist(), "score": score}
                 append(picture.identity | result)
             if drawn:
-                show(picture.name, draw_poses(picture.load(), poses, estimator.skeleton))
+                full = picture.load(np.inf).pixels
+                show(picture.name, draw_poses(full, poses, estimator.skeleton))
 
 
 def _shapes(poses: Poses, estimator: Estimator) -> tuple[str, np.ndarray]:
@@ -158,8 +170,13 @@ def _predict_dataset(
 ) -> None:
     if drawn and drawn.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES:
         raise InputError(f"{drawn}: a dataset is drawn into a folder")
+
+    def work(some: list[tuple[int, np.ndarray]]) -> Iterator[Poses]:
+        own = detect_rows(estimator, table, [row for row, _ in some], boxes, (p for _, p in some))
+        return (found.poses for found in own)
+
     rows = range(len(table))
-    found = ranks.share(rows, partial(predict_rows, estimator, table, boxes=boxes))
+    found = ranks.share(rows, work, lambda row: (row, read_listed_image(table, row)))
     poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
     if not ranks.leads:
         return
@@ -181,7 +198,7 @@ def _pictures(source: Path) -> tuple[Iterator[Picture], int | None]:
     """The pictures of a video, a folder or one file, and about how many there are."""
     if source.is_file() and source.suffix.lower() in VIDEO_SUFFIXES:
         frames = (
-            Picture({"image_id": index, "seconds": seconds}, f"{index:06}.jpg", image.view)
+            Picture({"image_id": index, "seconds": seconds}, f"{index:06}.jpg", _held(image))
             for index, seconds, image in read_frames(source)
         )
         return frames, count_frames(source)
@@ -190,10 +207,16 @@ def _pictures(source: Path) -> tuple[Iterator[Picture], int | None]:
     numbers = [int(path.stem) for path in paths if path.stem.isdecimal() and len(path.stem) < 19]
     ids = numbers if len(set(numbers)) == len(paths) else range(1, len(paths) + 1)
     files = (
-        Picture({"image_id": number, "file_name": path.name}, path.name, partial(read_image, path))
+        Picture(
+            {"image_id": number, "file_name": path.name}, path.name, partial(read_reduced, path)
+        )
         for number, path in zip(ids, paths, strict=True)
     )
     return files, len(paths)
+
+
+def _held(image: np.ndarray) -> Callable[[float], Reduced]:
+    return lambda _: Reduced(image)
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Training crops: one affine warp for each, applied to the picture and its labels alike."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 
+from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
-from posearena.formats.images import read_listed_image
+from posearena.formats.images import Reduced, listed_size, read_listed_reduced
 from posearena.structures import Annotations, People
-from posearena.structures.geometry import Affine, box_corners
-from posearena.targets import MASK_STRIDE, Batch
+from posearena.structures.geometry import Affine
+from posearena.targets import Batch
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Augmentation:
             require_positive(person_height=self.person_height)
 
     def draw_zoom(self, rng: np.random.Generator) -> float:
-        return np.exp(rng.uniform(*np.log(self.zoom)))
+        return math.exp(rng.uniform(*map(math.log, self.zoom)))
 
     def draw_degrees(self, rng: np.random.Generator) -> float:
         return rng.uniform(-self.degrees, self.degrees) * (rng.random() < self.turned)
@@ -83,6 +84,7 @@ class Crops:
         self.people = np.concatenate([people, np.full(len(empty), -1)])
         self.ever_labelled = labels.people.visibility.any(axis=0)
         self.by_model = np.isin(labels.skeleton.joints, labels.model_labelled)
+        self._last: dict[tuple[int, float], Reduced] = {}
 
     @property
     def crowding(self) -> np.ndarray:
@@ -95,23 +97,32 @@ class Crops:
     def __getitem__(self, draw: Draw) -> Batch:
         rng = np.random.default_rng(draw.seed)
         index = self.images[draw.subject]
-        image = read_listed_image(self.labels, index)
-        mirrored = self.mirror is not None and rng.random() < 0.5
-        warp = self._warp(rng, draw.subject, np.array(image.shape[1::-1]), mirrored)
-        people, regions = self._people(draw.subject), self.labels.ignore_regions_in(index)
+        size, mirrored = (
+            listed_size(self.labels, index),
+            self.mirror is not None and rng.random() < 0.5,
+        )
+        warp = self._warp(rng, draw.subject, size, mirrored)
+        image, factor = self._read(index, max(size) / _reduction(warp.scale))
+        pixels = warp.image(image, self.size, factor)
+        if change := self.augmentation.colour:
+            gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
+            cv2.transform(pixels, np.diag(gains), pixels)
+        people, regions = self._labels(draw.subject)
         swap = self.mirror if mirrored else None
         # Where a model was unsure of someone's joint, a missing label does not mean background.
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
-        annotated = self.ever_labelled & complete
-        crop = warp_sample(image, people, regions, warp, self.size, swap, annotated)
-        if change := self.augmentation.colour:
-            gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
-            crop = crop._replace(images=_with_gains(crop.images, gains))
-        return crop
+        return labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
 
-    def _people(self, subject: int) -> People:
-        """Whose labels a subject's crop has."""
-        return self.labels.people_in(self.images[subject])
+    def _read(self, index: int, side: float) -> Reduced:
+        """The last picture is kept, since the next crop is often of it too."""
+        if (index, side) not in self._last:
+            self._last = {(index, side): read_listed_reduced(self.labels, index, side)}
+        return self._last[index, side]
+
+    def _labels(self, subject: int) -> tuple[People, list[np.ndarray]]:
+        """The people and the ignore regions that a subject's crop has."""
+        index = self.images[subject]
+        return self.labels.people_in(index), self.labels.ignore_regions_in(index)
 
     def _warp(
         self, rng: np.random.Generator, subject: int, size: np.ndarray, mirrored: bool
@@ -135,8 +146,9 @@ class Crops:
         return Affine.crop(centre, scale, self.size, settings.draw_degrees(rng), mirrored)
 
 
-def _with_gains(images: torch.Tensor, gains: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(cv2.transform(images[0].numpy(), np.diag(gains))[None])
+def _reduction(scale: float) -> int:
+    """The largest power of two by which a picture may shrink before it is warped at `scale`."""
+    return 2 ** max(0, math.floor(-math.log2(scale)))
 
 
 def warp_sample(
@@ -145,41 +157,6 @@ def warp_sample(
     ignore_regions: list[np.ndarray],
     warp: Affine,
     size: tuple[int, int],
-    swap: np.ndarray | None = None,
-    annotated: np.ndarray | None = None,
 ) -> Batch:
-    """A batch of one crop of `size`.
-
-    Args:
-        swap: (K,) the new order of the joints, for a warp that mirrors.
-        annotated: (K,) the joints that this image's annotators looked for. By default, all.
-    """
-    annotated = np.ones(people.joints.shape[1], bool) if annotated is None else annotated
-    order = slice(None) if swap is None else swap
-    joints, labelled = warp.points(people.joints[:, order]), people.visibility[:, order] > 0
-    in_view = labelled & ((joints > -0.5) & (joints < np.array(size) - 0.5)).all(axis=2)
-    boxes = warp.boxes(people.boxes)
-    boxes[:, :2] = joints.min(1, where=in_view[..., None], initial=np.inf).clip(None, boxes[:, :2])
-    boxes[:, 2:] = joints.max(1, where=in_view[..., None], initial=-np.inf).clip(boxes[:, 2:], None)
-    boxes = boxes.clip(0, size * 2)
-    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
-    kept = people.posed & in_view.any(axis=1)
-
-    # Crowds and unlabelled people are masked by their boxes, except where a labelled person is.
-    ignored = np.zeros((size[1] // MASK_STRIDE, size[0] // MASK_STRIDE), np.uint8)
-    to_cells = warp.then(Affine.zoom(1 / MASK_STRIDE, 1 / MASK_STRIDE))
-    if masked := [*box_corners(people.boxes[~people.posed]), *ignore_regions]:
-        for value, polygons in (1, masked), (0, box_corners(people.boxes[kept])):
-            for polygon in polygons:
-                cv2.fillPoly(ignored, [to_cells.points(polygon).round().astype(np.int32)], value)
-
-    return Batch(
-        images=torch.from_numpy(warp.image(image, size)[None]),
-        ignored=torch.from_numpy(ignored[None] > 0),
-        annotated=torch.from_numpy(annotated[None, order]),
-        owners=torch.zeros(int(kept.sum()), dtype=torch.long),
-        joints=torch.from_numpy((joints * labelled[..., None])[kept]).float(),
-        labelled=torch.from_numpy(labelled[kept]),
-        boxes=torch.from_numpy(boxes[kept]).float(),
-        sizes=torch.from_numpy(warp.scale * np.sqrt(people.areas[kept])).float(),
-    )
+    """A batch of one crop of `size`, without augmentation."""
+    return labelled_crop(warp.image(image, size), people, ignore_regions, warp)

@@ -18,6 +18,7 @@ from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.inference.hardware import keep_freed_memory
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
@@ -115,14 +116,16 @@ class PoseDataModule(LightningDataModule):
         """Take each source's crops as a module wants them."""
         parts = [crops(source.labels, self.settings) for source in self.sources]
         weights = [source.weight for source in self.sources]
+        images, crowding = [part.images for part in parts], [part.crowding for part in parts]
         self.mixture = Mixture(parts)
-        self.stream = Stream([part.crowding for part in parts], weights, self.seed)
+        self.stream = Stream(images, crowding, weights, self.seed)
         self.batches_per_epoch = math.ceil(sum(map(len, parts)) / self.settings.batch_size)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         (rank, ranks), size = self._ranks, self.settings.batch_size
         if size < ranks:
             raise InputError(f"{ranks} devices cannot share a batch of {size}")
+        keep_freed_memory()
         length = ENDLESS if self.pace else self.batches_per_epoch
         batches = Batches(self.stream, size, length, self._done, self._breadth, rank, ranks)
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"

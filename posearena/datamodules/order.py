@@ -15,16 +15,28 @@ EASY_UNTIL = 0.5  # The share of the budget after which it draws from all.
 class Stream:
     """Sample n depends on nothing but n and the seed. Each source is shuffled anew for each pass.
 
+    People of one image come in pairs, since decoding it is most of the work of a crop.
+
     Args:
-        crowding: For each source, (S,) the number of people in each subject's image.
+        images: For each source, (S,) each subject's image.
+        crowding: For each source, (S,) the number of people in that image.
         weights: Each source's share of the samples, in any unit.
     """
 
-    def __init__(self, crowding: Sequence[np.ndarray], weights: Sequence[float], seed: int) -> None:
-        self.seed = seed
+    def __init__(
+        self,
+        images: Sequence[np.ndarray],
+        crowding: Sequence[np.ndarray],
+        weights: Sequence[float],
+        seed: int,
+    ) -> None:
+        self.seed, self._images = seed, images
         self._passes: list[tuple[int, np.ndarray]] = [(-1, np.zeros(0))] * len(weights)
-        jitter = np.random.default_rng(seed).random
-        self._easiest_first = [np.argsort(counts + jitter(len(counts))) for counts in crowding]
+        shuffled = np.random.default_rng(seed).permutation
+        self._easiest_first = [
+            np.lexsort((shuffled(own.max(initial=0) + 1)[own], counts))
+            for own, counts in zip(images, crowding, strict=True)
+        ]
         self._quotas = np.rint(ROUND * np.divide(weights, sum(weights))).clip(1).astype(int)
         # Each source's turns are spread evenly through the round, and so through each batch.
         turns = [
@@ -40,9 +52,18 @@ class Stream:
         epoch, position = divmod(rounds * int(self._quotas[source]) + turn, len(subjects))
         if self._passes[source][0] != epoch:
             rng = np.random.default_rng([self.seed, source, epoch, 1])
-            self._passes[source] = epoch, rng.permutation(len(subjects))
+            self._passes[source] = epoch, _in_pairs(self._images[source][subjects], rng)
         subject = subjects[int(breadth * self._passes[source][1][position])]
         return Draw(source, int(subject), (self.seed, number + 1))
+
+
+def _in_pairs(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random order of (S,) subjects in which those of one image, now adjacent, stay in twos."""
+    count, opens = len(images), np.diff(images, prepend=-1) != 0
+    firsts = np.maximum.accumulate(np.arange(count) * opens)
+    within_images = np.lexsort((rng.random(count), firsts))
+    pairs = firsts + (np.arange(count) - firsts) // 2
+    return within_images[rng.permutation(count)[pairs].argsort(kind="stable")]
 
 
 def widening(spent: float) -> float:
@@ -74,7 +95,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[list[Draw]]:
         first = self.done()
+        slots = np.array_split(np.arange(self.batch_size), self.ranks)[self.rank].tolist()
         for batch in range(first, first + self.length):
-            numbers = range(batch * self.batch_size, (batch + 1) * self.batch_size)
-            breadth = self.breadth(batch)
-            yield [self.stream.draw(number, breadth) for number in numbers[self.rank :: self.ranks]]
+            start, breadth = batch * self.batch_size, self.breadth(batch)
+            yield [self.stream.draw(start + slot, breadth) for slot in slots]

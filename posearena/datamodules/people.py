@@ -19,8 +19,9 @@ class PersonCrops(Crops):
         super().__init__(labels, size, max(size), augmentation)
         self.images, self.people = self.images[self.people >= 0], self.people[self.people >= 0]
 
-    def _people(self, subject: int) -> People:
-        return self.labels.people[self.people[subject : subject + 1]]
+    def _labels(self, subject: int) -> tuple[People, list[np.ndarray]]:
+        person = self.people[subject]
+        return self.labels.people[person : person + 1], []
 
     def _box(self, rng: np.random.Generator, subject: int) -> np.ndarray:
         """The (4,) box that a detector might give for this subject: a proposal, if it has any."""
@@ -30,12 +31,11 @@ class PersonCrops(Crops):
             if count := np.isfinite(proposals[:, 0]).sum():
                 return proposals[rng.integers(count)].astype(float)
         box = people.boxes[person]
-        return box + rng.normal(0, BOX_JITTER, 4) * np.tile(box[2:] - box[:2], 2)
+        return box + (rng.normal(0, BOX_JITTER, (2, 2)) * (box[2:] - box[:2])).ravel()
 
     def _warp(
         self, rng: np.random.Generator, subject: int, size: np.ndarray, mirrored: bool
     ) -> Affine:
         region = person_regions(self._box(rng, subject)[None], self.size)[0]
-        centre = np.tile((region[:2] + region[2:]) / 2, 2)
-        region = centre + (region - centre) / self.augmentation.draw_zoom(rng)
-        return region_warp(region, self.size, self.augmentation.draw_degrees(rng), mirrored)
+        zoom, degrees = self.augmentation.draw_zoom(rng), self.augmentation.draw_degrees(rng)
+        return region_warp(region, self.size, zoom, degrees, mirrored)

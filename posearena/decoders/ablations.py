@@ -5,10 +5,11 @@ outwards, then from the surest down. Both return (N, K) candidates, or -1.
 """
 
 import numpy as np
-from numba import njit
+
+from posearena.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def one_at_a_time(
     votes: np.ndarray, parts: np.ndarray, types: np.ndarray, order: np.ndarray, num_joints: int
 ) -> np.ndarray:

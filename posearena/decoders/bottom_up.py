@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numba import njit
 
+from posearena.compiling import compiled
 from posearena.decoders.peaks import Peaks
 from posearena.errors import require_positive
 from posearena.structures import Candidates, Poses, Skeleton
@@ -45,7 +45,7 @@ class BottomUpDecoder:
 
 def pose_scores(joint_scores: np.ndarray) -> np.ndarray:
     """(N,) the root mean square of (N, K) scores, which spares a sure but partly hidden person."""
-    return np.sqrt(np.square(joint_scores).mean(axis=1))
+    return np.sqrt(np.vecdot(joint_scores, joint_scores) / joint_scores.shape[1])
 
 
 def poses_of(members: np.ndarray, candidates: Candidates, skeleton: Skeleton, limit: int) -> Poses:
@@ -53,10 +53,10 @@ def poses_of(members: np.ndarray, candidates: Candidates, skeleton: Skeleton, li
 
     A joint that was not found is guessed, with score 0, at the nearest one on the skeleton.
     """
-    joint_scores = np.append(candidates.scores, 0)[members]
+    joint_scores = candidates.scores[members] * (members >= 0)
     scores = pose_scores(joint_scores)
-    best = np.argsort(-scores, kind="stable")[:limit]
-    joints = candidates.points[_fill(members[best], _stand_ins(skeleton))]
+    best = (-scores).argsort(kind="stable")[:limit]
+    joints = candidates.points.take(_fill(members[best], _stand_ins(skeleton)), axis=0)
     return Poses(joints, joint_scores[best], scores[best])
 
 
@@ -82,12 +82,13 @@ def _stand_ins(skeleton: Skeleton) -> np.ndarray:
     return np.argsort(distances, axis=1, kind="stable")
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill(members: np.ndarray, stand_ins: np.ndarray) -> np.ndarray:
     filled = members.copy()
     for person in range(len(members)):
         for joint in range(len(stand_ins)):
-            for other in stand_ins[joint]:
+            for rank in range(len(stand_ins)):
+                other = stand_ins[joint, rank]
                 if members[person, other] >= 0:
                     filled[person, joint] = members[person, other]
                     break

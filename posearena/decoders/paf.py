@@ -9,13 +9,14 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from numba import njit
 
+from posearena.compiling import compiled
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.peaks import Peaks, locate
 from posearena.structures import Candidates, Skeleton
 
-SAMPLES = 10
+# How far along a link its field is read. The middle goes first, since it rules out most pairs.
+SAMPLES = tuple(step / 9 for step in (4, 5, 3, 6, 2, 7, 1, 8, 0, 9))
 SHORT_LIMB = 2.0  # Cells. Below this a direction means little, and nearness is the evidence.
 
 
@@ -59,7 +60,7 @@ class PAFDecoder(BottomUpDecoder):
         cells = (found.points - (stride - 1) / 2) / stride
         starts = found.types.searchsorted(np.arange(len(skeleton) + 1))
         links, scores = _score_links(
-            np.ascontiguousarray(fields),
+            fields,
             field_limbs(skeleton),
             cells,
             starts,
@@ -75,7 +76,7 @@ class PAFDecoder(BottomUpDecoder):
         return _assemble(best_first, candidates.types, len(skeleton))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _score_links(
     fields: np.ndarray,
     limbs: np.ndarray,
@@ -96,31 +97,30 @@ def _score_links(
                 dx, dy = cells[b, 0] - cells[a, 0], cells[b, 1] - cells[a, 1]
                 length = np.sqrt(dx * dx + dy * dy) + 1e-9
                 total, gaps = 0.0, 0
-                for sample in range(SAMPLES):
-                    x = int(cells[a, 0] + dx * sample / (SAMPLES - 1) + 0.5)
-                    y = int(cells[a, 1] + dy * sample / (SAMPLES - 1) + 0.5)
-                    along = (fields[2 * limb, y, x] * dx + fields[2 * limb + 1, y, x] * dy) / length
+                for share in SAMPLES:
+                    x, y = int(cells[a, 0] + dx * share + 0.5), int(cells[a, 1] + dy * share + 0.5)
+                    along = fields[2 * limb, y, x] * dx + fields[2 * limb + 1, y, x] * dy
                     total += along
-                    gaps += not along > min_projection
+                    gaps += not along > min_projection * length
                     if gaps > max_gaps:
                         total = 0.0
                         break
-                score = max(total / SAMPLES, 1 - length / SHORT_LIMB)
-                if score > 0:
+                if total > 0 or length < SHORT_LIMB:
+                    score = max(total / length / len(SAMPLES), 1 - length / SHORT_LIMB)
                     links[count, 0], links[count, 1], scores[count] = a, b, score
                     count += 1
     return links[:count], scores[:count]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarray:
     """Follow `links` in order, joining two people unless both have a joint of the same type."""
     person = np.arange(len(types))
     members = np.full((len(types), num_joints), -1)
     for candidate, joint in enumerate(types):
         members[candidate, joint] = candidate
-    for a, b in links:
-        kept, joined = person[a], person[b]
+    for link in range(len(links)):
+        kept, joined = person[links[link, 0]], person[links[link, 1]]
         for joint in range(num_joints):
             if members[kept, joint] >= 0 and members[joined, joint] >= 0:
                 break

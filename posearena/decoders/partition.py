@@ -9,14 +9,16 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
+from posearena.compiling import compiled
 from posearena.decoders.ablations import one_at_a_time, strongest
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.energy import Energy, energy
 from posearena.decoders.peaks import Peaks, locate
 from posearena.errors import require_positive
 from posearena.structures import Candidates, Skeleton
+
+COINCIDENT = 0.1  # Cuts. Votes as near as this would be the first to merge in any case.
 
 
 @dataclass(frozen=True)
@@ -45,29 +47,39 @@ class PartitionDecoder(BottomUpDecoder):
     ) -> Candidates:
         """`fields` is (2K, H, W): for each joint, x and y pixels from a cell to the centroid."""
         joint, row, column = peaks.cells.T
-        offsets = fields.reshape(-1, 2, *fields.shape[1:])[joint, :, row, column]
-        votes = stride * peaks.cells[:, :0:-1] + (stride - 1) / 2 + offsets
-        return replace(locate(peaks, stride), votes=votes)
+        return voting(
+            peaks, fields.reshape(-1, 2, *fields.shape[1:])[joint, :, row, column], stride
+        )
 
     def parts(self, candidates: Candidates) -> np.ndarray:
         """(M,) the part that each candidate is in, named by its first member."""
+        return self._parts(_votes(candidates))
+
+    def _parts(self, votes: np.ndarray) -> np.ndarray:
         if not self.partition:
-            return np.zeros(len(candidates), np.int64)
-        return cluster_votes(_votes(candidates), self.cut, self.cut_pixels)
+            return np.zeros(len(votes), np.int64)
+        return cluster_votes(votes, self.cut, self.cut_pixels)
 
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
-        parts, types, count = self.parts(candidates), candidates.types, len(skeleton)
-        order = np.argsort(parts * count + _visiting_ranks(skeleton)[types], kind="stable")
+        votes, types, count = _votes(candidates), candidates.types, len(skeleton)
+        parts = self._parts(votes)
+        order = (parts * count + _visiting_ranks(skeleton)[types]).argsort(kind="stable")
         if self.inference == "none":
             return strongest(parts, types, order, count)
         if self.inference == "one-at-a-time":
-            return one_at_a_time(_votes(candidates), parts, types, order, count)
-        return _infer(_votes(candidates), parts, types, order, count, self.cut, self.cut_pixels)
+            return one_at_a_time(votes, parts, types, order, count)
+        return _infer(votes, parts, types, order, count, self.cut, self.cut_pixels)
 
     def energy(self, candidates: Candidates, skeleton: Skeleton, bandwidth: float = 8) -> Energy:
         """That of this decoder's grouping. `bandwidth` is in the candidates' pixels."""
         members = self.members(candidates, skeleton)
         return energy(candidates, self.parts(candidates), members, bandwidth)
+
+
+def voting(peaks: Peaks, offsets: np.ndarray, stride: int) -> Candidates:
+    """The peaks as candidates, given the (M, 2) pixels from each one's cell to its centroid."""
+    votes = stride * peaks.cells[:, :0:-1] + (stride - 1) / 2 + offsets
+    return replace(locate(peaks, stride), votes=votes)
 
 
 def _votes(candidates: Candidates) -> np.ndarray:
@@ -87,14 +99,14 @@ def _visiting_ranks(skeleton: Skeleton) -> np.ndarray:
 X, Y, SQUARED_RADIUS, WEIGHT = range(4)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _gap(rows: np.ndarray, a: int, b: int, cut: float, cut_pixels: float) -> float:
     """The squared distance between two votes or clusters, in cuts."""
     reach = cut_pixels + cut * np.sqrt(max(rows[a, SQUARED_RADIUS], rows[b, SQUARED_RADIUS]))
     return ((rows[a, X] - rows[b, X]) ** 2 + (rows[a, Y] - rows[b, Y]) ** 2) / reach**2
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _absorb(rows: np.ndarray, into: int, other: int) -> None:
     rows[into, WEIGHT] += rows[other, WEIGHT]
     for column in range(WEIGHT):
@@ -102,11 +114,21 @@ def _absorb(rows: np.ndarray, into: int, other: int) -> None:
         rows[into, column] += share * (rows[other, column] - rows[into, column])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarray:
     """(M,) each vote's cluster, named by its first member, under weighted centroid linkage."""
     clusters, count = votes.copy(), len(votes)
     labels = np.arange(count)
+    # Merging the obvious in one sweep leaves the search below a few clusters for each person.
+    leaders, led = np.empty(count, np.int64), 0
+    for vote in range(count):
+        for n in range(led):
+            if _gap(clusters, leaders[n], vote, cut, cut_pixels) < COINCIDENT**2:
+                labels[vote] = leaders[n]
+                _absorb(clusters, leaders[n], vote)
+                break
+        else:
+            leaders[led], led = vote, led + 1
     # For each cluster, its nearest among the later ones. -1 means that it must be found again.
     nearest, gaps = np.full(count, -1), np.ones(count)
     while True:
@@ -140,7 +162,7 @@ def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarra
                     nearest[a], gaps[a] = first, gap
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _infer(
     votes: np.ndarray,
     parts: np.ndarray,
@@ -158,7 +180,7 @@ def _infer(
     count = len(votes)
     centroids = np.concatenate((votes, votes))  # Person p's running centroid is row count + p.
     members = np.full((count, num_joints), -1)
-    placed = np.zeros(count, np.bool_)
+    placed, sizes = np.zeros(count, np.bool_), np.ones(count)
     people = first_person = start = 0
     while start < count:
         part, joint, stop = parts[order[start]], types[order[start]], start
@@ -169,8 +191,9 @@ def _infer(
             for person in range(first_person, people):
                 if members[person, joint] >= 0:
                     continue
-                sureness = centroids[count + person, WEIGHT] / (members[person] >= 0).sum()
-                for vote in order[start:stop]:
+                sureness = centroids[count + person, WEIGHT] / sizes[person]
+                for turn in range(start, stop):
+                    vote = order[turn]
                     if not placed[vote]:
                         gap = _gap(centroids, count + person, vote, cut, cut_pixels)
                         affinity = sureness * votes[vote, WEIGHT] * np.exp(-gap)
@@ -179,6 +202,7 @@ def _infer(
             if chosen < 0:
                 break
             members[chooser, joint], placed[chosen] = chosen, True
+            sizes[chooser] += 1
             _absorb(centroids, count + chooser, chosen)
         for vote in order[start:stop]:
             if not placed[vote]:

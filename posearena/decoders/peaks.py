@@ -1,11 +1,16 @@
 """Local maxima of confidence maps, to a fraction of a cell."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from posearena.compiling import compiled
 from posearena.structures import Candidates
+
+CROSS = (0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)  # Rows and columns to each of `Peaks.values`.
+BLOCK = 128
+MAX_RISE = 0.25  # Of a peak's logarithm. A spike beside a near-zero cell would grow without limit.
 
 
 class Peaks(NamedTuple):
@@ -20,13 +25,21 @@ class Peaks(NamedTuple):
     values: np.ndarray
 
 
-def scan(maps: np.ndarray, threshold: float, limit: int) -> Peaks:
+def scan(maps: np.ndarray, threshold: float, limit: int, are_logits: bool = False) -> Peaks:
     """The `limit` highest peaks above `threshold` in each of (K, H, W) float32 maps.
 
     A peak is at least as high as its eight neighbours. Of equal neighbours, the first in reading
-    order wins.
+    order wins. Logits are read as their sigmoid, which is computed at the peaks alone.
     """
-    return Peaks(*_scan(np.ascontiguousarray(maps), np.float32(threshold), limit))
+    # Networks give their channels last, and reordering them would take longer than the scan.
+    last = maps.transpose(1, 2, 0)
+    stack = last[None] if last.flags.c_contiguous else np.ascontiguousarray(maps)[..., None]
+    least = logit(threshold) if are_logits else threshold
+    return Peaks(*_read(stack, *_highest(stack, np.float32(least), limit), are_logits))
+
+
+def logit(probability: float) -> float:
+    return math.log(probability / (1 - probability)) if probability < 1 else math.inf
 
 
 def locate(peaks: Peaks, stride: int) -> Candidates:
@@ -35,53 +48,77 @@ def locate(peaks: Peaks, stride: int) -> Candidates:
     return Candidates(stride * cells + (stride - 1) / 2, heights, peaks.cells[:, 0].copy())
 
 
-@njit(cache=True, nogil=True)
-def _is_peak(plane: np.ndarray, y: int, x: int) -> bool:
-    for v in range(max(y - 1, 0), min(y + 2, plane.shape[0])):
-        for u in range(max(x - 1, 0), min(x + 2, plane.shape[1])):
-            if plane[v, u] > plane[y, x] or (plane[v, u] == plane[y, x] and (v, u) < (y, x)):
-                return False
+@compiled
+def _is_peak(rows: np.ndarray, y: int, at: int, step: int) -> bool:
+    """`rows` is (H, W * step), so that a cell's left and right neighbours are `step` away."""
+    value = rows[y, at]
+    for dy in 0, -1, 1:
+        for dx in 0, -step, step:
+            if 0 <= y + dy < len(rows) and 0 <= at + dx < rows.shape[1]:
+                other = rows[y + dy, at + dx]
+                if other > value or (other == value and (dy, dx) < (0, 0)):
+                    return False
     return True
 
 
-@njit(cache=True, nogil=True)
-def _scan(maps: np.ndarray, threshold: np.float32, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    count, height, width = maps.shape
-    cells = np.empty((count * limit, 3), np.int64)
-    values = np.empty((count * limit, 5), np.float32)
-    end = 0
-    for k in range(count):
-        plane, start = maps[k], end
+@compiled
+def _highest(stack: np.ndarray, least: np.float32, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """For the G * C maps of a (G, H, W, C) stack: their peaks' rows and columns, and how many."""
+    groups, height, width, step = stack.shape
+    places = np.empty((groups * step, limit, 2), np.int64)
+    heights = np.empty((groups * step, limit), np.float32)
+    counts = np.zeros(groups * step, np.int64)
+    for group in range(groups):
+        rows = stack[group].reshape(height, width * step)
         for y in range(height):
-            # This count is vectorised, and lets most rows be skipped.
-            above = 0
-            for x in range(width):
-                above += plane[y, x] > threshold
-            for x in range(width if above else 0):
-                value = plane[y, x]
-                if not (value > threshold and _is_peak(plane, y, x)):
-                    continue
-                if end - start < limit:
-                    end += 1
-                elif value <= values[end - 1, 0]:
-                    continue
-                slot = end - 1
-                while slot > start and values[slot - 1, 0] < value:
-                    cells[slot, 1], cells[slot, 2] = cells[slot - 1, 1], cells[slot - 1, 2]
-                    values[slot, 0] = values[slot - 1, 0]
-                    slot -= 1
-                cells[slot, 1], cells[slot, 2], values[slot, 0] = y, x, value
-        for slot in range(start, end):
-            y, x = cells[slot, 1], cells[slot, 2]
-            cells[slot, 0] = k
-            values[slot, 1] = plane[y, x - 1] if x > 0 else 0
-            values[slot, 2] = plane[y, x + 1] if x + 1 < width else 0
-            values[slot, 3] = plane[y - 1, x] if y > 0 else 0
-            values[slot, 4] = plane[y + 1, x] if y + 1 < height else 0
-    return cells[:end], values[:end]
+            for start in range(0, width * step, BLOCK):
+                block = rows[y, start : start + BLOCK]
+                # This test is vectorised, and lets most blocks be skipped.
+                above = False
+                for n in range(len(block)):
+                    above |= block[n] > least
+                for n in range(len(block) if above else 0):
+                    value = block[n]
+                    if not (value > least and _is_peak(rows, y, start + n, step)):
+                        continue
+                    x, channel = divmod(start + n, step)
+                    k = group * step + channel
+                    if counts[k] < limit:
+                        counts[k] += 1
+                    elif value <= heights[k, limit - 1]:
+                        continue
+                    slot = counts[k] - 1
+                    while slot and heights[k, slot - 1] < value:
+                        heights[k, slot] = heights[k, slot - 1]
+                        for axis in range(2):
+                            places[k, slot, axis] = places[k, slot - 1, axis]
+                        slot -= 1
+                    places[k, slot, 0], places[k, slot, 1], heights[k, slot] = y, x, value
+    return places, counts
 
 
-@njit(cache=True, nogil=True)
+@compiled
+def _read(
+    stack: np.ndarray, places: np.ndarray, counts: np.ndarray, are_logits: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The fields of `Peaks`, from what `_highest` returns."""
+    _, height, width, step = stack.shape
+    cells, values = np.empty((counts.sum(), 3), np.int64), np.zeros((counts.sum(), 5), np.float32)
+    m = 0
+    for k in range(len(counts)):
+        group, channel = divmod(k, step)
+        for rank in range(counts[k]):
+            y, x = places[k, rank, 0], places[k, rank, 1]
+            cells[m, 0], cells[m, 1], cells[m, 2] = k, y, x
+            for n, (dy, dx) in enumerate(CROSS):
+                if 0 <= y + dy < height and 0 <= x + dx < width:
+                    value = stack[group, y + dy, x + dx, channel]
+                    values[m, n] = 1 / (1 + np.exp(-value)) if are_logits else value
+            m += 1
+    return cells, values
+
+
+@compiled
 def _refine(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit a parabola to the logarithms along each axis, which is exact for a Gaussian."""
     points, heights = np.empty((len(cells), 2)), np.empty(len(cells))
@@ -95,7 +132,6 @@ def _refine(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
                 fall_before, fall_after = np.log(centre / before), np.log(centre / after)
                 shift = (fall_before - fall_after) / (2 * (fall_before + fall_after))
                 points[m, axis] += shift
-                # The bound keeps a spike beside a near-zero cell from growing without limit.
-                heights[m] *= np.exp(min(shift * (fall_before - fall_after) / 4, 0.25))
+                heights[m] *= np.exp(min(shift * (fall_before - fall_after) / 4, MAX_RISE))
         heights[m] = min(heights[m], 1.0)
     return points, heights

@@ -5,6 +5,7 @@ import numpy as np
 from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.peaks import Peaks, locate
 from posearena.structures import Poses, Skeleton
+from posearena.structures.similarity import joint_similarity, oks_spreads
 
 
 def decode_regions(
@@ -33,10 +34,10 @@ def suppress_poses(poses: Poses, skeleton: Skeleton, max_oks: float) -> Poses:
     poses = poses[np.argsort(-poses.scores, kind="stable")]
     assert poses.boxes is not None
     areas = (poses.boxes[:, 2:] - poses.boxes[:, :2]).clip(1).prod(axis=1)
-    spreads = 8 * np.square(skeleton.sigmas) * areas[:, None]
+    spreads = oks_spreads(areas, skeleton.sigmas)
     kept = np.ones(len(poses), bool)
     for best, joints in enumerate(poses.joints):
         if kept[best]:
-            errors = np.square(poses.joints[best + 1 :] - joints).sum(axis=2)
-            kept[best + 1 :] &= ~(np.exp(-errors / spreads[best]).mean(axis=1) > max_oks)
+            likeness = joint_similarity(poses.joints[best + 1 :], joints, spreads[best])
+            kept[best + 1 :] &= ~(likeness.mean(axis=1) > max_oks)
     return poses[kept]

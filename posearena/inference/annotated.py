@@ -1,6 +1,6 @@
 """Running an estimator over the images that an annotation table lists."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from posearena.formats import keep_in_region, read_annotations
 from posearena.formats.images import read_listed_image
 from posearena.formats.regions import views
 from posearena.inference.estimator import Detection, Estimator
+from posearena.prefetch import prefetched
 from posearena.structures import Annotations, Poses
 
 
@@ -36,6 +37,10 @@ def refuse_replacing_labels(out: Path, source: Path) -> None:
         raise InputError(f"{out} holds labels, which would be overwritten")
 
 
+def listed_images(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarray]:
+    return prefetched(map(partial(read_listed_image, table), rows))
+
+
 def predict_rows(
     estimator: Estimator,
     table: Annotations,
@@ -51,13 +56,15 @@ def detect_rows(
     table: Annotations,
     rows: Sequence[int],
     boxes: Sequence[np.ndarray] | None = None,
+    images: Iterable[np.ndarray] | None = None,
 ) -> Iterator[Detection]:
     """Yield what is found in these rows of `table.images`, with poses on the table's skeleton.
 
-    `boxes` has (N, 5) person boxes and scores for every row of the table.
+    `boxes` has (N, 5) person boxes and scores for every row of the table. The rows' `images` are
+    read here, unless they are given.
     """
     estimator.skeleton.require_shared(table.skeleton)
-    images = map(partial(read_listed_image, table), rows)
+    images = listed_images(table, rows) if images is None else images
     given = None if boxes is None else (boxes[row] for row in rows)
     shown = None if (known := views(table)) is None else known[list(rows)]
     for row, found in zip(rows, estimator.stream(images, given, shown), strict=True):

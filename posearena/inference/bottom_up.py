@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from posearena.decoders import BottomUpDecoder
+from posearena.decoders import BottomUpDecoder, PAFDecoder, PartitionDecoder
 from posearena.inference.estimator import Detection, Estimator, Prepared, Shot, padded
-from posearena.inference.scan import find_peaks
+from posearena.inference.scan import candidates_on_device, find_peaks
 from posearena.inference.testing import settings_of
 from posearena.inference.views import View, averaged, has_known_fields
 from posearena.networks.layers import Maps
@@ -48,7 +49,7 @@ class BottomUpEstimator(Estimator):
 
     def _maps(self, images: Tensor) -> Maps:
         maps = self.chosen_stage(self.network(images))
-        return Maps(*(m.to(torch.float32, memory_format=torch.contiguous_format) for m in maps))
+        return Maps(*(each.float() for each in maps))
 
     def outputs(self, shots: list[Shot], batch: list[Prepared]) -> list[Maps]:
         scales, mirror = self.testing.scales, self.testing.mirror
@@ -68,12 +69,20 @@ class BottomUpEstimator(Estimator):
                     views.append(View(self._maps(images.flip(2)), scale, mirrored=True))
         with self.stage("decode"):
             grid = height // self.network.stride, width // self.network.stride
-            mean = averaged(views, grid, self._source, self.skeleton)
-            return list(map(Maps, *(maps.contiguous() for maps in mean)))
+            return list(map(Maps, *averaged(views, grid, self._source, self.skeleton)))
 
     def decode(self, output: Maps) -> Detection:
         decoder = self.decoder
-        peaks = find_peaks(output.logits.sigmoid(), decoder.threshold, decoder.max_people)
+        peaks = find_peaks(output.logits, decoder.threshold, decoder.max_people, are_logits=True)
         fields = output.fields.cpu().numpy()
         candidates = decoder.candidates(peaks, fields, self.network.stride, self.skeleton)
         return Detection(decoder.group(candidates, self.skeleton), candidates)
+
+    def decode_batch(self, outputs: list[Maps]) -> list[Detection]:
+        source: Any = self._source
+        # A decoder of one's own reads its fields on the host.
+        if self.device.type == "cpu" or type(source) not in (PartitionDecoder, PAFDecoder):
+            return super().decode_batch(outputs)
+        maps = Maps(*map(torch.stack, zip(*outputs, strict=True)))
+        found = candidates_on_device(maps, source, self.network.stride, self.skeleton)
+        return [Detection(self.decoder.group(each, self.skeleton), each) for each in found]

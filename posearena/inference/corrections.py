@@ -7,6 +7,7 @@ import numpy as np
 from posearena.formats.coco.tables import AREA_PER_BOX
 from posearena.structures import Poses, Skeleton
 from posearena.structures.boxes import extents
+from posearena.structures.similarity import joint_similarity, oks_spreads
 from posearena.tracking.boxes import confident, inside
 
 MIN_JOINTS = 3  # Fewer say too little about where the person's box is.
@@ -39,9 +40,9 @@ def refined(poses: Poses, rows: np.ndarray, second: Poses, skeleton: Skeleton) -
     """
     assert second.boxes is not None
     joints, scores = poses.joints.copy(), poses.joint_scores.copy()
-    areas = AREA_PER_BOX * (second.boxes[:, 2:] - second.boxes[:, :2]).prod(axis=1, keepdims=True)
-    squares = ((second.joints - joints[rows]) ** 2).sum(axis=-1)
-    near = squares <= -np.log(MIN_SIMILARITY) * 8 * areas * np.square(skeleton.sigmas)
+    areas = AREA_PER_BOX * (second.boxes[:, 2:] - second.boxes[:, :2]).prod(axis=1).clip(1)
+    spreads = oks_spreads(areas, skeleton.sigmas)
+    near = joint_similarity(second.joints, joints[rows], spreads) >= MIN_SIMILARITY
     taken = (second.joint_scores >= MIN_JOINT_SCORE) & (near | (scores[rows] == 0))
     joints[rows] = np.where(taken[..., None], second.joints, joints[rows])
     # The ranking stays: completed, a fragment would pass for a second copy of a whole person.

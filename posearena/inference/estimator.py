@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import groupby, islice, repeat
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from posearena.errors import InputError
 from posearena.inference.corrections import refinable, refined, supported
-from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision
+from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision, keep_freed_memory
 from posearena.inference.testing import Testing
 from posearena.structures import Candidates, Poses, Skeleton
 from posearena.structures.geometry import Affine
@@ -99,7 +99,9 @@ class Estimator(ABC):
     def __post_init__(self) -> None:
         if not SIZE_MULTIPLE <= self.input_size <= MAX_INPUT_SIZE:
             raise InputError(f"the input size must be from {SIZE_MULTIPLE} to {MAX_INPUT_SIZE}")
-        self.device = next(self.network.parameters()).device
+        tensors = chain(self.network.parameters(), self.network.buffers(), [torch.empty(0)])
+        self.device = next(tensors).device
+        keep_freed_memory()
         self.precision = choose_precision(self.precision, self.device)
         self.seconds: dict[str, float] = defaultdict(float)
         """The time spent in each of the `STAGES` so far."""
@@ -111,6 +113,17 @@ class Estimator(ABC):
     @abstractmethod
     def decode(self, output: Any) -> Detection:
         """One image's output to poses, in input pixels."""
+
+    def decode_batch(self, outputs: list[Any]) -> list[Detection]:
+        """`decode` for each. A paradigm can do better on a GPU, where each copy is a wait."""
+        return list(map(self.decode, outputs))
+
+    @property
+    def useful_size(self) -> float:
+        """The longer side beyond which a whole image's further pixels change next to nothing."""
+        if self.needs_boxes or self.detector or self.refiner:
+            return np.inf
+        return self.input_size * max(self.testing.scales)
 
     @property
     def abilities(self) -> set[str]:
@@ -157,7 +170,7 @@ class Estimator(ABC):
         boxes: Iterable[np.ndarray] | None = None,
         views: Iterable[np.ndarray] | None = None,
     ) -> Iterator[Detection]:
-        """Yield each image's detection in turn, holding only one batch in memory.
+        """Yield each image's detection in turn, holding at most two batches in memory.
 
         Args:
             boxes: Each image's (N, 5) person boxes and scores, to use in place of a detector.
@@ -168,10 +181,16 @@ class Estimator(ABC):
             raise InputError("a two-stage model needs person boxes: give --detector or --boxes")
         given = (repeat(None) if each is None else each for each in (boxes, views))
         shots = map(self._shot, images, *given)
-        # Padding to a common shape would make an image's poses depend on its neighbours.
-        for _, alike in groupby(shots, lambda shot: self.framing(shot.view)[1]):
-            while batch := list(islice(alike, self.batch_size)):
-                yield from map(self._corrected, batch, self.estimate(batch))
+        span = 2 * self.batch_size if self.batch_size > 1 else 1
+        while window := list(islice(shots, span)):
+            # Padding to a common shape would make an image's poses depend on its neighbours.
+            by_shape, found = defaultdict(list), {}
+            for number, shot in enumerate(window):
+                by_shape[self.framing(shot.view)[1]].append(number)
+            for alike in map(iter, by_shape.values()):
+                while batch := list(islice(alike, self.batch_size)):
+                    found |= zip(batch, self.estimate([window[n] for n in batch]), strict=True)
+            yield from (self._corrected(shot, found[n]) for n, shot in enumerate(window))
 
     def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:
         """The warp that scales a view's box to the input, and the input's padded size."""
@@ -197,8 +216,8 @@ class Estimator(ABC):
             batch = [self.prepare(*shot) for shot in shots]
         outputs, found = self.outputs(shots, batch), []
         with self.stage("decode"):
-            for output, item in zip(outputs, batch, strict=True):
-                (poses, candidates, _), back = self.decode(output), item.warp.inverse()
+            for (poses, candidates, _), item in zip(self.decode_batch(outputs), batch, strict=True):
+                back = item.warp.inverse()
                 candidates = None if candidates is None else back.candidates(candidates)
                 found.append(Detection(back.poses(poses), candidates))
         return found

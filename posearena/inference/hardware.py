@@ -1,5 +1,6 @@
 """The device and the precision that suit this machine."""
 
+import ctypes
 import platform
 import re
 from pathlib import Path
@@ -33,6 +34,17 @@ def choose_precision(precision: str | int, device: torch.device) -> str:
     if name not in AUTOCAST_TYPES:
         raise InputError(f"precision is one of auto, {', '.join(AUTOCAST_TYPES)}, not {precision}")
     return name
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep up to 1 GB of freed memory, as torch does on a GPU.
+
+    It would hand each batch's tensors back to the system, and then pay for every page again.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for setting, size in (trim_threshold, 2**30), (mmap_threshold, 2**25):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def describe(device: torch.device) -> str:

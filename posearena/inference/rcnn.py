@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -44,7 +45,14 @@ class RCNNEstimator(Estimator):
         ]
 
     def decode(self, output: Detections) -> Detection:
-        boxes = torch.column_stack([output.boxes, output.scores]).cpu().double().numpy()
-        regions = keypoint_regions(output.boxes).cpu().double().numpy()
-        poses = poses_of_logits(output.logits, self.sigma, regions, boxes)
-        return Detection(suppress_poses(poses, self.skeleton, self.max_oks))
+        return self.decode_batch([output])[0]
+
+    def decode_batch(self, outputs: list[Detections]) -> list[Detection]:
+        boxes, scores, logits = map(torch.cat, zip(*outputs, strict=True))
+        rows = torch.column_stack([keypoint_regions(boxes), boxes, scores]).cpu().double().numpy()
+        poses = poses_of_logits(logits, self.sigma, rows[:, :4], rows[:, 4:])
+        images = np.repeat(np.arange(len(outputs)), [len(each.boxes) for each in outputs])
+        return [
+            Detection(suppress_poses(each, self.skeleton, self.max_oks))
+            for each in poses.split(images, len(outputs))
+        ]

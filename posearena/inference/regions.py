@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from posearena.decoders.single_person import decode_regions
-from posearena.inference.scan import find_peaks
+from posearena.inference.scan import summits
 from posearena.structures import Poses
 
 
@@ -21,6 +21,6 @@ def poses_of_logits(logits: Tensor, sigma: float, regions: np.ndarray, boxes: np
     """
     planes = logits.flatten(0, 1)
     # Scaled so that a map as sharp as its target peaks at 1.
-    maps = planes.flatten(1).softmax(1).view_as(planes) * (2 * math.pi * sigma**2)
-    poses = decode_regions(find_peaks(maps, 0, 1), logits.shape, regions, boxes[:, 4])
+    maps = planes.flatten(1).softmax(1).view_as(planes).mul_(2 * math.pi * sigma**2)
+    poses = decode_regions(summits(maps), logits.shape, regions, boxes[:, 4])
     return replace(poses, boxes=boxes[:, :4])

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ from posearena.errors import InputError
 from posearena.files import json_list, refuse_overwriting
 from posearena.formats import video, write_results
 from posearena.formats.clips import sequence_rows
-from posearena.formats.images import list_images, read_listed_image
-from posearena.inference.annotated import located, refuse_replacing_labels
+from posearena.formats.images import list_images
+from posearena.inference.annotated import listed_images, located, refuse_replacing_labels
 from posearena.inference.estimator import Estimator
+from posearena.prefetch import prefetched
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses, Skeleton
 from posearena.tracking import Costs, Frame, Tracker
@@ -59,7 +59,7 @@ def track(
     given = None if boxes is None else table_boxes(boxes, table)
     tracked = track_table(estimator, table, tracker, given)
     if draw is not None:
-        pictures = map(partial(read_listed_image, table), range(len(table)))
+        pictures = listed_images(table, range(len(table)))
         tracked = _drawn(tracked, pictures, table.skeleton, Path(draw), video.ASSUMED_FPS)
     write_results(out, table, list(with_progress(tracked, "Tracking", len(table))))
 
@@ -74,7 +74,7 @@ def track_table(
     estimator.skeleton.require_shared(table.skeleton)
     for rows in sequence_rows(table).values():
         given = None if boxes is None else boxes[rows.start : rows.stop]
-        frames = detected(estimator, map(partial(read_listed_image, table), rows), given)
+        frames = detected(estimator, listed_images(table, rows), given)
         for poses in tracker(frames, estimator.skeleton):
             poses = poses.converted(estimator.skeleton, table.skeleton)
             yield poses[poses.present.max(axis=1)]
@@ -111,8 +111,7 @@ def fit_to_model(
     """Fit costs to an estimator's detections, its votes or links and the flow, and save them."""
     refuse_overwriting([out], [truth, *Path(truth).glob("*")])
     table = located(read_sequences(truth), images).converted(estimator.skeleton)
-    read = partial(read_listed_image, table)
-    costs = fit_table(table, lambda rows: detected(estimator, map(read, rows)), start)
+    costs = fit_table(table, lambda rows: detected(estimator, listed_images(table, rows)), start)
     costs.save(Path(out))
     return costs
 
@@ -127,7 +126,7 @@ def _track_video(
     times: deque[float] = deque()
 
     def pictures() -> Iterator[np.ndarray]:
-        frames = video.read_frames(source)
+        frames = prefetched(video.read_frames(source))
         for frame in with_progress(frames, "Tracking", video.count_frames(source)):
             times.append(frame.seconds)
             yield frame.image

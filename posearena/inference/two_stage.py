@@ -27,17 +27,22 @@ class People(NamedTuple):
 
 def person_regions(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The (N, 4) regions, shaped like a crop of `size`, around (N, 4) person boxes."""
-    centres, extents = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).clip(1)
-    halves = MARGIN * (extents / size).max(axis=1, keepdims=True) * size / 2
-    return np.hstack([centres - halves, centres + halves])
+    firsts, lasts = boxes[:, :2], boxes[:, 2:]
+    centres, shares = (firsts + lasts) / 2, np.maximum(lasts - firsts, 1) / size
+    halves = MARGIN / 2 * shares.max(axis=1, keepdims=True) * size
+    return np.concatenate([centres - halves, centres + halves], axis=1)
 
 
 def region_warp(
-    region: np.ndarray, size: tuple[int, int], degrees: float = 0, mirror: bool = False
+    region: np.ndarray,
+    size: tuple[int, int],
+    zoom: float = 1,
+    degrees: float = 0,
+    mirror: bool = False,
 ) -> Affine:
     """The warp that fills a crop of `size` with a (4,) region of its shape."""
     centre, scale = (region[:2] + region[2:]) / 2, size[0] / (region[2] - region[0])
-    return Affine.crop(centre, scale, size, degrees, mirror)
+    return Affine.crop(centre, zoom * scale, size, degrees, mirror)
 
 
 @dataclass(eq=False)

@@ -38,21 +38,25 @@ def averaged(
 ) -> Maps:
     """The views' mean on the `grid` (rows, columns) of scale 1, which each of them must cover."""
     are_offsets = isinstance(decoder, PartitionDecoder)
-    confidences, vectors, weights = [], [], []
-    for (logits, fields), scale, mirrored in views:
-        confidence, known = logits.sigmoid(), fields.new_ones(1, 1, 1, 1)
+    (count, joints), channels = views[0].maps.logits.shape[:2], views[0].maps.fields.shape[1]
+    zeros = views[0].maps.logits.new_zeros
+    confidences, total = zeros(count, joints, *grid), zeros(count, channels // 2, 2, *grid)
+    weights = zeros(1)
+    for maps, scale, mirrored in views:
+        # Channels are reordered and weighted far more quickly when they come first.
+        confidence, fields = maps.logits.sigmoid().contiguous(), maps.fields.contiguous()
+        signs = fields.new_ones(1, 2, 1, 1)
         if mirrored:
-            order, signs = _mirrored_fields(skeleton, are_offsets)
-            factors = fields.new_tensor(signs)[:, None, None]
+            order, factors = _mirrored_fields(skeleton, are_offsets)
             confidence, fields = unmirrored(confidence, skeleton), fields[:, order].flip(-1)
-            fields, known = fields * factors, factors.abs()
-        confidences.append(confidence := _resampled(confidence, scale, grid))
-        vectors.append(_resampled(fields, scale, grid) / (scale if are_offsets else 1))
+            signs = fields.new_tensor(factors).view(-1, 2, 1, 1)
+        confidences += (confidence := _resampled(confidence, scale, grid))
+        vectors = _resampled(fields, scale, grid).unflatten(1, (-1, 2))
         # An offset is trained only near its joint, so a view that misses the joint has no say.
-        weights.append(confidence.repeat_interleave(2, 1) if are_offsets else known)
-    total = sum(weight * vector for weight, vector in zip(weights, vectors, strict=True))
-    mean = total / sum(weights, fields.new_tensor(1e-12))
-    return Maps(torch.stack(confidences).mean(0).logit(), mean)
+        weight = confidence[:, :, None] if are_offsets else signs.abs()
+        total.addcmul_(vectors, weight * signs, value=1 / scale if are_offsets else 1)
+        weights = weights + weight
+    return Maps(confidences.div_(len(views)).logit_(), total.div_(weights + 1e-12).flatten(1, 2))
 
 
 def _resampled(maps: Tensor, scale: float, grid: tuple[int, int]) -> Tensor:

@@ -98,13 +98,13 @@ class PoseModule(LightningModule, ABC):
         data: PoseDataModule = trainer.datamodule
         self._estimator = self.estimator(data.settings.input_size, trainer.precision)
         self._score = PoseScore(data.curve).to(self.device)
+        self._boxes = data.curve.true_boxes() if self._estimator.needs_boxes else None
 
     def validation_step(self, rows: list[int], *_: object) -> None:
-        truth = self._score.truth
-        boxes = truth.true_boxes() if self.needs_boxes else None
-        self._score.update(rows, list(predict_rows(self._estimator, truth, rows, boxes)))
+        found = predict_rows(self._estimator, self._score.truth, rows, self._boxes)
+        self._score.update(rows, list(found))
 
     def on_validation_epoch_end(self) -> None:
         scores = self._score.compute()
         self.log_dict({f"val/{name}": value.float() for name, value in scores.items()})
-        del self._score, self._estimator
+        del self._score, self._estimator, self._boxes

@@ -15,6 +15,7 @@ from posearena.decoders.paf import field_limbs
 from posearena.lightning_modules.losses import field_loss, offset_loss, total
 from posearena.structures import Skeleton
 from posearena.targets import Batch, JointTargets, affinity_fields
+from posearena.targets.joints import Splats
 
 OffsetLoss = Literal["masked", "squared"]
 
@@ -25,12 +26,14 @@ class Step(NamedTuple):
     Attributes:
         per_batch: `PoseModule.per_batch`.
         scale: That of the target confidences' sum.
+        splats: The cells near joints, which those confidences were drawn from.
     """
 
     batch: Batch
     stride: int
     per_batch: Callable[[Tensor], Tensor]
     scale: Tensor
+    splats: Splats
 
 
 @dataclass(frozen=True)
@@ -77,17 +80,17 @@ class CentroidVotes(Grouping):
         return self.targets.centroid_offsets(batch, stride)[0]
 
     def losses(self, stages: list[Tensor], step: Step) -> dict[str, Tensor]:
-        batch, squared = step.batch, self.loss == "squared"
-        if squared:
+        batch = step.batch
+        if self.loss == "squared":
             offsets, near = self.targets.averaged_offsets(batch, step.stride)
             # The paper measures offsets in diagonals of the input.
             diagonal = math.hypot(*batch.map_shape(1)[1:])
             weights = (near | batch.background(step.stride)) / diagonal**2
+            each = [field_loss(fields, offsets, weights) for fields in stages]
         else:
-            offsets, weights = self.targets.centroid_offsets(batch, step.stride)
-        weights *= self.weight * step.scale
-        loss = field_loss if squared else offset_loss
-        return {"centroid": total(loss(fields, offsets, weights) for fields in stages)}
+            votes = self.targets.votes(step.splats)
+            each = [offset_loss(fields, votes) for fields in stages]
+        return {"centroid": self.weight * step.scale * total(each)}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from posearena.targets.joints import Votes
+
 
 def total(losses: Iterable[Tensor]) -> Tensor:
     return torch.stack(list(losses)).sum()
@@ -33,17 +35,13 @@ ConfidenceLoss = Literal["focal", "squared"]
 CONFIDENCE_LOSSES = {"focal": confidence_loss, "squared": squared_confidence_loss}
 
 
-def offset_loss(offsets: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-    """The L1 error of (B, 2K, H, W) offsets, summed under (B, K, H, W) weights.
+def offset_loss(offsets: Tensor, votes: Votes) -> Tensor:
+    """The weighted L1 error of (B, 2K, H, W) offsets, summed over the cells that vote.
 
     Unmasked squared error, as in the paper, mostly teaches a network to output zero.
     """
-    weights = weights.permute(0, 2, 3, 1).flatten()
-    cells = weights.nonzero()[:, 0]
-    found, wanted = (
-        m.permute(0, 2, 3, 1).reshape(-1, 2).index_select(0, cells) for m in (offsets, targets)
-    )
-    return ((found.float() - wanted).abs().sum(1) * weights[cells]).sum()
+    found = offsets.permute(0, 2, 3, 1).reshape(-1, 2).index_select(0, votes.indices)
+    return ((found.float() - votes.offsets).abs().sum(1) * votes.weights).sum()
 
 
 def field_loss(fields: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

@@ -55,9 +55,9 @@ class MaskRCNN(PoseModule):
         losses, boxes, people = box_losses(self.network, batch, images, features)
         losses["keypoint"] = self._keypoint_loss(batch, images, features, boxes, people)
         if DENSE in features:
-            stride = Pyramid.strides[0]
-            wanted = JointTargets().confidences(batch, stride)
-            weights = (batch.background(stride) | (wanted > 0)) * self.per_batch(wanted.sum())
+            splats = JointTargets().splats(batch, Pyramid.strides[0])
+            wanted = splats.confidences()
+            weights = splats.supervised() * self.per_batch(wanted.sum())
             losses["confidence"] = DENSE_WEIGHT * confidence_loss(features[DENSE], wanted, weights)
         return losses
 

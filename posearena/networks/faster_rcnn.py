@@ -133,10 +133,15 @@ class BoxRCNN(nn.Module):
 
     def features(self, images: Tensor) -> tuple[ImageList, Features]:
         """The pyramid, in the float32 and the memory order that RoIAlign needs."""
-        levels = [level.float().contiguous() for level in self.trunk(images)]
+        features = {
+            name: maps.to(torch.float32, memory_format=torch.contiguous_format)
+            for name, maps in self._maps(images).items()
+        }
         sizes = [(images.shape[1], images.shape[2])] * len(images)
-        features = dict(zip(LEVELS, levels, strict=True))
         return ImageList(images.permute(0, 3, 1, 2), sizes), features
+
+    def _maps(self, images: Tensor) -> Features:
+        return dict(zip(LEVELS, self.trunk(images), strict=True))
 
     def propose(
         self, images: ImageList, features: Features, targets: Targets | None = None

@@ -54,7 +54,9 @@ class Normalise(nn.Module):
         self.register_buffer("std", 255.0 * torch.tensor(std))
 
     def forward(self, images: Tensor) -> Tensor:
-        return (images - self.mean).div_(self.std).permute(0, 3, 1, 2)
+        # Whole rows at a time: broadcasting over three channels would not be vectorised.
+        mean, std = (each.repeat(images.shape[2]) for each in (self.mean, self.std))
+        return (images.flatten(2) - mean).div_(std).view(images.shape).permute(0, 3, 1, 2)
 
 
 class SomeFields(nn.Module):

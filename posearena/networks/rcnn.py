@@ -72,17 +72,15 @@ class KeypointRCNN(BoxRCNN):
         )
         self.dense = output_conv(trunk.width, num_joints, CONFIDENCE_BIAS) if heads.dense else None
 
-    def features(self, images: Tensor) -> tuple[ImageList, Features]:
-        listed, features = super().features(images)
-        if self.dense:
-            features[DENSE] = self.dense(features[LEVELS[0]]).float()
-        return listed, features
+    def _maps(self, images: Tensor) -> Features:
+        maps = super()._maps(images)
+        return maps | {DENSE: self.dense(maps[LEVELS[0]])} if self.dense else maps
 
     def keypoints(self, images: ImageList, features: Features, regions: list[Tensor]) -> Tensor:
         """(R, K, S, S) logits for all images' regions."""
         pooled = self.keypoint_pool(features, regions, images.image_sizes)
         logits = self.keypoint_head(pooled.contiguous(memory_format=torch.channels_last))
-        logits = logits.float().contiguous()
+        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
         if logits.shape[-1] != self.heads.keypoint_cells:
             logits = nn.functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
         if self.dense:

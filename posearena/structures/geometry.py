@@ -1,5 +1,6 @@
 """Every geometric step is one affine matrix, applied to pixels and joints alike."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -32,9 +33,13 @@ class Affine:
         mirror: bool = False,
     ) -> Self:
         """Zoom, turn and mirror about the source's `centre`, which lands mid-target."""
-        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-        linear = scale * np.array([[cos, -sin], [sin, cos]]) * [-1 if mirror else 1, 1]
-        return cls(np.column_stack([linear, (np.array(size) - 1) / 2 - linear @ centre]))
+        cos, sin = scale * math.cos(math.radians(degrees)), scale * math.sin(math.radians(degrees))
+        side = -1 if mirror else 1
+        matrix = np.array(
+            [[side * cos, -sin, (size[0] - 1) / 2], [side * sin, cos, (size[1] - 1) / 2]]
+        )
+        matrix[:, 2] -= matrix[:, :2] @ centre
+        return cls(matrix)
 
     @classmethod
     def zoom(cls, x: float, y: float) -> Self:
@@ -43,13 +48,16 @@ class Affine:
 
     @property
     def scale(self) -> float:
-        return float(np.sqrt(abs(np.linalg.det(self.matrix[:, :2]))))
+        (a, b, _), (c, d, _) = self.matrix.tolist()
+        return math.sqrt(abs(a * d - b * c))
 
     def inverse(self) -> Self:
         return type(self)(cv2.invertAffineTransform(self.matrix))
 
     def then(self, other: "Affine") -> Self:
-        return type(self)(other.matrix @ np.vstack([self.matrix, [0, 0, 1]]))
+        matrix = other.matrix[:, :2] @ self.matrix
+        matrix[:, 2] += other.matrix[:, 2]
+        return type(self)(matrix)
 
     def points(self, points: np.ndarray) -> np.ndarray:
         """Map (..., 2) points."""
@@ -62,7 +70,7 @@ class Affine:
         """
         centres = self.points((boxes[:, :2] + boxes[:, 2:]) / 2)
         halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ self.matrix[:, :2].T ** 2)
-        return np.hstack([centres - halves, centres + halves])
+        return np.concatenate([centres - halves, centres + halves], axis=1)
 
     def poses(self, poses: Poses) -> Poses:
         boxes = None if poses.boxes is None else self.boxes(poses.boxes)
@@ -72,9 +80,9 @@ class Affine:
         votes = None if candidates.votes is None else self.points(candidates.votes)
         return replace(candidates, points=self.points(candidates.points), votes=votes)
 
-    def image(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """Warp an (H, W, 3) picture to one of `size`."""
-        warp: Affine = self
+    def image(self, image: np.ndarray, size: tuple[int, int], factor: int = 1) -> np.ndarray:
+        """Warp an (H, W, 3) picture, which is `factor` times smaller than the source, to `size`."""
+        warp = Affine.zoom(factor, factor).then(self) if factor > 1 else self
         # Bilinear sampling skips pixels below half size, so average them first.
         while warp.scale < 0.5 and min(image.shape[:2]) > 1:
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

@@ -35,8 +35,8 @@ class Batch(NamedTuple):
     @classmethod
     def collate(cls, crops: Sequence[Self]) -> Self:
         """Join batches of one crop each."""
-        numbered = [crop._replace(owners=crop.owners + n) for n, crop in enumerate(crops)]
-        return cls(*map(torch.cat, zip(*numbered, strict=True)))
+        owners = torch.repeat_interleave(torch.tensor([len(crop.owners) for crop in crops]))
+        return cls(*map(torch.cat, zip(*crops, strict=True)))._replace(owners=owners)
 
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""
@@ -52,9 +52,14 @@ class Batch(NamedTuple):
 
         With (L, 2) `limbs`, it is (B, L, H, W), and says the same of limbs.
         """
-        ignored = torch.nn.functional.max_pool2d(self.ignored.float(), stride // MASK_STRIDE)
+        ignored, (count, height, width) = self.ignored, self.map_shape(stride)
+        if stride != MASK_STRIDE:
+            ignored = torch.nn.functional.max_pool2d(ignored.float(), stride // MASK_STRIDE) > 0
         annotated = self.annotated if limbs is None else self.annotated[:, limbs].all(-1)
-        return ((ignored[..., None] == 0) & annotated[:, None, None]).permute(0, 3, 1, 2)
+        # Copying whole rows and clearing the few ignored cells is far quicker than broadcasting.
+        cells = annotated.repeat(1, width)[:, None].repeat(1, height, 1).view(ignored.numel(), -1)
+        cells.index_fill_(0, ignored.flatten().nonzero()[:, 0], False)
+        return cells.view(count, height, width, -1).permute(0, 3, 1, 2)
 
     def locate(self, stride: int, people: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
         """For (..., 2) whole cells of these people's crops: which exist, and their flat indices."""

@@ -14,12 +14,52 @@ PAPER_RADIUS = 7.0  # Pixels around a joint that have an offset in GPN's paper.
 
 
 class Splats(NamedTuple):
-    """E cells near joints: whose, where (pixels), how high, and their index in (B, H, W, K)."""
+    """The E cells near a batch's joints: whose, how high, and their index in (B, H, W, K)."""
 
+    batch: Batch
+    stride: int
     people: Tensor
-    pixels: Tensor
     heights: Tensor
     indices: Tensor
+
+    def confidences(self) -> Tensor:
+        """(B, K, H, W) for each joint, the highest of all people's Gaussians."""
+        maps = self.zeros()
+        maps.view(-1).scatter_reduce_(0, self.indices, self.heights, "amax")
+        return maps.permute(0, 3, 1, 2)
+
+    def supervised(self) -> Tensor:
+        """(B, K, H, W) where `confidences` hold: near a joint, or on true background."""
+        mask = self.batch.background(self.stride)
+        mask.permute(0, 2, 3, 1).view(-1).index_fill_(0, self.indices, True)
+        return mask
+
+    def zeros(self, *more: int) -> Tensor:
+        """(B, H, W, K, *more)."""
+        joints = self.batch.joints
+        return joints.new_zeros(*self.batch.map_shape(self.stride), joints.shape[1], *more)
+
+    def offsets(self, points: Tensor) -> Tensor:
+        """(E, 2) pixels from each cell to its person's row of (P, 2) `points`."""
+        _, height, width = self.batch.map_shape(self.stride)
+        cells = self.indices // self.batch.joints.shape[1]
+        pixels = torch.stack([cells % width, cells // width % height], 1) * self.stride
+        return points.index_select(0, self.people) - pixels - (self.stride - 1) / 2
+
+    def highest(self) -> "Splats":
+        """Each cell once, for the person whose Gaussian is highest there."""
+        # Positive floats sort as their bits do. A stable sort breaks ties alike on every device.
+        keys, order = (self.indices << 30 | self.heights.view(torch.int32)).sort(stable=True)
+        lasts = order[(keys >> 30).diff(append=keys.new_tensor([-1])) != 0]
+        return Splats(self.batch, self.stride, *(part.index_select(0, lasts) for part in self[2:]))
+
+
+class Votes(NamedTuple):
+    """E cells: their index in (B, H, W, K), (E, 2) pixels to their centroid, and (E,) weights."""
+
+    indices: Tensor
+    offsets: Tensor
+    weights: Tensor
 
 
 @dataclass(frozen=True)
@@ -45,7 +85,7 @@ class JointTargets:
 
     def confidences(self, batch: Batch, stride: int) -> Tensor:
         """(B, K, H, W) for each joint, the highest of all people's Gaussians."""
-        return self._highest(batch, stride, self._splats(batch, stride)).permute(0, 3, 1, 2)
+        return self.splats(batch, stride).confidences()
 
     def centroids(self, batch: Batch) -> Tensor:
         """(P, 2) each person's mean labelled joint, in pixels."""
@@ -53,26 +93,22 @@ class JointTargets:
         centroids = (batch.joints * labelled).sum(1) / labelled.sum(1).clamp(min=1)
         return _nudged(centroids, batch.owners, self.nudge) if self.nudge else centroids
 
-    def centroid_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
-        """(B, 2K, H, W) pixels from a cell to its person's centroid, and (B, K, H, W) weights.
+    def votes(self, splats: Splats) -> Votes:
+        """The cells near joints, each with its offset to a centroid.
 
         A cell belongs to the one person whose Gaussian is highest there: an average would point
-        between two people. Its weight is that height over the person's size, and 0 with no owner.
+        between two people. Its weight is that height over the person's size.
         """
-        splats = self._splats(batch, stride)
-        highest = self._highest(batch, stride, splats)
-        splats = Splats(
-            *(column[splats.heights == highest.take(splats.indices)] for column in splats)
-        )
-        # Break exact ties, so that x and y come from the same person on every device.
-        last = torch.zeros_like(highest, dtype=torch.long).view(-1)
-        last.scatter_reduce_(0, splats.indices, splats.people, "amax")
-        owned = splats.people == last[splats.indices]
-        people, pixels, heights, indices = (column[owned] for column in splats)
+        owned, batch = splats.highest(), splats.batch
+        sizes = batch.sizes.clamp(min=4 * splats.stride).index_select(0, owned.people)
+        return Votes(owned.indices, owned.offsets(self.centroids(batch)), owned.heights / sizes)
 
-        offsets, weights = highest.new_zeros(*highest.shape, 2), torch.zeros_like(highest)
-        offsets.view(-1, 2)[indices] = self.centroids(batch)[people] - pixels
-        weights.view(-1)[indices] = heights / batch.sizes[people].clamp(min=4 * stride)
+    def centroid_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
+        """`votes` as maps: (B, 2K, H, W) offsets, and (B, K, H, W) weights, 0 with no owner."""
+        splats = self.splats(batch, stride)
+        votes, offsets, weights = self.votes(splats), splats.zeros(2), splats.zeros()
+        offsets.view(-1, 2)[votes.indices] = votes.offsets
+        weights.view(-1)[votes.indices] = votes.weights
         return offsets.flatten(3).permute(0, 3, 1, 2), weights.permute(0, 3, 1, 2)
 
     def averaged_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
@@ -81,37 +117,31 @@ class JointTargets:
         A cell within 7 pixels of a joint has the mean of those people's offsets. Others have 0.
         """
         sigma = PAPER_RADIUS / REACH / stride
-        discs = replace(self, min_sigma=sigma, max_sigma=sigma)
-        people, pixels, _, indices = discs._splats(batch, stride)
-        counts = batch.joints.new_zeros(*batch.map_shape(stride), batch.labelled.shape[1])
+        discs = replace(self, min_sigma=sigma, max_sigma=sigma).splats(batch, stride)
+        counts, offsets, indices = discs.zeros(), discs.zeros(2), discs.indices
         counts.view(-1).index_add_(0, indices, counts.new_ones(len(indices)))
-        shares = (self.centroids(batch)[people] - pixels) / counts.take(indices)[:, None]
-        offsets = counts.new_zeros(*counts.shape, 2)
+        shares = discs.offsets(self.centroids(batch)) / counts.take(indices)[:, None]
         offsets.view(-1, 2).index_add_(0, indices, shares)
         return offsets.flatten(3).permute(0, 3, 1, 2), counts.permute(0, 3, 1, 2) > 0
 
-    def _splats(self, batch: Batch, stride: int) -> Splats:
+    def splats(self, batch: Batch, stride: int) -> Splats:
         people, joints = batch.labelled.nonzero(as_tuple=True)
-        centres = batch.cells(stride)[people, joints, None]
+        (_, height, width), count = batch.map_shape(stride), batch.labelled.shape[1]
+        centres = batch.cells(stride)[people, joints, :, None]
         sigmas = (self.sigma * batch.sizes[people] / stride).clamp(self.min_sigma, self.max_sigma)
         radius = round(REACH * self.max_sigma)
-        steps = torch.arange(-radius, radius + 1, device=centres.device)
-        cells = centres.round() + torch.cartesian_prod(steps, steps)
-        squares = (cells - centres).square().sum(-1) / sigmas[:, None].square()
-        inside, indices = batch.locate(stride, people[:, None], cells)
-        rows, columns = (inside & (squares <= REACH**2)).nonzero(as_tuple=True)
-        return Splats(
-            people[rows],
-            cells[rows, columns] * stride + (stride - 1) / 2,
-            torch.exp(-squares[rows, columns] / 2),
-            indices[rows, columns] * batch.labelled.shape[1] + joints[rows],
-        )
-
-    @staticmethod
-    def _highest(batch: Batch, stride: int, splats: Splats) -> Tensor:
-        maps = batch.joints.new_zeros(*batch.map_shape(stride), batch.labelled.shape[1])
-        maps.view(-1).scatter_reduce_(0, splats.indices, splats.heights, "amax")
-        return maps
+        # The columns and the rows around each joint, whose sums give all of its cells.
+        lines = centres.round() + torch.arange(-radius, radius + 1, device=centres.device)
+        outside = (lines < 0) | (lines >= lines.new_tensor([[width], [height]]))
+        distances = ((lines - centres) / sigmas[:, None, None]).masked_fill(outside, torch.inf)
+        across, down = distances.square().unbind(1)
+        squares = down[:, :, None] + across[:, None]
+        owner, row, column = (squares <= REACH**2).nonzero(as_tuple=True)
+        x, y = lines.long().unbind(1)
+        firsts = (batch.owners[people, None] * height + y) * width * count + joints[:, None]
+        indices = firsts[owner, row] + count * x[owner, column]
+        heights = squares[owner, row, column].div_(-2).exp_()
+        return Splats(batch, stride, people.index_select(0, owner), heights, indices)
 
 
 def _nudged(centroids: Tensor, owners: Tensor, distance: float) -> Tensor:

@@ -4,22 +4,20 @@ import logging
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
-from lightning import Fabric
-from lightning.fabric.plugins.environments import (
-    ClusterEnvironment,
-    LightningEnvironment,
-    SLURMEnvironment,
-    TorchElasticEnvironment,
-)
 
 from posearena.errors import InputError
+from posearena.importing import uncollected
 from posearena.inference.hardware import device_for
+from posearena.prefetch import prefetched
 from posearena.progress import say
+
+if TYPE_CHECKING:
+    from lightning.fabric.plugins.environments import ClusterEnvironment
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,22 +25,23 @@ Result = TypeVar("Result")
 ITEMS_PER_TURN = 8
 
 
-def cluster() -> ClusterEnvironment:
-    """Who starts the ranks. Within a one-task SLURM job, Lightning itself does."""
-    if TorchElasticEnvironment.detect():
-        return TorchElasticEnvironment()
-    if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1:
+def _launcher() -> str | None:
+    """What has started this process as a rank. Within a one-task SLURM job, nothing has."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        return "torchrun"
+    return "slurm" if int(os.environ.get("SLURM_STEP_NUM_TASKS", "1")) > 1 else None
+
+
+def cluster() -> "ClusterEnvironment":
+    """Who starts the ranks."""
+    from lightning.fabric.plugins import environments
+
+    if _launcher() == "torchrun":
+        return environments.TorchElasticEnvironment()
+    if _launcher() == "slurm":
         # Its requeueing saves a checkpoint that every later stage would resume from.
-        return SLURMEnvironment(auto_requeue=False)
-    return LightningEnvironment()
-
-
-def _check_size(started: int, fabric: Fabric, nodes: int) -> None:
-    wanted = nodes * len(getattr(fabric.strategy, "parallel_devices", [None]))
-    if started != wanted:
-        raise InputError(
-            f"{started} processes were started, but --devices times --trainer.num_nodes is {wanted}"
-        )
+        return environments.SLURMEnvironment(auto_requeue=False)
+    return environments.LightningEnvironment()
 
 
 class Ranks:
@@ -55,41 +54,65 @@ class Ranks:
     """
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = {
-            "accelerator": device_for(settings.get("accelerator")).type,
-            "devices": settings.get("devices", 1),
-            "num_nodes": settings.get("num_nodes", 1),
-        }
+        self.device = device_for(settings.get("accelerator"))
+        devices, nodes = settings.get("devices", 1), settings.get("num_nodes", 1)
+        self.settings = {"accelerator": self.device.type, "devices": devices, "num_nodes": nodes}
+        self.rank, self.count, self.leads = 0, 1, True
+        self.barrier: Callable[[], None] = lambda: None
+        self.leader_first: Callable[[], AbstractContextManager[Any]] = nullcontext
+        if (devices, nodes) != (1, 1) or _launcher():
+            self._launch()
+
+    def _launch(self) -> None:
+        with uncollected():  # It takes seconds, and an exported model has no other use for it.
+            from lightning import Fabric
+
         with quiet_lightning():
             try:
-                self._fabric = Fabric(**self.settings, plugins=cluster())
+                fabric = Fabric(**self.settings, plugins=cluster())
             except Exception as error:  # Lightning refuses with four unrelated types.
                 raise InputError(f"cannot use {self.settings}: {error}") from error
-            if isinstance(launcher := cluster(), TorchElasticEnvironment | SLURMEnvironment):
-                _check_size(launcher.world_size(), self._fabric, self.settings["num_nodes"])
-            self._fabric.launch()
-        self.rank, self.count = self._fabric.global_rank, self._fabric.world_size
-        self.device, self.leads = self._fabric.device, self._fabric.is_global_zero
-        self.barrier, self.leader_first = self._fabric.barrier, self._fabric.rank_zero_first
+            on_node = len(getattr(fabric.strategy, "parallel_devices", [None]))
+            wanted = self.settings["num_nodes"] * on_node
+            if _launcher() and (started := cluster().world_size()) != wanted:
+                raise InputError(
+                    f"{started} processes were started, but --devices times --trainer.num_nodes "
+                    f"is {wanted}"
+                )
+            fabric.launch()
+        self.rank, self.count = fabric.global_rank, fabric.world_size
+        self.device, self.leads = fabric.device, fabric.is_global_zero
+        self.barrier, self.leader_first = fabric.barrier, fabric.rank_zero_first
 
     def say(self, message: str) -> None:
         if self.leads:
             say(message)
 
     def share(
-        self, items: Iterable[Item], work: Callable[[list[Item]], Iterable[Result]]
+        self,
+        items: Iterable[Item],
+        work: Callable[[list[Any]], Iterable[Result]],
+        load: Callable[[Item], Any] = lambda item: item,
     ) -> Iterator[tuple[Item, Result]]:
         """Each item with its result, in order, on every rank. One rank did the work for it.
 
         `work` gets the same lists on any number of ranks, so its results do not depend on that.
+        They hold what `load` makes of the items, which a thread does a turn ahead.
         """
-        remaining = iter(items)
-        while turn := list(islice(remaining, ITEMS_PER_TURN * self.count)):
-            mine = turn[ITEMS_PER_TURN * self.rank :][:ITEMS_PER_TURN]
+        size = ITEMS_PER_TURN * self.count
+        remaining = prefetched(
+            (
+                (item, [load(item)] if n % size // ITEMS_PER_TURN == self.rank else [])
+                for n, item in enumerate(items)
+            ),
+            size,
+        )
+        while turn := list(islice(remaining, size)):
+            mine = [loaded for _, own in turn for loaded in own]
             results = [list(work(mine))] * self.count
             if self.count > 1:
                 torch.distributed.all_gather_object(results, results[0])
-            yield from zip(turn, chain(*results), strict=True)
+            yield from zip((item for item, _ in turn), chain(*results), strict=True)
 
 
 @contextmanager

@@ -4,11 +4,17 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from posearena.errors import InputError
 from posearena.formats import coco
-from posearena.formats.images import list_images, read_image, read_listed_image, write_image
+from posearena.formats.images import (
+    list_images,
+    read_image,
+    read_listed_image,
+    read_reduced,
+    write_image,
+)
 from tests.formats.coco_files import HEIGHT, WIDTH, random_truth, save
 
 # Blocks of colour, which survive JPEG.
@@ -50,6 +56,30 @@ def test_exif_rotation_agrees_with_opencv(tmp_path, orientation):
     read = read_image(path)
     assert read.shape[:2] == ((48, 32) if orientation > 4 else (32, 48))
     assert np.abs(read.astype(int) - cv2.imread(path, cv2.IMREAD_COLOR_RGB)).max() <= 2
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_agrees_with_pillow(tmp_path, orientation, suffix):
+    exif, path = Image.Exif(), tmp_path / f"phone{suffix}"
+    exif[ORIENTATION] = orientation
+    Image.fromarray(RGB).save(path, exif=exif)
+    with path.open("rb") as file:
+        assert np.array_equal(read_image(path), ImageOps.exif_transpose(Image.open(file)))
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "side", "factor"),
+    [("a.jpg", 48, 6, 8), ("a.jpg", 48, 13, 2), ("a.jpg", 48, 25, 1), ("a.jpg", 44, 1, 4),
+     ("a.jpg", 47, 1, 1), ("a.png", 48, 1, 1)],
+)  # fmt: skip
+def test_a_reduced_picture_is_the_mean_of_the_full_ones_pixels(tmp_path, name, width, side, factor):
+    exif = Image.Exif()
+    exif[ORIENTATION] = 6
+    Image.fromarray(RGB[:, :width]).save(tmp_path / name, exif=exif, subsampling=0)
+    reduced, full = read_reduced(tmp_path / name, side), read_image(tmp_path / name)
+    means = full.reshape(width // factor, factor, -1, factor, 3).mean(axis=(1, 3))
+    assert reduced.factor == factor and np.abs(reduced.pixels - means).max() <= 2
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".tif", ".webp"])

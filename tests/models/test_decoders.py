@@ -12,7 +12,8 @@ from posearena.decoders import PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.decoders.partition import cluster_votes
 from posearena.decoders.peaks import locate, scan
-from posearena.inference.scan import scan_on_device
+from posearena.inference.scan import candidates_on_device, scan_on_device, summits, to_host
+from posearena.networks.layers import Maps
 from posearena.structures import COCO, Skeleton
 from tests.models.builders import STAR
 
@@ -46,8 +47,38 @@ def test_the_torch_scan_agrees_with_the_compiled_one_even_on_plateaus(levels, de
     maps = (noise(1, 4, 17, 23) * levels).round() / levels
     for limit in 3, 500:
         found = scan_on_device(torch.from_numpy(maps).to(device), 0.2, limit)
-        for ours, theirs in zip(found, scan(maps, 0.2, limit), strict=True):
+        for ours, theirs in zip(to_host(*found), scan(maps, 0.2, limit), strict=True):
             np.testing.assert_array_equal(ours, theirs)
+    for ours, theirs in zip(
+        summits(torch.from_numpy(maps).to(device)), scan(maps, 0, 1), strict=True
+    ):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_the_scan_reads_logits_and_any_memory_order_alike():
+    maps = noise(2, 5, 19, 61)
+    logits = torch.from_numpy(maps).logit().permute(1, 2, 0).contiguous().permute(2, 0, 1).numpy()
+    expected, found = scan(maps, 0.6, 30), scan(logits, 0.6, 30, are_logits=True)
+    assert found.cells.tolist() == expected.cells.tolist()
+    np.testing.assert_allclose(found.values, expected.values, atol=1e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("decoder", [PartitionDecoder(0.8, 6), PAFDecoder(0.8, 6)])
+def test_a_batchs_candidates_in_torch_are_the_compiled_ones(decoder, device):
+    channels = 2 * len(field_limbs(COCO) if isinstance(decoder, PAFDecoder) else COCO)
+    logits, fields = 3 * noise(3, 3, 17, 9, 11) - 1.4, noise(4, 3, channels, 9, 11) - 0.2
+    logits[1] = -9  # An image with nobody in it.
+    maps = Maps(torch.from_numpy(logits).to(device), torch.from_numpy(fields).to(device))
+    batch = candidates_on_device(maps, decoder, 4, COCO)
+    assert [len(found) > 50 for found in batch] == [True, False, True]
+    for image, found in enumerate(batch):
+        peaks = scan(logits[image], decoder.threshold, decoder.max_people, are_logits=True)
+        for name, expected in vars(decoder.candidates(peaks, fields[image], 4, COCO)).items():
+            if expected is not None:
+                np.testing.assert_allclose(getattr(found, name), expected, atol=1e-4, err_msg=name)
+    (nobody,) = candidates_on_device(Maps(*(each[1:2] for each in maps)), decoder, 4, COCO)
+    assert not len(decoder.group(nobody, COCO))
 
 
 def test_a_gaussians_centre_and_height_are_recovered_exactly():

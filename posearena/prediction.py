@@ -33,11 +33,11 @@ from posearena.formats.video import (
 )
 from posearena.inference import Estimator, Testing, tracked
 from posearena.inference.annotated import detect_rows, located, refuse_replacing_labels
-from posearena.inference.detectors import DetectorSettings
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
 from posearena.structures.geometry import Affine
 from posearena.training import load_estimator
+from posearena.training.opening import model_files
 from posearena.training.ranks import Ranks
 
 MIN_REDUCED_SIDE = 960
@@ -112,18 +112,6 @@ def track(model: str | Path, source: str | Path, out: str | Path, **options: Any
     # The tracker can use given boxes while the model uses a detector's.
     alone = bool(options.get("boxes")) and not loading.get("detector")
     tracked.track(load_estimator(model, boxes_given=alone, **loading), source, out, **options)
-
-
-def model_files(model: str | Path, options: dict[str, Any]) -> list[Path]:
-    """What a model, its detector and its refiner may be read from, and no output may replace."""
-    detector = options.get("detector")
-    sources = (
-        [*detector.sources, detector.weights]
-        if isinstance(detector, DetectorSettings)
-        else [detector]
-    )
-    given = filter(None, [model, options.get("refiner"), *sources])
-    return [Path(path, inside) for path in given for inside in ("", "model.ckpt")]
 
 
 def _predict_pictures(

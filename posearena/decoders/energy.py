@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist
-from scipy.special import logsumexp
 
 from posearena.errors import require_positive
 from posearena.structures import Candidates
@@ -42,7 +40,11 @@ def energy(
     clusters = (votes[parts == part] for part in np.unique(parts))
     people = [votes[person[person >= 0]] for person in members]
     return Energy(
-        -float(sum(logsumexp(-((own - own.mean(axis=0)) ** 2).sum(axis=1)) for own in clusters)),
+        -float(sum(np.logaddexp.reduce(-_squares(own, own.mean(axis=0))) for own in clusters)),
         -float(candidates.scores[members[members >= 0]].sum()),
-        -float(sum(np.exp(-pdist(own, "sqeuclidean")).sum() for own in people)),
+        -float(sum(np.triu(np.exp(-_squares(own[:, None], own)), 1).sum() for own in people)),
     )
+
+
+def _squares(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.square(one - other).sum(axis=-1)

@@ -2,7 +2,6 @@
 
 from posearena.inference.bottom_up import BottomUpEstimator
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.rcnn import RCNNEstimator
 from posearena.inference.testing import Testing
 
-__all__ = ["BottomUpEstimator", "Detection", "Estimator", "RCNNEstimator", "Testing"]
+__all__ = ["BottomUpEstimator", "Detection", "Estimator", "Testing"]

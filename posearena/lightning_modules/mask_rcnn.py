@@ -7,7 +7,7 @@ from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
 
 from posearena.errors import require_positive
-from posearena.inference import RCNNEstimator
+from posearena.inference.rcnn import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.faster_rcnn import box_losses
 from posearena.lightning_modules.losses import confidence_loss, location_loss

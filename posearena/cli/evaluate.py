@@ -1,11 +1,11 @@
 """`posearena evaluate TRUTH RESULTS`."""
 
 import argparse
-import math
 from pathlib import Path
 
 import msgspec
 
+from posearena.leaderboard.pages import Table, figure
 from posearena.metrics import BOXES, PROTOCOLS, Scores, evaluate
 from posearena.metrics.heads import HEAD_FACTOR
 from posearena.progress import say
@@ -42,21 +42,10 @@ def _report(scores: Scores) -> str:
     columns = list(scores.table.items())
     for start in range(0, len(columns), _COLUMNS_PER_LINE):
         names, values = zip(*columns[start : start + _COLUMNS_PER_LINE], strict=True)
-        blocks.append(_aligned([list(names), [_figure(value, 1) for value in values]]))
+        blocks.append(str(Table(list(names), [list(map(figure, values))], text_columns=0)))
     rows = [
-        [name, _figure(value, 2), _figure(scores.official[name], 2)]
+        [name, figure(value, 2), figure(scores.official[name], 2)]
         for name, value in scores.metrics.items()
     ]
-    blocks.append(_aligned([["", "metrics", "official"], *rows]))
+    blocks.append(str(Table(["", "metrics", "official"], rows, text_columns=0)))
     return "\n\n".join(blocks)
-
-
-def _figure(value: float, decimals: int) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    return "-" if math.isnan(value) else f"{value:.{decimals}f}"
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, row, widths)) for row in rows)

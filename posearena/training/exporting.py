@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import asdict, fields
 from io import StringIO
@@ -143,6 +143,7 @@ def _converted(network: nn.Module, header: Header, images: Tensor, axes: dict[in
                 opset_version=OPSET,
                 dynamo=True,
                 dynamic_shapes=(axes,),
+                custom_translation_table={torch.ops.aten.adaptive_max_pool2d.default: _max_pool},
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -160,6 +161,23 @@ def _converted(network: nn.Module, header: Header, images: Tensor, axes: dict[in
     model.metadata_props.add(key=exported.HEADER_KEY, value=msgspec.json.encode(stored))
     content: bytes = model.SerializeToString()
     return content
+
+
+def _max_pool(maps: Any, size: Sequence[int]) -> tuple[Any, Any]:
+    """PyraNet's adaptive pooling, which ONNX lacks, for maps of a fixed size."""
+    onnxscript = exported.require_extra("onnxscript")
+    op = onnxscript.opset18
+    for axis, side, count in zip((2, 3), list(maps.shape)[2:], size, strict=True):
+        edges = np.arange(count + 1)[:, None] * side
+        starts, ends = edges[:-1] // count, -(-edges[1:] // count)
+        # A narrower window repeats its last cell.
+        windows = np.minimum(starts + np.arange((ends - starts).max()), ends - 1)
+        first, *others = (
+            op.Gather(maps, op.Constant(value_ints=cells), axis=axis)
+            for cells in windows.T.tolist()
+        )
+        maps = op.Max(first, *others)
+    return maps, op.Cast(maps, to=int(onnxscript.INT64.dtype))  # For the unused indices.
 
 
 def _noise(shape: Shape) -> Tensor:

@@ -10,11 +10,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 import posearena
 from posearena.errors import InputError
 from posearena.inference.exported import require_extra
 from posearena.networks.gpn import GPNNetwork
+from posearena.networks.single_person import SinglePersonNetwork
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
 from posearena.training.checkpoints import Checkpoint
@@ -122,6 +124,22 @@ def test_a_single_person_network_finds_the_same_poses_and_refines(single, gpn):
     np.testing.assert_allclose(theirs[0].joint_scores, ours[0].joint_scores, rtol=1e-3)
     assert np.median(abs(theirs[0].joints - ours[0].joints)) < 0.01  # Flat maps have near ties.
     assert posearena.load_estimator(gpn, refiner=single).refiner.size == (32, 64)
+
+
+def test_pyranets_pooling_exports_for_crops_of_one_size(tmp_path, monkeypatch):
+    def forward(self, crops):
+        maps = crops.permute(0, 3, 1, 2)[:, :1].float().expand(-1, 17, -1, -1)
+        for scale in 0.7, 0.36:
+            maps = adaptive_max_pool2d(maps, [int(scale * side) for side in maps.shape[2:]])
+        return [interpolate(maps, [side // 4 for side in crops.shape[1:3]])]
+
+    monkeypatch.setattr(SinglePersonNetwork, "forward", forward)
+    saved = untrained(tmp_path / "model.ckpt", "TwoStage", size=(64, 96))
+    posearena.export(saved, tmp_path / "a.onnx")
+    crops = torch.from_numpy(np.random.default_rng(2).integers(256, size=(4, 96, 64, 3))).byte()
+    network = posearena.load_estimator(tmp_path / "a.onnx", device="cpu").network
+    assert network.session.get_inputs()[0].shape == ["batch", 96, 64, 3]
+    assert network(crops)[0].equal(forward(None, crops)[0])
 
 
 def test_an_export_that_is_wrong_at_other_sizes_is_not_kept(tmp_path, monkeypatch):

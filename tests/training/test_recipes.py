@@ -84,3 +84,11 @@ def test_the_rate_rises_holds_and_falls_to_zero():
 @pytest.mark.parametrize("name", MODELS)
 def test_coco_small_compares_the_small_recipes(name):
     assert load_recipe("coco-small")[name] == load_recipe(f"{name}-small")[f"{name}-small"]
+
+
+@pytest.mark.parametrize("recipe", ["gpn-pascal", "gpn-waf"])
+def test_fine_tuning_from_nothing_is_warned_of(recipe, capsys):
+    load_recipe(recipe, {"init": "runs/gpn-mpii"})
+    assert not capsys.readouterr().err
+    load_recipe(recipe)
+    assert "fine-tuning gpn-mpii. Without --init" in capsys.readouterr().err

@@ -76,7 +76,7 @@ class Entrant:
     def _filed(self, found: Iterable[Poses], path: Path) -> list[Poses]:
         """The poses as read back from their result file, which is what other tools will score."""
         write_results(path, self.truth, list(found))
-        return read_results(path, self.truth)
+        return list(read_results(path, self.truth))
 
     def ceiling(self, poses: list[Poses]) -> Ceiling | None:
         if self.module is None:

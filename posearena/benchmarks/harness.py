@@ -116,5 +116,5 @@ def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[
 
 
 def _from_file(name: str, path: Path, truth: Annotations) -> Entry:
-    poses = read_results(path := results_in(path, truth), truth)
+    poses = list(read_results(path := results_in(path, truth), truth))
     return Entry(ModelResult(name, str(path)), poses, tracked=tracked_from_poses(truth, poses))

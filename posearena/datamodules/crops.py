@@ -128,7 +128,7 @@ class Crops:
         self, rng: np.random.Generator, subject: int, size: np.ndarray, mirrored: bool
     ) -> Affine:
         settings, person = self.augmentation, self.people[subject]
-        scale = self.input_size / size.max()
+        scale = self.input_size / max(size.tolist())
         if settings.person_height and person >= 0:
             _, top, _, bottom = self.labels.people.boxes[person]
             scale = settings.person_height * self.size[1] / max(bottom - top, 1)
@@ -142,7 +142,7 @@ class Crops:
             centre = centre + side * rng.uniform(-settings.shift, settings.shift, 2)
         # Padding teaches nothing, so the crop stays nearly within the image.
         margin = np.minimum(0.45 * side, size / 2)
-        centre = centre.clip(margin, size - margin)
+        centre = np.minimum(np.maximum(centre, margin), size - margin)
         return Affine.crop(centre, scale, self.size, settings.draw_degrees(rng), mirrored)
 
 

@@ -37,10 +37,13 @@ def labelled_crop(
     ignored = np.zeros((1, height // MASK_STRIDE, width // MASK_STRIDE), np.uint8)
     if ignore_regions or not posed.all():
         to_cells = warp.then(_TO_CELLS)
-        masked = [*box_corners(people.boxes[~posed]), *ignore_regions]
-        for value, polygons in (1, masked), (0, box_corners(people.boxes[kept])):
+        outlines, *regions = (
+            to_cells.points(polygons).round().astype(np.int32)
+            for polygons in (box_corners(people.boxes), *ignore_regions)
+        )
+        for value, polygons in (1, [*outlines[~posed], *regions]), (0, outlines[kept]):
             for polygon in polygons:
-                cv2.fillPoly(ignored[0], [to_cells.points(polygon).round().astype(np.int32)], value)
+                cv2.fillPoly(ignored[0], [polygon], value)
 
     sizes = warp.scale * np.sqrt(people.areas[kept])
     return Batch(

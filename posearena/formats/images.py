@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -48,20 +48,22 @@ def read_image(path: Path) -> np.ndarray:
 def read_reduced(path: Path, side: float = np.inf) -> Reduced:
     """`read_image`, but a JPEG is decoded smaller if its longer side keeps so many pixels."""
     with _opened(path) as image:
-        pixels, factor = _jpeg(path, image.size, side) if image.format in _JPEG else _rgb(image)
+        pixels, factor = _jpeg(image, side) if image.format in _JPEG else _rgb(image)
         turns, mirrored = _UPRIGHT.get(_orientation(image), (0, False))
     if turns or mirrored:
         pixels = np.rot90(pixels[:, ::-1] if mirrored else pixels, turns).copy()
     return Reduced(pixels, factor)
 
 
-def _jpeg(path: Path, size: tuple[int, int], side: float) -> Reduced:
+def _jpeg(image: Any, side: float) -> Reduced:
     """OpenCV decodes straight into an array, where Pillow would copy the pixels three times."""
+    size = image.size
     # A remainder would shift the pixels of a picture that is then turned upright.
     fitting = (f for f in _REDUCTIONS if not (size[0] % f or size[1] % f) and max(size) >= f * side)
     factor = max(fitting, default=1)
     flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | _REDUCTIONS[factor]
-    if (pixels := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
+    image.fp.seek(0)
+    if (pixels := cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)) is None:
         raise ValueError("it is damaged or cut short")
     return Reduced(pixels, factor)
 

@@ -45,7 +45,7 @@ class Augmentation:
             require_positive(person_height=self.person_height)
 
     def draw_zoom(self, rng: np.random.Generator) -> float:
-        return math.exp(rng.uniform(*map(math.log, self.zoom)))
+        return math.exp(rng.uniform(math.log(self.zoom[0]), math.log(self.zoom[1])))
 
     def draw_degrees(self, rng: np.random.Generator) -> float:
         return rng.uniform(-self.degrees, self.degrees) * (rng.random() < self.turned)

@@ -184,12 +184,13 @@ class Estimator(ABC):
         span = 2 * self.batch_size if self.batch_size > 1 else 1
         while window := list(islice(shots, span)):
             # Padding to a common shape would make an image's poses depend on its neighbours.
-            by_shape, found = defaultdict(list), {}
+            by_shape = defaultdict(list)
+            found: dict[int, Detection] = {}
             for number, shot in enumerate(window):
                 by_shape[self.framing(shot.view)[1]].append(number)
             for alike in map(iter, by_shape.values()):
                 while batch := list(islice(alike, self.batch_size)):
-                    found |= zip(batch, self.estimate([window[n] for n in batch]), strict=True)
+                    found.update(zip(batch, self.estimate([window[n] for n in batch]), strict=True))
             yield from (self._corrected(shot, found[n]) for n, shot in enumerate(window))
 
     def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:

@@ -52,7 +52,7 @@ def train_to_ap(setting: Setting) -> dict[str, Measurement]:
     if peer["ap"] < MIN_AP_A_MINUTE * setting.minutes or not peer["finite"]:
         faults.append(f"the peer did not learn: {peer['ap']:.1f} AP, losses {peer['losses']}")
     measurement = Measurement(
-        60 * rungs[-1]["minutes"],
+        rungs[-1]["train_seconds"],
         60 * setting.minutes,
         unit="training",
         measure="AP",

@@ -32,7 +32,7 @@ from posearena.formats.video import (
     read_frames,
 )
 from posearena.inference import Estimator, Testing, tracked
-from posearena.inference.annotated import detect_rows, located, refuse_replacing_labels
+from posearena.inference.annotated import load_row, located, predict_loaded, refuse_replacing_labels
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
 from posearena.structures.geometry import Affine
@@ -158,13 +158,8 @@ def _predict_dataset(
 ) -> None:
     if drawn and drawn.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES:
         raise InputError(f"{drawn}: a dataset is drawn into a folder")
-
-    def work(some: list[tuple[int, np.ndarray]]) -> Iterator[Poses]:
-        own = detect_rows(estimator, table, [row for row, _ in some], boxes, (p for _, p in some))
-        return (found.poses for found in own)
-
-    rows = range(len(table))
-    found = ranks.share(rows, work, lambda row: (row, read_listed_image(table, row)))
+    rows, work = range(len(table)), partial(predict_loaded, estimator, table, boxes)
+    found = ranks.share(rows, work, partial(load_row, table))
     poses = [each for _, each in with_progress(found, "Predicting", len(rows))]
     if not ranks.leads:
         return

@@ -1,4 +1,4 @@
-"""MMPose's top-down ResNet-18, trained against the clock in bfloat16 and channels-last."""
+"""MMPose's top-down ResNet-18, trained against the clock channels-last and in our precision."""
 
 import time
 from itertools import chain, repeat
@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader
 from bench.harness import Split
 from bench.peers import mmpose_setup as setup
 from posearena.files import atomic
+from posearena.inference.hardware import choose_precision
 
 WEIGHTS = "resnet18.tv_in1k"
 # These stock options learnt most in half-minute trials, scored on a slice held out of the training
@@ -33,6 +34,7 @@ WARM_UP, DECAY = 0.04, 0.6  # Shares of the time.
 class Trainer:
     def __init__(self, scratch: Path) -> None:
         set_random_seed(0)
+        self.native = choose_precision("auto", torch.device("cpu")) == "bf16-mixed"
         self.config, self.scratch = setup.stock(setup.TOP_DOWN), scratch
         for step in *self.config.train_pipeline, *self.config.val_pipeline:
             if step.type == "TopdownAffine":
@@ -94,5 +96,5 @@ class Trainer:
     def _run(self, batch: dict[str, Any], mode: str) -> Any:
         batch = self.model.data_preprocessor(batch, mode == "loss")
         images = batch["inputs"].contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, self.native):
             return self.model(images, batch["data_samples"], mode)

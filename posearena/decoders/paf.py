@@ -105,8 +105,8 @@ def _score_links(
                     if gaps > max_gaps:
                         total = 0.0
                         break
-                if total > 0 or length < SHORT_LIMB:
-                    score = max(total / length / len(SAMPLES), 1 - length / SHORT_LIMB)
+                score = max(total / (length * len(SAMPLES)), 1 - length / SHORT_LIMB)
+                if score > 0:
                     links[count, 0], links[count, 1], scores[count] = a, b, score
                     count += 1
     return links[:count], scores[:count]

@@ -1,4 +1,4 @@
-"""Pictures in and out. Training and prediction share this loader, so they see the same pixels."""
+"""Pictures in and out. Training and prediction share this loader."""
 
 import re
 from collections.abc import Iterator
@@ -123,7 +123,8 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
     if (size := annotations.images.sizes[index]).all():
         return size
     with _opened(annotations.path(index)) as image:
-        turned = _orientation(image) in (5, 6, 7, 8)
+        # Pillow turns a TIFF itself.
+        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
         return np.array(image.size[:: -1 if turned else 1])
 
 

@@ -1,7 +1,6 @@
 """Each benchmark's joints, in the order of its files."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from posearena.structures import COCO, Skeleton
 
@@ -20,14 +19,10 @@ _LIMBS = (
 )
 
 
-def with_body_limbs(skeleton: Skeleton) -> Skeleton:
-    """The same joints, with every usual limb that joins two of them."""
-    joints = set(skeleton.joints)
-    return replace(skeleton, limbs=tuple(limb for limb in _LIMBS if joints >= set(limb)))
-
-
 def human_skeleton(names: Iterable[str]) -> Skeleton:
-    return with_body_limbs(Skeleton.from_names(names))
+    """These joints, with every usual limb that joins two of them."""
+    joints = Skeleton.from_names(names).joints
+    return Skeleton.from_names(joints, [limb for limb in _LIMBS if set(limb) <= set(joints)])
 
 
 _LEGS = ("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle")

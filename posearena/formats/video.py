@@ -80,7 +80,6 @@ def _video_stream(path: Path) -> Iterator[Any]:
 def _decode(path: Path) -> Iterator[Frame]:
     fps, count, start, damage = frame_rate(path), 0, None, ""
     with _video_stream(path) as stream:
-        stream.thread_type = "AUTO"
         try:
             for frame in stream.container.decode(stream):
                 seconds = count / fps if frame.time is None else frame.time

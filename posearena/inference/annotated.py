@@ -41,6 +41,21 @@ def listed_images(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarra
     return prefetched(map(partial(read_listed_image, table), rows))
 
 
+def predict_loaded(
+    estimator: Estimator,
+    table: Annotations,
+    boxes: Sequence[np.ndarray] | None,
+    loaded: Sequence[tuple[int, np.ndarray]],
+) -> Iterator[Poses]:
+    """`predict_rows` for what `load_row` has read."""
+    rows, images = [row for row, _ in loaded], [image for _, image in loaded]
+    return (found.poses for found in detect_rows(estimator, table, rows, boxes, images))
+
+
+def load_row(table: Annotations, row: int) -> tuple[int, np.ndarray]:
+    return row, read_listed_image(table, row)
+
+
 def predict_rows(
     estimator: Estimator,
     table: Annotations,

@@ -74,14 +74,18 @@ class BottomUpEstimator(Estimator):
     def decode(self, output: Maps) -> Detection:
         decoder = self.decoder
         peaks = find_peaks(output.logits, decoder.threshold, decoder.max_people, are_logits=True)
-        fields = output.fields.cpu().numpy()
-        candidates = decoder.candidates(peaks, fields, self.network.stride, self.skeleton)
+        # The built-in decoders read any memory order. A plugin's may not.
+        fields = output.fields if has_known_fields(self._source) else output.fields.contiguous()
+        candidates = decoder.candidates(
+            peaks, fields.cpu().numpy(), self.network.stride, self.skeleton
+        )
         return Detection(decoder.group(candidates, self.skeleton), candidates)
 
     def decode_batch(self, outputs: list[Maps]) -> list[Detection]:
         source: Any = self._source
-        # A decoder of one's own reads its fields on the host.
-        if self.device.type == "cpu" or type(source) not in (PartitionDecoder, PAFDecoder):
+        # A plugin's decoding reads its fields on the host.
+        built_in = type(source) in (PartitionDecoder, PAFDecoder)
+        if self.device.type == "cpu" or not (built_in and type(self) is BottomUpEstimator):
             return super().decode_batch(outputs)
         maps = Maps(*map(torch.stack, zip(*outputs, strict=True)))
         found = candidates_on_device(maps, source, self.network.stride, self.skeleton)

@@ -98,7 +98,7 @@ class PoseModule(LightningModule, ABC):
         data: PoseDataModule = trainer.datamodule
         self._estimator = self.estimator(data.settings.input_size, trainer.precision)
         self._score = PoseScore(data.curve).to(self.device)
-        self._boxes = data.curve.true_boxes() if self._estimator.needs_boxes else None
+        self._boxes = data.curve.true_boxes() if self.needs_boxes else None
 
     def validation_step(self, rows: list[int], *_: object) -> None:
         found = predict_rows(self._estimator, self._score.truth, rows, self._boxes)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from timm.models import FeatureListNet
 from timm.models.resnet import BasicBlock, Bottleneck
 from torch import nn
-from torch.nn.utils import fuse_conv_bn_weights
+from torch.nn.utils import fuse_conv_bn_eval
 
 # In these, a convolution that is listed just before a norm feeds it, and nothing else.
 CHAINS = nn.Sequential, FeatureListNet, BasicBlock, Bottleneck
@@ -14,11 +14,13 @@ CHAINS = nn.Sequential, FeatureListNet, BasicBlock, Bottleneck
 def fold(network: nn.Module) -> None:
     """Change a network in evaluation mode in place. It can no longer be trained, or saved."""
     for parent in [module for module in network.modules() if type(module) in CHAINS]:
-        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
-            if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
-                mean, variance = norm.running_mean, norm.running_var
-                if mean is not None and variance is not None:
-                    conv.weight, conv.bias = fuse_conv_bn_weights(
-                        conv.weight, conv.bias, mean, variance, norm.eps, norm.weight, norm.bias
-                    )
-                    setattr(parent, name, nn.Identity())
+        # `named_children` would skip a layer that is listed twice.
+        for (first, conv), (second, norm) in pairwise(list(parent._modules.items())):
+            if (
+                type(conv) is nn.Conv2d
+                and type(norm) is nn.BatchNorm2d
+                and norm.track_running_stats
+            ):
+                # A copy, since the convolution may also feed another norm.
+                setattr(parent, first, fuse_conv_bn_eval(conv, norm))
+                setattr(parent, second, nn.Identity())

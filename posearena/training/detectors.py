@@ -8,8 +8,7 @@ from posearena.errors import InputError
 from posearena.files import refuse_overwriting
 from posearena.formats import read_annotations
 from posearena.formats.coco import write_boxes
-from posearena.formats.images import read_listed_image
-from posearena.inference.annotated import located, refuse_replacing_labels
+from posearena.inference.annotated import listed_images, located, refuse_replacing_labels
 from posearena.inference.detectors import Detector, DetectorSettings
 from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
 from posearena.inference.detectors.mmdetection import MMDetector
@@ -101,5 +100,5 @@ def detect(
     refuse_replacing_labels(out, source)
     table = located(read_annotations(source), images)
     with load_detector(settings, precision) as detector:
-        rows = with_progress(range(len(table)), "Detecting", len(table))
-        write_boxes(out, table, detector(read_listed_image(table, row) for row in rows))
+        pictures = listed_images(table, range(len(table)))
+        write_boxes(out, table, detector(with_progress(pictures, "Detecting", len(table))))

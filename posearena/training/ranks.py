@@ -113,6 +113,7 @@ class Ranks:
             if self.count > 1:
                 torch.distributed.all_gather_object(results, results[0])
             yield from zip((item for item, _ in turn), chain(*results), strict=True)
+            del turn, mine  # Or their pictures would outlive the loading of the next turn's.
 
 
 @contextmanager

@@ -19,7 +19,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
-from posearena.inference.annotated import predict_rows
+from posearena.inference.annotated import load_row, predict_loaded
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules.budget import Budget
 from posearena.training.callbacks import Point
@@ -101,11 +101,12 @@ def _work(scratch: Path) -> None:
     (truth,) = curriculum.truths.values()
     estimator = load_estimator(job.model, None, curriculum.precision, ranks.device)
     boxes = truth.true_boxes() if estimator.needs_boxes else None
+    work = partial(predict_loaded, estimator, truth, boxes)
     count = TURNS * ITEMS_PER_TURN
     rows = np.resize(truth.spread(count), count * ranks.count).tolist()
     for _ in "warm-up", "measured":
         start = time.perf_counter()
-        list(ranks.share(rows, partial(predict_rows, estimator, truth, boxes=boxes)))
+        list(ranks.share(rows, work, partial(load_row, truth)))
         inference = len(rows) / (time.perf_counter() - start)
     if ranks.leads:
         write_json(scratch / "rates.json", [training, inference])

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from posearena.errors import InputError
 from posearena.formats import coco
 from posearena.formats.images import (
     list_images,
+    listed_size,
     read_image,
     read_listed_image,
     read_reduced,
@@ -66,6 +68,8 @@ def test_exif_rotation_agrees_with_pillow(tmp_path, orientation, suffix):
     Image.fromarray(RGB).save(path, exif=exif)
     with path.open("rb") as file:
         assert np.array_equal(read_image(path), ImageOps.exif_transpose(Image.open(file)))
+    unsized = SimpleNamespace(images=SimpleNamespace(sizes=np.zeros((1, 2))), path=lambda _: path)
+    assert tuple(listed_size(unsized, 0)) == read_image(path).shape[1::-1]
 
 
 @pytest.mark.parametrize(

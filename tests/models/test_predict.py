@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -9,8 +10,15 @@ import torch
 import posearena
 from posearena.errors import InputError
 from posearena.formats import read_results, read_split
-from posearena.formats.images import list_images, read_image, read_listed_image
+from posearena.formats.images import (
+    list_images,
+    read_image,
+    read_listed_image,
+    read_reduced,
+    write_image,
+)
 from posearena.formats.video import VideoWriter, read_frames
+from posearena.prediction import MIN_REDUCED_SIDE
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.settings import Model
 from tests.models.builders import MODELS
@@ -131,3 +139,17 @@ def test_one_two_and_three_ranks_give_the_same_results(
         results.append(out.read_bytes())
     assert len(set(results)) == 1
     assert posearena.evaluate(scenes, out).metrics["ap"] > 10
+
+
+def test_a_large_jpeg_is_decoded_smaller_and_its_poses_are_in_its_own_pixels(
+    compared, truth, tmp_path
+):
+    model, picture = compared / "gpn", read_listed_image(truth, 0)
+    large = cv2.resize(picture, None, fx=16, fy=16)
+    write_image(tmp_path / "large.jpg", large)
+    assert read_reduced(tmp_path / "large.jpg", MIN_REDUCED_SIDE).factor > 1
+    posearena.predict(model, tmp_path / "large.jpg", tmp_path / "poses.json", precision="32")
+    best = json.loads((tmp_path / "poses.json").read_text())[0]
+    (expected,) = posearena.load_estimator(model, precision="32")([large])
+    gaps = np.abs(expected.joints - np.reshape(best["keypoints"], (-1, 3))[:, :2])
+    assert np.median(gaps, axis=(1, 2)).min() < 4

@@ -37,6 +37,17 @@ def test_folding_batch_norm_keeps_a_networks_output(name):
     assert len(norms(folded)) < len(norms(network))
 
 
+def test_folding_leaves_shared_layers_right():
+    torch.manual_seed(0)
+    nn, images = torch.nn, torch.randn(4, 3, 8, 8)
+    conv, relu, (one, two, three) = nn.Conv2d(3, 3, 1), nn.ReLU(), map(nn.BatchNorm2d, [3] * 3)
+    network = nn.Sequential(conv, one, relu, conv, two, nn.Conv2d(3, 3, 1), relu, three)
+    network(5 * images)  # Gives the norms statistics.
+    expected = network.eval()(images)
+    fold(network)
+    torch.testing.assert_close(network(images), expected)
+
+
 def test_prefetching_keeps_the_order_raises_in_turn_and_stays_a_bounded_way_ahead():
     def failing():
         yield from range(20)

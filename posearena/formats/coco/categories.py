@@ -4,11 +4,23 @@ from dataclasses import replace
 
 from posearena.errors import InputError
 from posearena.formats.coco.records import Category, Dataset, numbers_in
-from posearena.formats.skeletons import human_skeleton, with_body_limbs
 from posearena.structures import COCO, Skeleton
 
+_BODY_LIMBS = (
+    *COCO.limbs,
+    ("head_top", "head_bottom"),
+    ("head_bottom", "left_shoulder"),
+    ("head_bottom", "right_shoulder"),
+)
 _CROWDPOSE_NAMES = {"head": "head_top", "top_head": "head_top", "neck": "head_bottom"}
-CROWDPOSE = human_skeleton([*COCO.joints[5:], "head_top", "head_bottom"])
+
+
+def _with_body_limbs(skeleton: Skeleton) -> Skeleton:
+    joints = set(skeleton.joints)
+    return replace(skeleton, limbs=tuple(limb for limb in _BODY_LIMBS if joints >= set(limb)))
+
+
+CROWDPOSE = _with_body_limbs(Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]))
 
 
 def pose_category(dataset: Dataset, notes: list[str]) -> Category:
@@ -46,7 +58,7 @@ def _unnamed_coco_category(dataset: Dataset, notes: list[str]) -> Category:
 def crowdpose_skeleton(category: Category) -> Skeleton:
     """CrowdPose's files carry COCO's limbs, which do not fit their joints."""
     names = [_CROWDPOSE_NAMES.get(name, name) for name in category.keypoints or ()]
-    return with_body_limbs(Skeleton.from_names(names, sigmas=category.sigmas))
+    return _with_body_limbs(Skeleton.from_names(names, sigmas=category.sigmas))
 
 
 def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
@@ -60,7 +72,7 @@ def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
         if first == 0:
             notes.append("`skeleton` counts joints from 0, where COCO counts from 1.")
         return replace(skeleton, limbs=tuple((names[a], names[b]) for a, b in pairs if a != b))
-    skeleton = with_body_limbs(skeleton)
+    skeleton = _with_body_limbs(skeleton)
     fault = "refers to joints that do not exist" if ends else "is missing or empty"
     notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names.")
     return skeleton

@@ -14,7 +14,9 @@ from posearena.formats.images import read_listed_image
 from posearena.training.checkpoints import Checkpoint
 
 IMAGES, PARTS, WARM_UP = 538, 4, 4
-MAX_GAP = 0.5  # AP
+# In AP, of which the aim is 0.5 either way. torchvision puts joints on whole pixels, which costs
+# it about that much, so only a wider gap would mean that it runs another model.
+MAY_TRAIL = {"ours": 0.5, "peer": 1.0}
 
 
 def keypoint_rcnn_predict(setting: Setting) -> dict[str, Measurement]:
@@ -39,7 +41,7 @@ def keypoint_rcnn_predict(setting: Setting) -> dict[str, Measurement]:
         unit="an image",
         measure="AP",
         quality=quality,
-        faults=shortfalls("AP", quality, MAX_GAP, MAX_GAP),
+        faults=shortfalls("AP", quality, **MAY_TRAIL),
         details={"images": len(images), "precision": ours.precision},
     )
     return {"keypoint_rcnn_predict": measurement}

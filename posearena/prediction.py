@@ -100,6 +100,7 @@ def predict(
         given = None if boxes is None else read_boxes(Path(boxes), table)
         _predict_dataset(estimator, ranks, table, given, out, drawn)
     ranks.barrier()
+    ranks.say(f"The results are in {out}")
 
 
 def track(model: str | Path, source: str | Path, out: str | Path, **options: Any) -> None:

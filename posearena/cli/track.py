@@ -66,6 +66,7 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         posearena.track(options.model, options.video, options.out, tracker=tracker, **more)
     if tracker.log.windows:
         say(f"{tracker.solver}: {tracker.log}")
+    say(f"The tracks are in {options.out}")
 
 
 def _costs(options: argparse.Namespace) -> "Costs":

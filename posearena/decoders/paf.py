@@ -15,8 +15,9 @@ from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.peaks import Peaks, locate
 from posearena.structures import Candidates, Skeleton
 
-# How far along a link its field is read. The middle goes first, since it rules out most pairs.
-SAMPLES = tuple(step / 9 for step in (4, 5, 3, 6, 2, 7, 1, 8, 0, 9))
+# How far along a link its field is read. The first four rule out most pairs.
+SAMPLES = np.array([4, 6, 2, 5, 3, 7, 1, 8, 0, 9]) / 9
+CROWD = 8  # Candidates of each joint.
 SHORT_LIMB = 2.0  # Cells. Below this a direction means little, and nearness is the evidence.
 
 
@@ -59,6 +60,10 @@ class PAFDecoder(BottomUpDecoder):
         found = locate(peaks, stride)
         cells = (found.points - (stride - 1) / 2) / stride
         starts = found.types.searchsorted(np.arange(len(skeleton) + 1))
+        if len(found) > CROWD * len(skeleton):
+            # A crowd's pairs read most of the fields, at random. Fetching them into the processor's
+            # cache in order, a number from each line, takes far less time than those misses.
+            fields.ravel("K")[::16].max()
         links, scores = _score_links(
             fields,
             field_limbs(skeleton),
@@ -92,20 +97,28 @@ def _score_links(
     links, scores = np.empty((pairs, 2), np.int64), np.empty(pairs)
     count = 0
     for limb, (first, second) in enumerate(limbs):
+        across, down = fields[2 * limb], fields[2 * limb + 1]
         for a in range(starts[first], starts[first + 1]):
+            x, y = cells[a, 0], cells[a, 1]
             for b in range(starts[second], starts[second + 1]):
-                dx, dy = cells[b, 0] - cells[a, 0], cells[b, 1] - cells[a, 1]
+                dx, dy = cells[b, 0] - x, cells[b, 1] - y
                 length = np.sqrt(dx * dx + dy * dy) + 1e-9
                 total, gaps = 0.0, 0
-                for share in SAMPLES:
-                    x, y = int(cells[a, 0] + dx * share + 0.5), int(cells[a, 1] + dy * share + 0.5)
-                    along = fields[2 * limb, y, x] * dx + fields[2 * limb + 1, y, x] * dy
+                for n in range(len(SAMPLES)):
+                    cell = (
+                        np.uint32(y + dy * SAMPLES[n] + 0.5),
+                        np.uint32(x + dx * SAMPLES[n] + 0.5),
+                    )
+                    along = across[cell] * dx + down[cell] * dy
                     total += along
                     gaps += not along > min_projection * length
-                    if gaps > max_gaps:
-                        total = 0.0
+                    # One early exit is predicted well. One at every point would cost more.
+                    if n == 3 and gaps > max_gaps:
                         break
-                score = max(total / (length * len(SAMPLES)), 1 - length / SHORT_LIMB)
+                if gaps > max_gaps and length >= SHORT_LIMB:
+                    continue
+                mean = total / (length * len(SAMPLES)) if gaps <= max_gaps else 0.0
+                score = max(mean, 1 - length / SHORT_LIMB)
                 if score > 0:
                     links[count, 0], links[count, 1], scores[count] = a, b, score
                     count += 1
@@ -115,18 +128,19 @@ def _score_links(
 @compiled
 def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarray:
     """Follow `links` in order, joining two people unless both have a joint of the same type."""
-    person = np.arange(len(types))
+    parents = np.arange(len(types))  # They lead to the row of a candidate's person.
     members = np.full((len(types), num_joints), -1)
     for candidate, joint in enumerate(types):
         members[candidate, joint] = candidate
     for link in range(len(links)):
-        kept, joined = person[links[link, 0]], person[links[link, 1]]
+        kept, joined = links[link, 0], links[link, 1]
+        while parents[kept] != kept or parents[joined] != joined:
+            kept, joined = parents[kept], parents[joined]
+        clash = False
         for joint in range(num_joints):
-            if members[kept, joint] >= 0 and members[joined, joint] >= 0:
-                break
-        else:
+            clash |= min(members[kept, joint], members[joined, joint]) >= 0
+        if not clash:
+            parents[joined] = kept
             for joint in range(num_joints):
-                if members[joined, joint] >= 0:
-                    members[kept, joint] = members[joined, joint]
-                    person[members[joined, joint]] = kept
-    return members[person == np.arange(len(types))]
+                members[kept, joint] = max(members[kept, joint], members[joined, joint])
+    return members[parents == np.arange(len(types))]

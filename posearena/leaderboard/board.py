@@ -20,7 +20,7 @@ from posearena.files import write_json
 from posearena.formats import GENERATED_MARK, read_results, results_name
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.metrics import read_truth, score
-from posearena.structures import Annotations, Poses
+from posearena.structures import COCO, Annotations, Poses
 
 FORMAT_VERSION = 1
 
@@ -30,12 +30,17 @@ _LOWER_IS_BETTER = ("misses", "false_positives", "switches")
 
 @dataclass(frozen=True)
 class Truth:
-    """The labels that an entry was scored on. Only `hash` tells two apart."""
+    """The labels that an entry was scored on. Only `hash` tells two apart.
+
+    Attributes:
+        own_joints: They are scored as COCO's are, but their joints are not COCO's.
+    """
 
     hash: str
     name: str
     images: int
     generated: bool
+    own_joints: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,9 @@ def post(
     check_name(name)
     with naming(Path(truth_name)):
         scores = score(truth, poses, protocol)
-    labels = Truth(_truth_hash(truth), truth_name, len(truth.labelled_images), is_generated(truth))
+    own_joints = scores.protocol == "coco" and set(truth.skeleton.joints) != set(COCO.joints)
+    about = len(truth.labelled_images), is_generated(truth), own_joints
+    labels = Truth(_truth_hash(truth), truth_name, *about)
     results = _hash([vars(found) for found in poses])
     path = board / f"{scores.protocol}-{labels.hash}" / f"{_hash([name, results])}.json"
     if not path.exists():

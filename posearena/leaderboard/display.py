@@ -21,7 +21,8 @@ def page(standings: list[Standing]) -> Page:
     """A table for each ranking, and below them the papers' figures for the same protocols."""
     sections = [_ranking(standing) for standing in standings]
     firsts = [standing.entries[0] for standing in standings]
-    protocols = dict.fromkeys(entry.protocol for entry in firsts if not entry.truth.generated)
+    comparable = (e for e in firsts if not (e.truth.generated or e.truth.own_joints))
+    protocols = dict.fromkeys(entry.protocol for entry in comparable)
     if rows := [list(row) for protocol in protocols for row in REFERENCES.get(protocol, [])]:
         text = (
             "As the papers give them, on the papers' own data. They were not measured here, and "

@@ -43,9 +43,8 @@ class SolverLog:
 
     def __str__(self) -> str:
         gap = "" if self.bound is None else f", gap {relative_gap(self.objective, self.bound):.3%}"
-        return (
-            f"{self.windows} windows in {self.seconds:.2f} s, objective {self.objective:.1f}{gap}"
-        )
+        windows = f"{self.windows} window{'s' * (self.windows != 1)}"
+        return f"{windows} in {self.seconds:.2f} s, objective {self.objective:.1f}{gap}"
 
 
 @dataclass(frozen=True)

@@ -124,3 +124,17 @@ def test_mistakes_are_named(cli, datasets, results, tmp_path):
     later.write_text(entry.read_text().replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(InputError, match=r"later\.json was written by a later posearena"):
         leaderboard.standings(board)
+
+
+def test_a_skeleton_of_ones_own_gets_no_published_references(tmp_path):
+    pose = {"image_id": 1, "category_id": 1, "keypoints": [9, 9, 2, 40, 50, 2]}
+    labels = {
+        "categories": [{"id": 1, "keypoints": ["beak", "tail"]}],
+        "images": [{"id": 1}],
+        "annotations": [pose],
+    }
+    (tmp_path / "birds.json").write_text(json.dumps(labels))
+    (tmp_path / "found.json").write_text(json.dumps([pose | {"score": 1}]))
+    leaderboard.add(tmp_path / "board", tmp_path / "birds.json", tmp_path / "found.json", "mine")
+    shown = str(leaderboard.page(leaderboard.standings(tmp_path / "board")))
+    assert "mine" in shown and "Published" not in shown

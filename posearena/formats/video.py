@@ -65,7 +65,7 @@ def frame_rate(path: Path) -> float:
 def _video_stream(path: Path) -> Iterator[Any]:
     try:
         # An absolute path, because FFmpeg takes the start of `12:30.mp4` for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="ignore")
+        container = av.open(str(path.absolute()))
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot open it as a video: {error.strerror}") from None
     with container:

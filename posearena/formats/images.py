@@ -1,36 +1,24 @@
 """Pictures in and out. Training and prediction share this loader."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from functools import cache, lru_cache
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
 from posearena.errors import InputError
 from posearena.files import atomic
+from posearena.formats.depth import spread, to_8_bit_rgb
+from posearena.formats.picture_file import PictureFile, Samples, file_version
 from posearena.structures import Annotations
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-MAX_PIXELS = 80_000_000
 JPEG_QUALITY = 92
-
-_DECODERS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
-_JPEG = ("JPEG", "MPO")  # A phone's photograph with a second picture in it is MPO.
-_REDUCTIONS = {
-    1: 0,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,  # Beside a colour flag, these say the size alone.
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-}
-# For each EXIF orientation: the quarter turns to the left, and whether to mirror before them.
-_UPRIGHT = {
-    2: (0, True), 3: (2, False), 4: (2, True), 5: (1, True), 6: (3, False), 7: (3, True),
-    8: (1, False),
-}  # fmt: skip
 
 
 class Reduced(NamedTuple):
@@ -45,56 +33,93 @@ def read_image(path: Path) -> np.ndarray:
     return read_reduced(path).pixels
 
 
-def read_reduced(path: Path, side: float = np.inf) -> Reduced:
-    """`read_image`, but a JPEG is decoded smaller if its longer side keeps so many pixels."""
-    with _opened(path) as image:
-        pixels, factor = _jpeg(image, side) if image.format in _JPEG else _rgb(image)
-        turns, mirrored = _UPRIGHT.get(_orientation(image), (0, False))
-    if turns or mirrored:
-        pixels = np.rot90(pixels[:, ::-1] if mirrored else pixels, turns).copy()
-    return Reduced(pixels, factor)
+def read_reduced(path: Path, side: float = np.inf, page: int | None = None) -> Reduced:
+    """`read_image`, but a JPEG is decoded smaller if its longer side keeps so many pixels.
+
+    A file of several pages needs a `page`, counted from 0.
+    """
+    with closing(PictureFile(path)) as file:
+        if page is None and file.count > 1:
+            raise InputError(
+                f"{path} has {file.count} pages, and a label cannot say which page it is for. "
+                "Save each page as a picture of its own"
+            )
+        if page is not None and not 0 <= page < file.count:
+            raise InputError(f"{path} has no page {page}: its last is page {file.count - 1}")
+        samples = file.read(page or 0, side)
+        return Reduced(_rgb(samples, file), samples.factor)
 
 
-def _jpeg(image: Any, side: float) -> Reduced:
-    """OpenCV decodes straight into an array, where Pillow would copy the pixels three times."""
-    size = image.size
-    # A remainder would shift the pixels of a picture that is then turned upright.
-    fitting = (f for f in _REDUCTIONS if not (size[0] % f or size[1] % f) and max(size) >= f * side)
-    factor = max(fitting, default=1)
-    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | _REDUCTIONS[factor]
-    image.fp.seek(0)
-    if (pixels := cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), flags)) is None:
-        raise ValueError("it is damaged or cut short")
-    return Reduced(pixels, factor)
+def count_pages(path: Path) -> int:
+    """The pages of a TIFF or the frames of an animation. Any other file, even a bad one, has 1."""
+    with suppress(InputError), closing(PictureFile(path)) as file:
+        return file.count
+    return 1
 
 
-def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+def read_pages(paths: Sequence[Path], lost: list[str]) -> Iterator[tuple[int, np.ndarray]]:
+    """The number and the (H, W, 3) uint8 pixels of each page of each file, as frames of one video.
+
+    What cannot be read keeps its number, and is named in `lost`.
+    """
+
+    @cache
+    def folder_depth() -> int:
+        return max(_sampled_depth(paths[row], [0]) for row in spread(len(paths)))
+
+    first = 0
+    for path in paths:
+        try:
+            file = PictureFile(path)
+        except InputError as error:
+            lost.append(str(error))
+            first += 1
+            continue
+        with closing(file):
+            for page, samples in _readable(file, lost):
+                least = folder_depth() if samples.depth and file.count == 1 else 8
+                yield first + page, _rgb(samples, file, least)
+        first += file.count
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path, formats=_DECODERS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
-    except FileNotFoundError:
-        raise InputError(f"{path}: there is no such image") from None
-    except UnidentifiedImageError:
-        raise InputError(f"{path}: this is not a picture in {', '.join(_DECODERS)}") from None
-    except Image.DecompressionBombError:
-        raise InputError(f"{path}: pictures are limited to {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path}: cannot read the picture: {error}") from None
+def _readable(file: PictureFile, lost: list[str]) -> Iterator[tuple[int, Samples]]:
+    def attempt(page: int) -> tuple[int, Samples | str]:
+        try:
+            return page, file.read(page)
+        except InputError as error:
+            return page, str(error)
+
+    attempts = map(attempt, range(file.count))
+    for failed, run in groupby(attempts, lambda result: isinstance(result[1], str)):
+        if not failed:
+            yield from ((page, samples) for page, samples in run if isinstance(samples, Samples))
+            continue
+        (page, message), *rest = run
+        pages = f"pages {page} to {rest[-1][0]} are" if rest else f"page {page} is"
+        lost.append(f"{message}; {pages} lost" if file.count > 1 else f"{message}")
 
 
-def _rgb(image: Image.Image) -> Reduced:
-    if image.mode in ("I", "F"):
-        raise ValueError("32-bit pixels have no agreed range; save it with 8 or 16 bits")
-    if image.mode.startswith("I;16"):  # Pillow's own conversion would clip these to white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return Reduced(np.array(image if image.mode == "RGB" else image.convert("RGB")))
+def _rgb(samples: Samples, file: PictureFile, least_depth: int = 8) -> np.ndarray:
+    if samples.depth is None:
+        return samples.pixels
+    if file.count > 1:
+        least_depth = _stack_depth(file.path, file_version(file.path), file.count)
+    return to_8_bit_rgb(samples.pixels, max(samples.depth, least_depth))
+
+
+@lru_cache(maxsize=8)
+def _stack_depth(path: Path, version: object, count: int) -> int:
+    return _sampled_depth(path, spread(count))
+
+
+def _sampled_depth(path: Path, pages: list[int]) -> int:
+    depth = 8
+    # Whoever asks for an unreadable page is told about it.
+    with suppress(InputError), closing(PictureFile(path)) as file:
+        for page in pages:
+            with suppress(InputError):
+                depth = max(depth, file.read(page).depth or 8)
+    return depth
 
 
 def read_listed_image(annotations: Annotations, index: int) -> np.ndarray:
@@ -122,10 +147,8 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
     """(2,) a picture's upright width and height: the listed ones, or else those in its header."""
     if (size := annotations.images.sizes[index]).all():
         return size
-    with _opened(annotations.path(index)) as image:
-        # Pillow turns a TIFF itself.
-        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
-        return np.array(image.size[:: -1 if turned else 1])
+    with closing(PictureFile(annotations.path(index))) as file:
+        return np.array(file.size())
 
 
 def write_image(path: Path, rgb: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""Frames from a video or a folder of pictures, and frames into a video.
+"""Frames from a video, a stack or a folder of pictures, and frames into a video.
 
 Videos are decoded from start to end, because neither seeking nor a header's frame count is
 reliable.
@@ -12,89 +12,95 @@ from typing import Any, NamedTuple, Self
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange
 
 from posearena.errors import InputError
 from posearena.files import atomic
-from posearena.formats.images import MAX_PIXELS, list_images, read_image
-from posearena.progress import say
+from posearena.formats.images import IMAGE_SUFFIXES, count_pages, list_images, read_pages
+from posearena.formats.video_display import Display
+from posearena.formats.video_packets import open_packets, video_stream
+from posearena.formats.video_timeline import Timeline
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
 ASSUMED_FPS = 30.0
 BITS_PER_PIXEL = 0.25
 
+_BT601 = 6  # FFmpeg's number for the matrix with which it converts RGB.
+
 
 class Frame(NamedTuple):
-    """An upright (H, W, 3) uint8 RGB picture, numbered and timed from the first frame."""
+    """An upright (H, W, 3) uint8 RGB picture, numbered and timed from the first frame.
+
+    Lost frames keep their numbers, so `index` skips them.
+    """
 
     index: int  # type: ignore[assignment]
     seconds: float
     image: np.ndarray
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
-    """Each frame of a video file, or of a folder of pictures taken at `ASSUMED_FPS`.
+def is_video(path: Path) -> bool:
+    """Whether this is a file with a video's suffix, or a picture of several pages."""
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return not path.is_dir()
+    return path.suffix.lower() in IMAGE_SUFFIXES and count_pages(path) > 1
 
-    A video that is damaged part-way gives the frames before the damage, and a warning.
+
+def read_frames(path: Path, lost: list[str] | None = None) -> Iterator[Frame]:
+    """Each readable frame of a video, or of a stack or a folder of pictures taken at `ASSUMED_FPS`.
+
+    Each damaged stretch or unreadable picture adds a message to `lost`. Without that list, the
+    messages are raised as an InputError after the last frame. So are they if there is no frame.
     """
-    if not path.is_dir():
-        yield from _decode(path)
-        return
-    if not (pictures := list_images(path)):
-        raise InputError(f"{path}: the folder holds no pictures")
-    for index, picture in enumerate(pictures):
-        yield Frame(index, index / ASSUMED_FPS, read_image(picture))
+    messages = [] if lost is None else lost
+    earlier, frame = len(messages), None
+    for frame in _frames(path, messages):
+        yield frame
+    if frame is None:
+        causes, messages[earlier:] = messages[earlier:], []
+        raise InputError("\n".join([f"{path}: no frame of the video can be decoded", *causes]))
+    if lost is None and messages:
+        raise InputError("\n".join(messages))
 
 
 def count_frames(path: Path) -> int | None:
     """The number of frames that the header claims: good for a progress bar and nothing else."""
-    if path.is_dir():
-        return len(list_images(path))
-    with _video_stream(path) as stream:
+    if (pictures := _pictures(path)) is not None:
+        return sum(map(count_pages, pictures))
+    with video_stream(path) as stream:
         return stream.frames or None
 
 
 def frame_rate(path: Path) -> float:
-    """Mean frames per second, or `ASSUMED_FPS` for a folder or a file that does not say."""
-    if path.is_dir():
+    """Mean frames per second, or `ASSUMED_FPS` for pictures or a file that does not say."""
+    if _pictures(path) is not None:
         return ASSUMED_FPS
-    with _video_stream(path) as stream:
-        return float(stream.average_rate or stream.guessed_rate or ASSUMED_FPS)
+    with video_stream(path) as stream:
+        return _rate(stream)
 
 
-@contextmanager
-def _video_stream(path: Path) -> Iterator[Any]:
-    try:
-        # An absolute path, because FFmpeg takes the start of `12:30.mp4` for a protocol.
-        container = av.open(str(path.absolute()))
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: cannot open it as a video: {error.strerror}") from None
-    with container:
-        stream: Any = container.streams.best("video")
-        if stream is None or stream.codec_context is None:
-            raise InputError(f"{path}: the file holds no video that can be decoded")
-        if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(f"{path}: frames are limited to {MAX_PIXELS:,} pixels")
-        yield stream
+def _rate(stream: Any) -> float:
+    return float(stream.average_rate or stream.guessed_rate or ASSUMED_FPS)
 
 
-def _decode(path: Path) -> Iterator[Frame]:
-    fps, count, start, damage = frame_rate(path), 0, None, ""
-    with _video_stream(path) as stream:
-        try:
-            for frame in stream.container.decode(stream):
-                seconds = count / fps if frame.time is None else frame.time
-                start = seconds if start is None else start
-                upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield Frame(count, seconds - start, np.ascontiguousarray(upright))
-                count += 1
-        except av.FFmpegError as error:
-            damage = f"the rest is damaged ({error.strerror})"
-        if not damage and count < stream.frames:
-            damage = f"its header lists {stream.frames}, so it may be cut short"
-    if not count:
-        raise InputError(f"{path}: no frame of the video can be decoded")
-    if damage:
-        say(f"{path}: read {count} frames; {damage}")
+def _pictures(path: Path) -> list[Path] | None:
+    """The picture files that hold the frames, or None for a video file."""
+    if path.is_dir():
+        return list_images(path)
+    return [path] if path.suffix.lower() in IMAGE_SUFFIXES else None
+
+
+def _frames(path: Path, lost: list[str]) -> Iterator[Frame]:
+    if (pictures := _pictures(path)) is None:
+        with open_packets(path) as packets:
+            display = Display(path, packets.stream)
+            for index, seconds, frame in Timeline(path, packets, _rate(packets.stream), lost):
+                yield Frame(index, seconds, display.rgb(frame))
+    elif not pictures:
+        raise InputError(f"{path}: the folder holds no pictures")
+    else:
+        for index, image in read_pages(pictures, lost):
+            yield Frame(index, index / ASSUMED_FPS, image)
 
 
 class VideoWriter:
@@ -128,8 +134,11 @@ class VideoWriter:
         try:
             with atomic(self.path) as scratch, av.open(str(scratch.absolute()), "w") as container:
                 stream: Any = container.add_stream(container.default_video_codec, self._rate)
-                stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-                stream.bit_rate = round(BITS_PER_PIXEL * width * height * self._rate)
+                codec = stream.codec_context
+                codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
+                # Players take large untagged video for BT.709, which would shift its colours.
+                codec.colorspace, codec.color_range = _BT601, ColorRange.MPEG
+                codec.bit_rate = round(BITS_PER_PIXEL * width * height * self._rate)
                 yield stream
                 container.mux(stream.encode())
         except av.FFmpegError as error:

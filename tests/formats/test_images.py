@@ -1,3 +1,4 @@
+import os
 import struct
 import zlib
 from types import SimpleNamespace
@@ -5,11 +6,12 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin, TiffImagePlugin
 
 from posearena.errors import InputError
 from posearena.formats import coco
 from posearena.formats.images import (
+    count_pages,
     list_images,
     listed_size,
     read_image,
@@ -17,6 +19,7 @@ from posearena.formats.images import (
     read_reduced,
     write_image,
 )
+from posearena.formats.video import read_frames
 from tests.formats.coco_files import HEIGHT, WIDTH, random_truth, save
 
 # Blocks of colour, which survive JPEG.
@@ -133,3 +136,135 @@ def test_pictures_are_listed_in_natural_order(tmp_path):
     for name in [*pictures, "._frame2.jpg", "notes.txt"]:
         (tmp_path / name).touch()
     assert [path.name for path in list_images(tmp_path)] == pictures
+
+
+def camera(depth, shape=(32, 48)):
+    return np.random.default_rng(depth).integers(0, 2**depth, shape, np.uint16)
+
+
+def scaled(samples, depth):
+    return np.broadcast_to(np.atleast_3d(samples >> depth - 8), (*samples.shape[:2], 3))
+
+
+def write_tiff(path, strips, shape, bits=16, order="<", tags=(), text=b""):
+    """One directory, then its strips, as Pillow cannot write them. `shape` is (H, W, samples)."""
+    height, width, samples = shape
+    lengths = [len(strip) for strip in strips[: samples if (284, 2) in tags else 1]]
+    offsets = np.cumsum([1024, *lengths[:-1]])
+    short = {256: width, 257: height, 258: bits, 262: 1 + (samples > 1), 277: samples, **dict(tags)}
+    values = {tag: (3, np.array([value], f"{order}u2")) for tag, value in short.items()}
+    values[270] = 2, np.frombuffer(text + b"\0", np.uint8)
+    values |= {273: (4, offsets.astype(f"{order}u4")), 279: (4, np.array(lengths, f"{order}u4"))}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(values))
+    extra = b""
+    for tag, (kind, array) in sorted(values.items()):
+        value = array.tobytes()
+        if len(value) > 4:
+            value, extra = struct.pack(f"{order}I", 512 + len(extra)), extra + value
+        head += struct.pack(f"{order}HHI4s", tag, kind, len(array), value)
+    path.write_bytes(head.ljust(512, b"\0") + extra.ljust(512, b"\0") + b"".join(strips))
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("shape", [(32, 48), (32, 48, 3)])
+@pytest.mark.parametrize("depth", [8, 10, 12, 14, 16])
+def test_16_bit_files_are_scaled_by_the_depth_in_use(tmp_path, depth, shape, name):
+    samples = camera(depth, shape)
+    samples[::8, 5] = 65535  # Hot pixels.
+    cv2.imwrite(tmp_path / name, np.atleast_3d(samples)[..., ::-1])
+    assert np.array_equal(read_image(tmp_path / name), scaled(samples, depth).clip(max=255))
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(("colours", "planar"), [(1, 1), (3, 1), (3, 2)])
+@pytest.mark.parametrize(("tags", "depth"), [([], 10), ([(281, 4095)], 12)])
+def test_tiff_layouts_and_stated_maxima(tmp_path, order, colours, planar, tags, depth):
+    samples = camera(10, (32, 48, colours)).astype(f"{order}u2")
+    strips = [part.tobytes() for part in (samples.transpose(2, 0, 1) if planar > 1 else [samples])]
+    path = write_tiff(tmp_path / "a.tif", strips, samples.shape, 16, order, [*tags, (284, planar)])
+    assert np.array_equal(read_image(path), scaled(samples, depth))
+
+
+def test_a_tiff_of_packed_12_bit_samples(tmp_path):
+    samples = camera(10)
+    bits = np.unpackbits(samples.astype(">u2").reshape(-1, 1).view(np.uint8), axis=1)[:, 4:]
+    path = write_tiff(tmp_path / "a.tif", [np.packbits(bits).tobytes()], (32, 48, 1), bits=12)
+    assert np.array_equal(read_image(path), scaled(samples, 12))
+
+
+@pytest.mark.parametrize("shift", [0, 4])
+def test_a_dark_png_keeps_its_stated_depth_whether_or_not_it_was_scaled_up(tmp_path, shift):
+    (info := PngImagePlugin.PngInfo()).add(b"sBIT", bytes([12]))
+    Image.fromarray(camera(10) << shift).save(tmp_path / "a.png", pnginfo=info)
+    assert np.array_equal(read_image(tmp_path / "a.png"), scaled(camera(10), 12))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.tif", {}), ("a.tif", {"compression": "tiff_lzw"}), ("a.tif", {"big_tiff": True}),
+     ("a.png", {}), ("a.webp", {"lossless": True})],
+)  # fmt: skip
+def test_each_page_is_read_and_a_stack_is_no_single_picture(tmp_path, name, options):
+    path, pages = tmp_path / name, [np.roll(RGB, 5 * page, 1) for page in range(4)]
+    first, *rest = map(Image.fromarray, pages)
+    first.save(path, save_all=True, append_images=rest, **options)
+    assert count_pages(path) == 4
+    assert np.array_equal([read_reduced(path, page=page).pixels for page in range(4)], pages)
+    assert np.array_equal([frame.image for frame in read_frames(path)], pages)
+    with pytest.raises(InputError, match=f"{name} has 4 pages, and a label cannot say which"):
+        read_image(path)
+    with pytest.raises(InputError, match="no page 4"):
+        read_reduced(path, page=4)
+
+
+@pytest.mark.parametrize("thumbnail_first", [False, True])
+def test_a_thumbnail_is_no_page(tmp_path, thumbnail_first):
+    parts = [(RGB, {}), (RGB[::4, ::4], {254: 1})]
+    with TiffImagePlugin.AppendingTiffWriter(path := tmp_path / "a.tif", new=True) as file:
+        for pixels, tags in parts[:: -1 if thumbnail_first else 1]:
+            Image.fromarray(pixels).save(file, "TIFF", tiffinfo=tags)
+            file.newFrame()
+    assert count_pages(path) == 1 and np.array_equal(read_image(path), RGB)
+
+
+def test_an_imagej_stack_with_one_directory_shares_one_scale(tmp_path):
+    pages = camera(12, (40, 32, 48)).astype(">u2")
+    pages[:20] >>= 3
+    strips, text = [page.tobytes() for page in pages], b"ImageJ=1.54\nimages=40\n"
+    path = write_tiff(tmp_path / "a.tif", strips, (32, 48, 1), order=">", text=text)
+    expected = [scaled(page, 12) for page in pages]
+    assert np.array_equal([frame.image for frame in read_frames(path)], expected)
+    assert np.array_equal(read_reduced(path, page=3).pixels, expected[3])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("a.jpg", {}), ("a.jpg", {"progressive": True}), ("a.png", {}), ("a.webp", {}), ("a.tif", {}),
+     ("a.tif", {"compression": "tiff_lzw"}), ("a.tif", {"compression": "jpeg"})],
+)  # fmt: skip
+def test_a_picture_cut_anywhere_is_refused_in_silence(tmp_path, capfd, name, options):
+    Image.fromarray(camera(8, (32, 48, 3)).astype(np.uint8)).save(tmp_path / name, **options)
+    content = (tmp_path / name).read_bytes()
+    for length in range(0, len(content) - 24, 23):
+        (tmp_path / name).write_bytes(content[:length])
+        with pytest.raises(InputError, match=name):
+            read_image(tmp_path / name)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("ending", [bytes(5000), b"\xff\xd9"])
+def test_a_cut_jpeg_is_refused_whatever_was_put_after_it(tmp_path, ending):
+    write_image(path := tmp_path / "a.jpg", camera(8, (64, 64, 3)).astype(np.uint8))
+    path.write_bytes(path.read_bytes()[:1500] + ending)
+    with pytest.raises(InputError, match="cut short"):
+        read_image(path)
+    write_image(path, np.full((64, 64, 3), 128, np.uint8))
+    assert (read_image(path) == 128).all()
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_a_name_need_not_be_utf_8(tmp_path, suffix):
+    write_image(path := tmp_path / os.fsdecode(b"caf\xe9" + suffix.encode()), GREY)
+    assert np.abs(read_image(path).astype(int) - GREY).mean() < 3

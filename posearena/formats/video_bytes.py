@@ -75,7 +75,8 @@ class ContainerBytes:
         if self._kind == "mpeg":
             tail = self._read(self._size - _NEAR, _NEAR)
             ends = [match.end() + int.from_bytes(match[1]) for match in _PS_PACKET.finditer(tail)]
-            return not ends or not len(tail) - _PS_PADDING <= ends[-1] <= len(tail)
+            whole = bool(ends) and len(tail) - _PS_PADDING <= ends[-1] <= len(tail)
+            return not whole or self.breaks_before(self._size - len(tail) + ends[-1])
         if self._kind == "avi":
             padded = not any(self._read(self._size - 16, 16))
             return padded or self._size < int.from_bytes(self._read(4, 4), "little")

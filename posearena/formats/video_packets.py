@@ -152,10 +152,12 @@ class Packets:
                     self._trouble |= bool(block) and packet.pos > block_end + _MATROSKA_OVERHEAD
                     block = block_end = packet.pos
                 block_end += packet.size + sum(side.data_size for side in packet.iter_sidedata())
-            if packet.pts is not None:
+            is_video = packet.stream_index == self.stream.index
+            # Sound that goes on past a hole does not show that the picture ended before it.
+            if packet.pts is not None and (is_video or not self._trouble):
                 end = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 self._reached = max(self._reached, end)
-            if packet.stream_index == self.stream.index:
+            if is_video:
                 yield packet, self._trouble
                 self._trouble = False
 

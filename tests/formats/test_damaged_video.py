@@ -110,6 +110,16 @@ def test_a_cut_off_end_is_named(video, padded):
     assert re.search(f"cut short after frame {frames[-1].index} |to 99 .* lost", lost[-1])
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.mpg", "a.mts", "a.wmv", "a.avi"])
+def test_a_lost_end_is_named_though_the_sound_goes_on(tmp_path, name):
+    path = encode(tmp_path / name, PICTURES, sound=12, **KINDS[name])
+    places = positions(path)
+    start = places[len(places) * 8 // 10] - 20
+    overwrite(path, start, bytes(places[-1] + 4000 - start))
+    frames = list(read_frames(path, lost := []))
+    assert len(frames) < 90 and "cut short" in lost[-1]
+
+
 def test_a_damaged_start_is_named(video):
     start, *_ = places = positions(video)
     start -= 8 * (video.suffix == ".avi")  # With the chunk's header.

@@ -1,5 +1,6 @@
 """`keypoint_rcnn_predict`: decoded photographs to poses, against torchvision."""
 
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -25,6 +26,8 @@ def keypoint_rcnn_predict(setting: Setting) -> dict[str, Measurement]:
         fit("mask-rcnn-small", path.parent, setting.coco)
     saved = Checkpoint.load(path)
     ours, peer = load_estimator(path, mirror=False), Predictor(saved.module(), saved.input_size)
+    # torchvision's proposals are fixed in number, and a limit on people fixes ours too.
+    ours.network.heads = replace(ours.network.heads, max_people=ours.network.heads.proposals)
     truth = read_split(setting.coco, setting.photographs.images.name)
     truth = truth.subset(truth.spread(setting.at_most(IMAGES)))
     images = [read_listed_image(truth, row) for row in range(len(truth))]

@@ -1,21 +1,52 @@
 """Paths, and atomic writes: a file is either whole or as it was."""
 
 import os
+import platform
+import re
+import shutil
+import time
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from posearena.errors import InputError
+from posearena.processes import is_running
+
+_HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
+_SCRATCH = re.compile(r"\.posearena-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{16}")
+_ABANDONED_SECONDS = 24 * 3600  # Of another machine's scratch, whose writer cannot be looked up.
+
+
+def scratch_in(folder: Path, suffix: str = "") -> Path:
+    """A new hidden path that names its writer, so that a later one can tell if that was killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _sweep(folder.absolute())
+    return folder / f".posearena-{_HOST}-{os.getpid()}-{os.urandom(8).hex()}{suffix}"
+
+
+@cache
+def _sweep(folder: Path) -> None:
+    """Remove what killed writers left. Once is enough, and a folder may hold a million files."""
+    for path in folder.glob(".posearena-*"):
+        if not (owner := _SCRATCH.match(path.name)):
+            continue
+        with suppress(OSError):  # It was finished meanwhile, or is another user's.
+            if owner["host"] == _HOST:
+                abandoned = not is_running(int(owner["pid"]))
+            else:
+                abandoned = time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
+            if abandoned:
+                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.urandom(16).hex()}{path.suffix}")
+    scratch = scratch_in(path.parent, path.suffix)
     try:
         yield scratch
         scratch.replace(path)
@@ -36,16 +67,6 @@ def write_json(path: Path, value: Any, indent: int = -1) -> None:
     """Write compact JSON, or indented JSON for files that people read. NaN becomes null."""
     encoded = msgspec.json.encode(value)
     write_bytes(path, msgspec.json.format(encoded, indent=indent) if indent > 0 else encoded)
-
-
-def refuse_overwriting(
-    outputs: Iterable[Path | str | None], inputs: Iterable[Path | str | None]
-) -> None:
-    taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path} is an input or another output, and would be overwritten")
-        taken.add(Path(path).resolve())
 
 
 def first_holding(folders: Iterable[Path], names: Sequence[str]) -> Path | None:

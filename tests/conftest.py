@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+# The commands that tests start fail on our own deprecation warnings, as the tests themselves do.
+_HOOK = str(Path(__file__).with_name("child_processes"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_HOOK, os.environ.get("PYTHONPATH")]))
+
 
 @pytest.fixture(scope="session")
 def samples():

@@ -69,7 +69,7 @@ class Predictor:
             box_head=network.boxes.box_head,
             box_predictor=network.boxes.box_predictor,
             box_score_thresh=heads.min_score,
-            box_detections_per_img=heads.max_people,
+            box_detections_per_img=heads.proposals,
             keypoint_head=nn.Identity(),
             keypoint_predictor=nn.Identity(),
         )

@@ -45,7 +45,7 @@ class CentreEstimator(Estimator):
 
     def decode(self, output: tuple[Tensor, ...]) -> Detection:
         logits, joints = output
-        peaks = find_peaks(logits.sigmoid(), threshold=0.05, limit=64)
+        peaks = find_peaks(logits.sigmoid(), threshold=0.05, limit=None)
         (_, rows, columns), scores = peaks.cells.T, peaks.values[:, 0].astype(float)
         joint_scores = np.repeat(scores[:, None], len(self.skeleton), axis=1)
         return Detection(Poses(joints[rows, columns].cpu().double().numpy(), joint_scores, scores))

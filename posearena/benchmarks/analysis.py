@@ -12,6 +12,7 @@ from posearena.benchmarks.counting import count_people
 from posearena.benchmarks.examples import most_disputed, typical
 from posearena.benchmarks.finding import finding
 from posearena.benchmarks.results import (
+    FINGERPRINT,
     Bench,
     Comparison,
     Entry,
@@ -83,7 +84,7 @@ class _Jury:
         # Video formats number even untracked poses, and those numbers are no identities.
         poses = [replace(found, track_ids=None) for found in entry.poses]
         scores, verdicts = score(truth, poses), judge(truth, poses)
-        diagnosis = diagnose(truth, verdicts)
+        diagnosis, least = diagnose(truth, verdicts), entry.result.min_score
         later = [judge(truth, each) for each in list(entry.seeds.values())[1:]]
         samples = self.scores[name] = [v.figure(bootstrap.weights) for v in (verdicts, *later)]
         self.similarity[name], self.notes[name] = diagnosis.similarity, scores.notes
@@ -101,7 +102,7 @@ class _Jury:
             errors=diagnosis.losses,
             joint_accuracy=diagnosis.joint_accuracy,
             tracking=dict(self._tracking(entry)),
-            counting=None if truth.protocol == "pckh" else count_people(truth, poses),
+            counting=None if truth.protocol == "pckh" else count_people(truth, poses, least),
         )
 
     def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:
@@ -132,7 +133,11 @@ def _differences(models: list[ModelResult]) -> dict[str, dict[str, Any]]:
     keys = {key: None for model in models for key in model.settings if not key.startswith("model.")}
     # A run's record is whole, so there a key that is missing differs. Elsewhere it is unknown.
     values = {
-        key: {m.name: m.settings.get(key) for m in models if m.steps or key in m.settings}
+        key: {
+            m.name: m.settings.get(key)
+            for m in models
+            if key in m.settings or (m.steps and not key.startswith(FINGERPRINT))
+        }
         for key in keys
     }
     return {key: each for key, each in values.items() if len(set(map(repr, each.values()))) > 1}

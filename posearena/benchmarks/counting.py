@@ -5,15 +5,12 @@ import numpy as np
 from posearena.benchmarks.results import Counting
 from posearena.structures import Annotations, Poses
 
-# As in drawings. AP rewards keeping weaker poses, but they are not meant as people.
-MIN_SCORE = 0.2
 
-
-def count_people(truth: Annotations, poses: list[Poses]) -> Counting:
-    """Against everyone who is annotated in an image or group, with joints or without."""
+def count_people(truth: Annotations, poses: list[Poses], min_score: float) -> Counting:
+    """Those from `min_score` up, against everyone who is annotated, with joints or without."""
     rows = truth.labelled_images
     true = np.bincount(truth.people.image[~truth.people.crowd], minlength=len(truth))[rows]
-    found = np.array([(poses[row].scores >= MIN_SCORE).sum() for row in rows])
+    found = np.array([(poses[row].scores >= min_score).sum() for row in rows])
     confusion = np.zeros((true.max() + 1, true.max() + 2), int)
     np.add.at(confusion, (true, found.clip(max=true.max() + 1)), 1)
     return Counting(

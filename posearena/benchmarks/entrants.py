@@ -8,7 +8,7 @@ import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
 from posearena.benchmarks.lineup import Lineup
-from posearena.benchmarks.results import Ceiling, ModelResult, Setup
+from posearena.benchmarks.results import FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
 from posearena.formats import read_results, results_name, write_results
@@ -22,10 +22,11 @@ from posearena.inference.tracked import track_table
 from posearena.metrics.boxes import score_boxes
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
-from posearena.training.folder import Record, RunFolder
+from posearena.training.folder import RunFolder
 from posearena.training.keys import flatten
 from posearena.training.loading import with_stages
 from posearena.training.opening import open_model
+from posearena.training.record import Record
 
 
 class Entrant:
@@ -49,6 +50,7 @@ class Entrant:
         if detector := variant.detector:
             detector = replace(detector, source=tuple(map(place, detector.sources)))
         self.estimator = with_stages(bare, detector, variant.refiner and place(variant.refiner))
+        self.estimator.operate_at(lineup.min_score)
         self.given: list[np.ndarray] | None = None
         self.used: list[np.ndarray] = []
         if variant.boxes:
@@ -117,6 +119,8 @@ class Entrant:
             return replace(result, settings=known)
         where = {"hardware": record.hardware, "precision": record.precision}
         labels = {f"training labels of {name}": hash for name, hash in record.data_hashes.items()}
+        for name, fingerprint in record.fingerprints.items():
+            labels |= {f"{FINGERPRINT} {k} of {name}": v for k, v in fingerprint.parts.items()}
         recipe = record.full_recipe()
         del recipe["testing"]  # It may have changed since, and `setup` has today's.
         return replace(

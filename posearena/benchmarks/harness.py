@@ -1,15 +1,17 @@
 """`compare`: one plain process that has each model trained in a child job, then judges them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from posearena.benchmarks.analysis import analyse
+from posearena.benchmarks.claims import claim_folder
 from posearena.benchmarks.lineup import Files, Lineup
 from posearena.benchmarks.report import write_report
 from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
-from posearena.errors import InputError
+from posearena.errors import InputError, checked_threshold
 from posearena.formats import read_results
 from posearena.importing import uncollected
 from posearena.leaderboard.board import post, results_in
@@ -43,6 +45,7 @@ def compare(
     board: Path | str | None = None,
     scaling: Sequence[int] = (),
     wandb: bool = False,
+    min_score: float | None = None,
 ) -> Comparison:
     """Train each model of the recipe, score and time them, and write the report into `out`.
 
@@ -57,16 +60,19 @@ def compare(
         board: A leaderboard to post every entry to.
         scaling: Also measure each trained model's throughput on these numbers of devices.
         wandb: Also log the runs and the report to Weights & Biases.
+        min_score: Count, draw and track every entry's poses from this score up, not from its own.
     """
     out = Path(out)
     stages: dict[str, Any] = {"detector": detector} if detector else {}
     stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
     lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
+    lineup = replace(lineup, min_score=checked_threshold(min_score))
     truth, truth_name = _truth(lineup, data, out)
     if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
         raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")
     # Whatever can be wrong with the inputs surfaces before any training.
-    entries = [_from_file(name, path, truth) for name, path in lineup.results.items()]
+    claim_folder(out, lineup, truth)
+    entries = [_from_file(name, path, truth, min_score) for name, path in lineup.results.items()]
     if board is not None:
         Path(board).mkdir(parents=True, exist_ok=True)
     bench = None
@@ -115,6 +121,10 @@ def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[
     return truth, Path(given[0]).resolve().name
 
 
-def _from_file(name: str, path: Path, truth: Annotations) -> Entry:
+def _from_file(name: str, path: Path, truth: Annotations, min_score: float | None) -> Entry:
     poses = list(read_results(path := results_in(path, truth), truth))
-    return Entry(ModelResult(name, str(path)), poses, tracked=tracked_from_poses(truth, poses))
+    result = ModelResult(name, str(path))
+    if min_score is None:
+        return Entry(result, poses, tracked=tracked_from_poses(truth, poses))
+    tracked = tracked_from_poses(truth, [each.above(min_score) for each in poses])
+    return Entry(replace(result, min_score=min_score), poses, tracked=tracked)

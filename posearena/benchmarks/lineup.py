@@ -27,6 +27,7 @@ class Lineup:
         runs: For each model, the run of each seed under the name of its folder.
         entries: The ways in which those runs and the checkpoints are entered.
         accelerator, precision: What all models predict with.
+        min_score: A threshold for every entry, in place of its own.
     """
 
     runs: dict[str, dict[str, "Run"]]
@@ -35,6 +36,7 @@ class Lineup:
     entries: dict[str, "Variant"]
     accelerator: str | None
     precision: str
+    min_score: float | None = None
 
     @classmethod
     def of(

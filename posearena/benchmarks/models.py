@@ -33,7 +33,7 @@ def run_models(
 ) -> tuple[list[Entry], Bench]:
     """Each network's entry. Its results are written into `out / name`."""
     stopwatch, variants = Stopwatch(truth), _rehearsed(lineup, truth, out)
-    train_all(lineup.jobs, data, out, wandb)
+    train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values())
     place = partial(lineup.place, out)
     entrants = {name: Entrant(each, place, lineup, truth) for name, each in variants.items()}
 
@@ -55,6 +55,7 @@ def run_models(
             parameters=parameters if is_countable(estimator) else None,
             scaling=scaled(model) if scaling and model in lineup.runs else [],
             setup=entrant.setup(),
+            min_score=estimator.operating_threshold,
         )
         seeds = _each_seed(name, entrant.variant, poses, lineup, truth, out)
         entries.append(

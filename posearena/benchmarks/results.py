@@ -8,12 +8,14 @@ from posearena.metrics.bootstrap import Estimate
 from posearena.metrics.error_kinds import Loss
 from posearena.metrics.slices import Band
 from posearena.structures import Poses
+from posearena.structures.poses import USUAL_THRESHOLD
 
 if TYPE_CHECKING:
     from posearena.training.callbacks import Point
     from posearena.training.scaling import Throughput
 
 FORMAT_VERSION = 1
+FINGERPRINT = "hash of the training"  # How the settings begin that only newer runs record.
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ class ModelResult:
         pareto: Whether no other model is both as fast and as accurate, and better in one.
         scaling: Its throughput on each number of devices, if that was asked for.
         settings: Its recipe, under dotted keys.
+        min_score: The lowest score of the poses that are counted, drawn and tracked.
     """
 
     name: str
@@ -152,6 +155,7 @@ class ModelResult:
     history: list["Point"] = field(default_factory=list)
     setup: Setup | None = None
     counting: Counting | None = None
+    min_score: float = USUAL_THRESHOLD
 
     @property
     def has_true_boxes(self) -> bool:

@@ -9,7 +9,7 @@ from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.testing import settings_of
-from posearena.training.keys import flatten, nested
+from posearena.training.keys import flatten, nested, once
 from posearena.training.recipes import beside
 
 
@@ -55,7 +55,7 @@ def read_variants(
         if isinstance(given.get("detector"), str | list):
             given = given | {"detector": {"source": given["detector"]}}
         own = {key for key in overrides if key.startswith(f"{name}.")}
-        leaves = dict(flatten(given)) | {key[len(name) + 1 :]: overrides[key] for key in own}
+        leaves = once(flatten(given)) | {key[len(name) + 1 :]: overrides[key] for key in own}
         values, where = {"model": name} | nested(leaves), f"variants.{name}"
         if isinstance(detector := values.get("detector"), dict):
             values["detector"] = settings_of(DetectorSettings, detector, f"{where}.detector")

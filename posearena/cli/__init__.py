@@ -11,6 +11,7 @@ from importlib import import_module
 from posearena import __version__
 from posearena.errors import InputError
 from posearena.importing import uncollected
+from posearena.processes import follow_parent
 
 COMMANDS = {
     "demo": "compare the three paradigms on generated scenes; needs no data or download",
@@ -44,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     # As an exception, SIGTERM also stops child jobs and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    follow_parent()
     atexit.register(gc.freeze)  # Spares the last collections, which only visit what torch imported.
     try:
         with uncollected():

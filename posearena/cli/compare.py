@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from posearena.cli.inference import add_stages, add_views, detector_settings
+from posearena.cli.inference import add_min_score, add_stages, add_views, detector_settings
 from posearena.cli.options import add_training_options, data_folders, parse
 from posearena.errors import InputError
 
@@ -22,12 +22,13 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         add(flag, action="append", default=[], metavar=placeholder, help=text)
     add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
     add_views(parser)
+    add_min_score(parser)
     add_stages(parser, arguments)
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
     more = shared(options)
     more |= {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
-    more |= {"boxes": options.boxes, "refiner": options.refiner}
+    more |= {"boxes": options.boxes, "refiner": options.refiner, "min_score": options.min_score}
     more |= {"detector": detector_settings(options)}
     from posearena.benchmarks import compare
 

@@ -40,6 +40,13 @@ def add_views(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
 
+def add_min_score(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--min-score", type=float, metavar="S",
+        help="the lowest score of a pose that is taken for real; by default, the model's own",
+    )  # fmt: skip
+
+
 def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     """What `predict`, `track` and `compare` share."""
     add = parser.add_argument
@@ -52,6 +59,7 @@ def add_testing(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     text = "the longer side; by default, as trained"
     parser.add_argument("--input-size", type=int, metavar="N", help=text)
     add_views(parser)
+    add_min_score(parser)
     add_dotted(parser, arguments, "testing")
     parser.epilog = "Any testing setting can be overridden, as in --testing.decoder paf."
 
@@ -64,7 +72,7 @@ def testing_options(options: argparse.Namespace) -> dict[str, Any]:
 
     testing = nested(_under("testing", options))
     Testing().changed(testing)  # An unknown key is the user's mistake.
-    return {"input_size": options.input_size} | testing
+    return {"input_size": options.input_size, "min_score": options.min_score} | testing
 
 
 def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:

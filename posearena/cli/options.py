@@ -9,13 +9,14 @@ from typing import Any
 import yaml
 
 from posearena.errors import InputError
+from posearena.yamltext import load_yaml
 
 
 def yaml_value(text: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return load_yaml(text)
     except yaml.YAMLError as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a YAML value") from error
+        raise argparse.ArgumentTypeError(f"{text!r} is not a YAML value: {error}") from error
 
 
 # Each is short for a dotted override of the recipe.

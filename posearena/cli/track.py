@@ -1,10 +1,11 @@
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import posearena
 from posearena.cli.inference import MODEL, add_model_options, model_options
-from posearena.files import refuse_overwriting
 from posearena.importing import uncollected
+from posearena.outputs import claim
 from posearena.progress import say
 
 if TYPE_CHECKING:
@@ -47,7 +48,6 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         parser.error("--draw needs pictures, which --poses has none of")
     if options.poses and (options.detector or options.refiner):
         parser.error("--detector and --refiner need pictures, which --poses has none of")
-    refuse_overwriting([options.out, options.draw], [options.costs])
     with uncollected():
         from posearena.tracking import Tracker, track_poses
 
@@ -59,7 +59,7 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         smooth=not options.no_smooth,
     )
     if options.poses:
-        track_poses(options.poses, options.out, options.boxes, tracker)
+        track_poses(options.poses, options.out, options.boxes, tracker, options.min_score)
     else:
         more = {name: getattr(options, name) for name in ("draw", "images", "boxes")}
         more |= model_options(options)
@@ -82,18 +82,17 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     if bool(options.poses) == bool(options.model):
         parser.error("give either --poses or --model")
     from posearena.tracking import fit_tracker
+    from posearena.tracking.costs import COSTS
 
+    claim([(Path(options.out), COSTS)], [options.costs])
     start = _costs(options)
     if options.poses:
         costs = fit_tracker(options.truth, options.poses, options.out, start)
     else:
         from posearena.inference.tracked import fit_to_model
         from posearena.training import load_estimator
-        from posearena.training.opening import model_files
 
-        loading = model_options(options)
-        refuse_overwriting([options.out], model_files(options.model, loading))
-        estimator = load_estimator(options.model, **loading)
+        estimator = load_estimator(options.model, **model_options(options))
         costs = fit_to_model(options.truth, estimator, options.out, start, options.images)
     fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
     say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {options.out}")

@@ -1,8 +1,9 @@
 """Training crops: one affine warp for each, applied to the picture and its labels alike."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from posearena.errors import InputError, require_positive
 from posearena.formats.images import Reduced, listed_size, read_listed_reduced
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine
+from posearena.structures.sides import mirror_obstacle
 from posearena.targets import Batch
 
 
@@ -26,14 +28,15 @@ class Augmentation:
         degrees: The largest turn.
         turned: The share of the crops that are turned.
         shift: How far the chosen person may be from the middle, in crop sides.
-        mirror: Mirror half of the crops, swapping left and right joints by name.
+        mirror: Mirror half of the crops, swapping left and right joints. By default, if the labels
+            show which those are.
         colour: The largest relative change of brightness, and half that of each channel.
     """
 
     zoom: tuple[float, float] = (0.7, 1.4)
     degrees: float = 25.0
     shift: float = 0.3
-    mirror: bool = True
+    mirror: bool | None = None
     colour: float = 0.2
     turned: float = 0.5
     person_height: float | None = None
@@ -43,6 +46,12 @@ class Augmentation:
             raise InputError(f"augmentation.zoom must rise from above 0, unlike {self.zoom}")
         if self.person_height is not None:
             require_positive(person_height=self.person_height)
+
+    def settled(self, datasets: Iterable[Annotations]) -> Self:
+        """With `mirror` decided, for training on these."""
+        if self.mirror is not None:
+            return self
+        return replace(self, mirror=not any(map(mirror_obstacle, datasets)))
 
     def draw_zoom(self, rng: np.random.Generator) -> float:
         return math.exp(rng.uniform(math.log(self.zoom[0]), math.log(self.zoom[1])))
@@ -76,7 +85,7 @@ class Crops:
     ) -> None:
         self.labels, self.augmentation = labels, augmentation
         self.size, self.input_size = size, input_size
-        self.mirror = labels.skeleton.mirror if augmentation.mirror else None
+        self.mirror = labels.skeleton.mirror if augmentation.settled([labels]).mirror else None
         people = np.flatnonzero(labels.people.posed)
         # An image whose people all lack joints would be masked, and teach next to nothing.
         empty = np.setdiff1d(labels.labelled_images, labels.people.image)

@@ -2,8 +2,8 @@
 
 import gc
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -58,6 +58,10 @@ class DataSettings:
         if self.workers is not None and self.workers < 0:
             raise InputError("data.workers must not be negative")
 
+    def settled(self, datasets: Iterable[Annotations]) -> Self:
+        """With what depends on the labels decided."""
+        return replace(self, augmentation=self.augmentation.settled(datasets))
+
 
 def scene_crops(labels: Annotations, settings: DataSettings) -> Crops:
     """Square crops with everyone in them, at about the scale at which images are tested."""
@@ -98,7 +102,8 @@ class PoseDataModule(LightningDataModule):
         easy_first: bool = False,
     ) -> None:
         super().__init__()
-        self.settings, self.seed, self.easy_first = settings, seed, easy_first
+        self.settings = settings.settled(source.labels for source in sources)
+        self.seed, self.easy_first = seed, easy_first
         self.skeleton = Skeleton.union([source.labels.skeleton for source in sources])
         self.sources = [Source(labels.converted(self.skeleton), w) for labels, w in sources]
         self.cut_with(scene_crops)

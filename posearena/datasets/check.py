@@ -12,9 +12,12 @@ import numpy as np
 from posearena.drawing.sheets import sample_sheet
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_split
-from posearena.formats.images import read_listed_image, write_image
+from posearena.formats.drawings import DRAWING, write_drawing
+from posearena.formats.images import read_listed_image
+from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Annotations
+from posearena.structures.sides import mirror_obstacle
 
 SAMPLES_PER_SPLIT = 8
 _MOST_THREADS = 8
@@ -65,6 +68,8 @@ def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
     Nothing is written except `sheet`: a picture of samples with their labels drawn on.
     """
     splits, problems = _read(Path(path))
+    pictures = (truth.path(row) for truth in splits.values() for row in range(len(truth)))
+    claim([(Path(sheet), DRAWING)] if sheet else [], pictures)
     summaries, samples = {}, []
     for name, truth in splits.items():
         faults = _picture_faults(name, truth)
@@ -74,7 +79,7 @@ def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
         problems += _conflicts(splits["train"], splits["val"])
     if not (sheet and samples):
         return Findings(summaries, problems, None)
-    write_image(Path(sheet), sample_sheet(samples))
+    write_drawing(Path(sheet), sample_sheet(samples))
     return Findings(summaries, problems, str(sheet))
 
 
@@ -141,6 +146,8 @@ def _oddities(truth: Annotations, joints: dict[str, int]) -> Iterator[str]:
         yield f"Never labelled: {', '.join(unused)}."
     if skeleton.guessed_sigmas and truth.protocol == "coco":
         yield f"The OKS sigma is a guess for: {', '.join(skeleton.guessed_sigmas)}."
+    if obstacle := mirror_obstacle(truth):
+        yield f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares the pairs."
     if truth.images.labelled is not None and (count := (~truth.images.labelled).sum()):
         yield f"{count:,} frames are listed but not labelled."
     sizes = np.where(truth.images.sizes > 0, truth.images.sizes, np.inf)[people.image, None]
@@ -157,10 +164,6 @@ def _label_problems(truth: Annotations) -> Iterator[str]:
             "Nobody has a labelled joint. Labelling tools export skeletons, but not loose points, "
             "as keypoints; a test split has no labels."
         )
-    elif people.joints[people.visibility > 0].max() <= 1:
-        yield "Every joint is within one pixel of the corner: give pixels, not fractions."
-    if unpaired := truth.skeleton.unpaired:
-        yield f"Mirroring needs a partner on the other side for: {', '.join(unpaired)}."
 
 
 def _conflicts(train: Annotations, val: Annotations) -> Iterator[str]:

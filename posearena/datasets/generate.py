@@ -1,7 +1,7 @@
 """Generated scenes as a dataset, in the layout that each benchmark is published in."""
 
 import math
-import tempfile
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 from posearena.drawing.figures import FIGURE
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
-from posearena.files import write_json
+from posearena.files import scratch_in, write_json
 from posearena.formats import (
     GENERATED_MARK,
     coco,
@@ -26,12 +26,12 @@ from posearena.formats import (
     waf,
 )
 from posearena.formats.coco.categories import CROWDPOSE
-from posearena.formats.coco.records import box_areas
 from posearena.formats.images import write_image
 from posearena.formats.jsonfiles import read_json
 from posearena.metrics.comparison import same_owner
 from posearena.progress import with_progress
 from posearena.structures import COCO, Annotations, Images, People, Skeleton
+from posearena.structures.boxes import box_areas
 
 CLIP_FRAMES = 20
 _MOST_CLIP_FRAMES = 10_000  # PoseTrack's image ids have four digits for the frame.
@@ -134,15 +134,16 @@ def generate(out: Path, format: str = "coco", scenes: Scenes = Scenes()) -> None
     label = {"generated_by": "posearena", "format": format, "scenes": scenes}
     if _already_holds(out, label):
         return
-    out.mkdir(parents=True, exist_ok=True)
     # An interrupted run must not leave half a dataset that looks whole.
-    with tempfile.TemporaryDirectory(prefix=".", dir=out) as name:
-        scratch = Path(name)
+    (scratch := scratch_in(out)).mkdir()
+    try:
         layout.write(
             scratch, *(_draw(scratch, format, scenes, split) for split in ("train", "val"))
         )
         for entry in list(scratch.iterdir()):
             entry.rename(out / entry.name)
+    finally:
+        shutil.rmtree(scratch)
     write_json(out / GENERATED_MARK, label, indent=2)
 
 

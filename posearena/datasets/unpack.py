@@ -1,5 +1,6 @@
 """Archives unpacked without trusting them: plain files only, and only inside one folder."""
 
+import filecmp
 import gzip
 import shutil
 import stat
@@ -7,11 +8,13 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, NamedTuple
 
 from posearena.errors import InputError
 from posearena.files import atomic
+from posearena.outputs import Kind, claim
 from posearena.progress import Progress
 
 MAX_EXPANSION = 100
@@ -58,8 +61,11 @@ def _write(archive: Path, member: _Member, out: Path, path: str) -> None:
     parsed = PureWindowsPath(path)  # The stricter reading: both slashes, and drive letters.
     if parsed.anchor or ".." in parsed.parts or not parsed.parts:
         raise InputError(f"{archive}: refusing {member.name!r}, which leads out of {out}")
-    with atomic(out / path) as scratch, scratch.open("wb") as sink:
-        shutil.copyfileobj(member.content, sink)
+    with atomic(target := out / path) as scratch:
+        with scratch.open("wb") as sink:
+            shutil.copyfileobj(member.content, sink)
+        is_same = partial(filecmp.cmp, scratch, shallow=False)
+        claim([(target, Kind(f"the file from {archive.name}", (target.suffix.lower(),), is_same))])
 
 
 def _zip_members(file: IO[bytes]) -> Iterator[_Member]:

@@ -18,14 +18,17 @@ class BottomUpDecoder:
 
     Args:
         threshold: The lowest peak that is a candidate.
-        max_people: The most candidates of each joint, and the most poses, in one image.
+        max_people: The most candidates of each joint, and the most poses, in one image. By default
+            there is no limit.
     """
 
     threshold: float = 0.15
-    max_people: int = 64
+    max_people: int | None = None
 
     def __post_init__(self) -> None:
-        require_positive(threshold=self.threshold, max_people=self.max_people)
+        require_positive(threshold=self.threshold)
+        if self.max_people is not None:
+            require_positive(max_people=self.max_people)
 
     def candidates(
         self, peaks: Peaks, fields: np.ndarray, stride: int, skeleton: Skeleton
@@ -48,8 +51,10 @@ def pose_scores(joint_scores: np.ndarray) -> np.ndarray:
     return np.sqrt(np.vecdot(joint_scores, joint_scores) / joint_scores.shape[1])
 
 
-def poses_of(members: np.ndarray, candidates: Candidates, skeleton: Skeleton, limit: int) -> Poses:
-    """The `limit` best people of (N, K) `members`.
+def poses_of(
+    members: np.ndarray, candidates: Candidates, skeleton: Skeleton, limit: int | None
+) -> Poses:
+    """The `limit` best people of (N, K) `members`, or all.
 
     A joint that was not found is guessed, with score 0, at the nearest one on the skeleton.
     """

@@ -10,6 +10,7 @@ from posearena.structures import Candidates
 
 CROSS = (0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)  # Rows and columns to each of `Peaks.values`.
 BLOCK = 128
+USUAL_PEAKS = 256  # In a map. One that has more is scanned again, with more room.
 MAX_RISE = 0.25  # Of a peak's logarithm. A spike beside a near-zero cell would grow without limit.
 
 
@@ -25,8 +26,8 @@ class Peaks(NamedTuple):
     values: np.ndarray
 
 
-def scan(maps: np.ndarray, threshold: float, limit: int, are_logits: bool = False) -> Peaks:
-    """The `limit` highest peaks above `threshold` in each of (K, H, W) float32 maps.
+def scan(maps: np.ndarray, threshold: float, limit: int | None, are_logits: bool = False) -> Peaks:
+    """The `limit` highest peaks, or all, above `threshold` in each of (K, H, W) float32 maps.
 
     A peak is at least as high as its eight neighbours. Of equal neighbours, the first in reading
     order wins. Logits are read as their sigmoid, which is computed at the peaks alone.
@@ -35,7 +36,12 @@ def scan(maps: np.ndarray, threshold: float, limit: int, are_logits: bool = Fals
     last = maps.transpose(1, 2, 0)
     stack = last[None] if last.flags.c_contiguous else np.ascontiguousarray(maps)[..., None]
     least = logit(threshold) if are_logits else threshold
-    return Peaks(*_read(stack, *_highest(stack, np.float32(least), limit), are_logits))
+    room = limit or USUAL_PEAKS
+    while True:
+        places, counts = _highest(stack, np.float32(least), room)
+        if limit or counts.max(initial=0) < room:
+            return Peaks(*_read(stack, places, counts, are_logits))
+        room *= 8
 
 
 def logit(probability: float) -> float:

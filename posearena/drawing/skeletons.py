@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from posearena.structures import Poses, Skeleton
+from posearena.structures.poses import USUAL_THRESHOLD
 
 FRACTION_BITS = 4  # OpenCV takes sub-pixel positions as fixed-point integers.
 
@@ -23,7 +24,7 @@ def draw_poses(
     image: np.ndarray,
     poses: Poses,
     skeleton: Skeleton,
-    min_score: float = 0.2,
+    min_score: float = USUAL_THRESHOLD,
     min_joint_score: float = 0.15,
 ) -> np.ndarray:
     """A copy of an (H, W, 3) RGB picture with a colour for each person, or for each track."""

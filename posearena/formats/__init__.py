@@ -20,13 +20,18 @@ from posearena.formats import (
 )
 from posearena.formats.matfiles import MatFile
 from posearena.formats.regions import keep_in_region
+from posearena.formats.repairs import are_fractions
+from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
+from posearena.structures.rows import Split
 
 __all__ = [
+    "is_sequences",
     "keep_in_region",
     "read_annotations",
     "read_results",
     "read_split",
+    "result_files",
     "results_name",
     "write_results",
 ]
@@ -81,14 +86,22 @@ def _json_format(path: Path) -> str:
     return next((name for name, keys in _JSON_KEYS.items() if re.search(keys, opening)), "coco")
 
 
+def is_sequences(folder: Path) -> bool:
+    """Whether the folder's own files are PoseTrack's, and no dataset is laid out below it."""
+    files = posetrack.sequence_files(folder)
+    if not files or _json_format(files[0]) != "posetrack":
+        return False
+    # Results for a whole dataset may have been saved at its top.
+    return not posetrack.has_split_folders(folder)
+
+
 def _read_folder(folder: Path) -> Annotations:
     # Sequences are often named `..._val.json`, which would pass for a COCO split.
-    files = posetrack.sequence_files(folder)
-    if files and _json_format(files[0]) == "posetrack":
+    if is_sequences(folder):
         return posetrack.read_annotations(folder)
     if (truth := _find_split(folder, "val")) is not None:
         return truth
-    if files:
+    if posetrack.sequence_files(folder):
         return posetrack.read_annotations(folder)
     raise InputError(f"{folder}: holds neither PoseTrack sequences nor a validation split")
 
@@ -137,12 +150,22 @@ def results_name(truth: Annotations) -> str:
     return _RESULT_FORMATS[truth.format][1]
 
 
+def result_files(path: Path, truth: Annotations, tracked: bool = False) -> list[Output]:
+    """What `write_results` would write there, for `outputs.claim`."""
+    files: list[Output] = _RESULT_FORMATS[truth.format][0].result_files(path, truth, tracked)
+    return files
+
+
 def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
     """The poses for each row of `truth.images`, on `truth.skeleton`."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder")
-    return _RESULT_FORMATS[truth.format][0].read_results(path, truth)
+    poses = _RESULT_FORMATS[truth.format][0].read_results(path, truth)
+    found = Split.of(poses, Poses.empty(len(truth.skeleton))).rows
+    if are_fractions(found.joints, found.present):
+        raise InputError(f"{path}: every joint is a fraction of its picture; give pixels")
+    return poses
 
 
 def write_results(path: Path | str, truth: Annotations, poses: Sequence[Poses]) -> None:

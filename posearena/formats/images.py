@@ -151,13 +151,15 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
         return np.array(file.size())
 
 
-def write_image(path: Path, rgb: np.ndarray) -> None:
-    """Write an (H, W, 3) uint8 picture in the format that the suffix names."""
+def write_image(path: Path, rgb: np.ndarray, trailer: bytes = b"") -> None:
+    """Write an (H, W, 3) uint8 picture in the format that the suffix names, then `trailer`."""
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in {', '.join(IMAGE_SUFFIXES)}")
     options = {"quality": JPEG_QUALITY} if path.suffix.lower() in (".jpg", ".jpeg") else {}
     with atomic(path) as scratch:
         Image.fromarray(rgb).save(scratch, None, **options)
+        with scratch.open("ab") as file:
+            file.write(trailer)
 
 
 def list_images(folder: Path) -> list[Path]:

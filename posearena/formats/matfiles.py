@@ -9,6 +9,7 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import atomic
+from posearena.outputs import Kind, opens_with
 
 T = TypeVar("T")
 
@@ -94,6 +95,18 @@ def _matlab(value: Any) -> Any:
     for position, record in enumerate(value):
         structs[0, position] = tuple(_matlab(record.get(name, [])) for name in names)
     return structs
+
+
+def mat_kind(name: str, *variables: str) -> Kind:
+    """Files that `write_mat` wrote with just these variables."""
+
+    def recognises(path: Path) -> bool:
+        from scipy.io import whosmat
+
+        by_scipy = opens_with(rb"MATLAB 5\.0 MAT-file,? Platform: (posix|nt),")(path)
+        return by_scipy and tuple(each[0] for each in whosmat(path)) == variables
+
+    return Kind(name, (".mat", ""), recognises)
 
 
 def write_mat(path: Path, **variables: Any) -> None:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from posearena.errors import InputError
 from posearena.formats import annolist
-from posearena.formats.matfiles import MatFile, write_mat
+from posearena.formats.matfiles import MatFile, mat_kind, write_mat
 from posearena.formats.skeletons import MPII
+from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 
 ANNOLIST_VARIABLES = ("pred", "annolist_test_multi", "annolist")
@@ -34,6 +35,10 @@ def check_alignment(path: Path, files: Sequence[str], truth: Annotations) -> Non
     for row, (found, true) in enumerate(zip(files, truth.images.files.tolist(), strict=True)):
         if found and true and Path(found).stem != Path(true).stem:
             raise InputError(f"{path}: entry {row + 1} is for {found}, but the truth's is {true}")
+
+
+def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+    return [(path, mat_kind("MPII results", "pred"))]
 
 
 def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:

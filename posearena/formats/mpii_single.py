@@ -11,11 +11,12 @@ import numpy as np
 from posearena.files import write_json
 from posearena.formats import regions
 from posearena.formats.jsonfiles import read_json
-from posearena.formats.matfiles import MatFile, write_mat
+from posearena.formats.matfiles import MatFile, mat_kind, write_mat
 from posearena.formats.mpii_groups import PICTURE_FOLDERS
 from posearena.formats.mpii_results import check_alignment
 from posearena.formats.records import Records, as_dicts, find_root, first_file, listed_images
 from posearena.formats.skeletons import MPII, SIZE_PER_DIAGONAL
+from posearena.outputs import Output
 from posearena.structures import Annotations, Images, People, Poses
 
 _SPLIT_FILES = {
@@ -103,6 +104,10 @@ def best_joints(poses: Sequence[Poses], num_joints: int) -> np.ndarray:
         if len(found):
             joints[row] = found.joints[found.scores.argmax()]
     return joints
+
+
+def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+    return [(path, mat_kind("single-person MPII results", "preds"))]
 
 
 def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:

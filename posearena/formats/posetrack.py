@@ -4,8 +4,10 @@ Truth and results may be in different years' layouts. Files of poses without tra
 boxes read as annotations too, which is how a tracker learns their frames.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,6 +21,7 @@ from posearena.formats.clips import Clip, have_ids, sequence_rows
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile
 from posearena.formats.records import Records, find_root, first_file
+from posearena.outputs import Kind, Output, opens_with, require_folder
 from posearena.structures import Annotations, Images, Polygons, Poses
 
 # Where the releases keep a split's files.
@@ -100,6 +103,10 @@ def _flat(polygons: list[tuple[int, np.ndarray]]) -> Polygons:
     return Polygons(np.array(rows), np.cumsum([0, *map(len, outlines)]), np.concatenate(outlines))
 
 
+def has_split_folders(folder: Path) -> bool:
+    return any(sequence_files(folder / place / "val") for place in _SPLIT_FOLDERS)
+
+
 def find_split(folder: Path, split: str) -> Annotations | None:
     for place in _SPLIT_FOLDERS:
         if sequence_files(folder / place / split):
@@ -147,14 +154,38 @@ def _read_rows(path: Path, truth: Annotations, span: range) -> Records:
     return replace(records, image=rows[records.image])
 
 
+def _files(path: Path, truth: Annotations) -> dict[Path, range]:
+    """Each file to write, and the rows that it holds."""
+    if path.suffix.lower() == ".json":
+        return {path: range(len(truth))}
+    require_folder(path, "unless they are one .json file, PoseTrack results")
+    return {path / f"{name}.json": rows for name, rows in sequence_rows(truth).items()}
+
+
+def _is_results(tracked: bool, path: Path) -> bool:
+    """Labels that posearena wrote begin alike, but have head boxes."""
+    start = rb'\{("tracked":false,)?("images":\[\{"id":[^,]+,"frame_id"|"annolist":\[\{"image")'
+    if not opens_with(start)(path):
+        return False
+    content = path.read_bytes()
+    if b'"track_id":' in content and content.startswith(b'{"tracked":false') == tracked:
+        return False
+    return not re.search(rb'"(bbox_head|x1)":', content)
+
+
+def results_kind(tracked: bool) -> Kind:
+    name = f"PoseTrack results {'with' if tracked else 'without'} tracks"
+    return Kind(name, (".json",), partial(_is_results, tracked))
+
+
+def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+    return [(file, results_kind(tracked)) for file in _files(path, truth)]
+
+
 def _write(path: Path, truth: Annotations, poses: Sequence[Poses] | None) -> None:
     layout = posetrack17 if truth.format == "posetrack17" else posetrack18
     untracked = poses is not None and not have_ids(poses)
-    if path.suffix == ".json":
-        files = {path: range(len(truth))}
-    else:
-        files = {path / f"{name}.json": rows for name, rows in sequence_rows(truth).items()}
-    for file, rows in files.items():
+    for file, rows in _files(path, truth).items():
         content = layout.document(truth, rows, poses)
         write_json(file, {"tracked": False} | content if untracked else content)
 

@@ -15,9 +15,10 @@ from posearena.errors import InputError
 from posearena.formats import annolist
 from posearena.formats.annolist import Frame, Number, Person, Point, Points
 from posearena.formats.clips import have_ids, sequence_rows, track_ids
-from posearena.formats.matfiles import MatFile, cell_array, write_mat
+from posearena.formats.matfiles import MatFile, cell_array, mat_kind, write_mat
 from posearena.formats.records import Records, find_root, first_file, listed_images
 from posearena.formats.skeletons import MPII, MPII_SCORED
+from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 
 FORMAT = "posetrack-cvpr17"
@@ -123,6 +124,10 @@ def _sequences(
             }
         )
     return sequences
+
+
+def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+    return [(path, mat_kind("Multi-Person PoseTrack results", "annolist", "tracked"))]
 
 
 def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:

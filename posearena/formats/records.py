@@ -9,9 +9,9 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import first_holding
-from posearena.formats.coco.records import box_areas
-from posearena.formats.coco.tables import AREA_PER_BOX
+from posearena.formats.sizes import AREA_PER_BOX
 from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
+from posearena.structures.boxes import box_areas
 from posearena.structures.rows import JointRows
 
 DERIVED_AREAS = f"Areas are {AREA_PER_BOX} of each person's box"

@@ -26,6 +26,7 @@ ASSUMED_FPS = 30.0
 BITS_PER_PIXEL = 0.25
 
 _BT601 = 6  # FFmpeg's number for the matrix with which it converts RGB.
+_PADDING = b"\0\0\1\xbe"  # The start of an MPEG program stream's padding packet.
 
 
 class Frame(NamedTuple):
@@ -106,10 +107,10 @@ def _frames(path: Path, lost: list[str]) -> Iterator[Frame]:
 class VideoWriter:
     """A context manager that writes frames at a steady rate. The file appears when it closes."""
 
-    def __init__(self, path: Path, fps: float) -> None:
+    def __init__(self, path: Path, fps: float, comment: str = "") -> None:
         if path.suffix.lower() not in VIDEO_SUFFIXES:
             raise InputError(f"{path}: a video's name must end in {', '.join(VIDEO_SUFFIXES)}")
-        self.path = path
+        self.path, self._comment = path, comment
         self._rate = Fraction(fps).limit_denominator(1001)
         self._stream: Any = None
 
@@ -132,7 +133,7 @@ class VideoWriter:
     @contextmanager
     def _encoder(self, height: int, width: int) -> Iterator[Any]:
         try:
-            with atomic(self.path) as scratch, av.open(str(scratch.absolute()), "w") as container:
+            with atomic(self.path) as scratch, self._container(scratch) as container:
                 stream: Any = container.add_stream(container.default_video_codec, self._rate)
                 codec = stream.codec_context
                 codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
@@ -143,3 +144,14 @@ class VideoWriter:
                 container.mux(stream.encode())
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: cannot write the video: {error.strerror}") from None
+
+    @contextmanager
+    def _container(self, file: Path) -> Iterator[Any]:
+        with av.open(str(file.absolute()), "w") as container:
+            if self._comment:  # A transport stream keeps only the second.
+                container.metadata.update(comment=self._comment, service_name=self._comment)
+            is_program_stream = container.format.name == "mpeg"
+            yield container
+        if self._comment and is_program_stream:  # It has no metadata, but players skip padding.
+            with file.open("ab") as end:
+                end.write(_PADDING + len(text := self._comment.encode()).to_bytes(2) + text)

@@ -99,7 +99,7 @@ def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     return records.converted(WAF, truth.skeleton).as_results(len(truth))
 
 
-write_results = mpii_results.write_results
+result_files, write_results = mpii_results.result_files, mpii_results.write_results
 
 
 def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats import keep_in_region, read_annotations
+from posearena.formats import is_sequences, keep_in_region
 from posearena.formats.images import read_listed_image
+from posearena.formats.posetrack import sequence_files
 from posearena.formats.regions import views
+from posearena.gaps import attempt
 from posearena.inference.estimator import Detection, Estimator
 from posearena.prefetch import prefetched
 from posearena.structures import Annotations, Poses
@@ -19,22 +21,18 @@ from posearena.structures import Annotations, Poses
 def located(table: Annotations, images: Path | str | None) -> Annotations:
     """The table with its images in this folder, or where its reader found them."""
     table = table if images is None else replace(table, root=Path(images))
-    if len(table) and not table.path(0).exists():
+    if len(table) and not any(table.path(row).exists() for row in range(len(table))):
         raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
     return table
 
 
-def refuse_replacing_labels(out: Path, source: Path) -> None:
-    """A dataset's folder hides which files are its labels, and results are often named alike."""
-    try:
-        labels = read_annotations(out)
-    except InputError:
-        return
-    # Outside the COCO family, results from an earlier run can be read as labels too.
-    if labels.people.posed.any() and (
-        labels.format == "coco" or out.resolve().is_relative_to(source.resolve())
-    ):
-        raise InputError(f"{out} holds labels, which would be overwritten")
+def listing_files(source: Path) -> list[Path]:
+    """The files that may list a source's images and yet pass for results: PoseTrack's."""
+    return sequence_files(source) if source.is_dir() and is_sequences(source) else [source]
+
+
+def images_or_gaps(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarray | InputError]:
+    return prefetched(attempt(read_listed_image, table, row) for row in rows)
 
 
 def listed_images(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarray]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from posearena.formats.coco.tables import AREA_PER_BOX
+from posearena.formats.sizes import AREA_PER_BOX
 from posearena.structures import Poses, Skeleton
-from posearena.structures.boxes import extents
+from posearena.structures.boxes import box_areas, extents
 from posearena.structures.similarity import joint_similarity, oks_spreads
 from posearena.tracking.boxes import confident, inside
 
@@ -40,7 +40,7 @@ def refined(poses: Poses, rows: np.ndarray, second: Poses, skeleton: Skeleton) -
     """
     assert second.boxes is not None
     joints, scores = poses.joints.copy(), poses.joint_scores.copy()
-    areas = AREA_PER_BOX * (second.boxes[:, 2:] - second.boxes[:, :2]).prod(axis=1).clip(1)
+    areas = AREA_PER_BOX * box_areas(second.boxes).clip(1)
     spreads = oks_spreads(areas, skeleton.sigmas)
     near = joint_similarity(second.joints, joints[rows], spreads) >= MIN_SIMILARITY
     taken = (second.joint_scores >= MIN_JOINT_SCORE) & (near | (scores[rows] == 0))

@@ -14,12 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from posearena.errors import InputError
+from posearena.errors import InputError, checked_threshold
 from posearena.inference.corrections import refinable, refined, supported
 from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision, keep_freed_memory
 from posearena.inference.testing import Testing
 from posearena.structures import Candidates, Poses, Skeleton
 from posearena.structures.geometry import Affine
+from posearena.structures.poses import USUAL_THRESHOLD
 
 if TYPE_CHECKING:
     from posearena.inference.detectors import Detector
@@ -80,6 +81,8 @@ class Estimator(ABC):
         testing: By default one plain pass. Change it with `tested`.
         detector: Finds person boxes where none are given.
         refiner: A single-person network that takes a second look at each pose.
+        operating_threshold: The lowest score of a pose that is taken for real. All poses are
+            returned, and `poses.above(estimator.operating_threshold)` keeps those.
     """
 
     takes_boxes: ClassVar[bool] = True
@@ -95,6 +98,7 @@ class Estimator(ABC):
     testing: Testing = field(default=Testing(mirror=False), kw_only=True)
     detector: "Detector | None" = field(default=None, kw_only=True)
     refiner: "TwoStageEstimator | None" = field(default=None, kw_only=True)
+    operating_threshold: float = field(default=USUAL_THRESHOLD, kw_only=True)
 
     def __post_init__(self) -> None:
         if not SIZE_MULTIPLE <= self.input_size <= MAX_INPUT_SIZE:
@@ -137,17 +141,22 @@ class Estimator(ABC):
         detector = self.detector.networks if self.detector else []
         return nn.ModuleList([self.network, *refiner, *detector])
 
+    def operate_at(self, min_score: float | None) -> None:
+        """Make this the `operating_threshold`. None changes nothing."""
+        if (checked := checked_threshold(min_score)) is not None:
+            self.operating_threshold = checked
+
     def tested(self, testing: Testing) -> Self:
         """This network under other settings. Its module, not this, chooses among decoders."""
-        unpaired = self.skeleton.unpaired
+        obstacle = self.skeleton.mirror_obstacle
         # A recipe may ask all its models to mirror, the detectors among them.
         if testing.mirror is None or not self.finds_joints:
-            testing = replace(testing, mirror="mirror" in self.abilities and not unpaired)
+            testing = replace(testing, mirror="mirror" in self.abilities and not obstacle)
         general = {"input_size", "person_height", "decoder"}
         if unmet := testing.unusual().keys() - self.abilities - general:
             raise InputError(f"testing.{min(unmet)} does not apply to this kind of model")
-        if testing.mirror and unpaired:
-            raise InputError(f"poses cannot be mirrored, since {unpaired[0]} has no other side")
+        if testing.mirror and obstacle:
+            raise InputError(f"poses cannot be mirrored, since {obstacle}; pass --no-mirror")
         other = copy(self)
         other.testing = testing
         other.input_size = self.input_size if testing.input_size is None else testing.input_size

@@ -20,12 +20,14 @@ from posearena.inference.estimator import MAX_INPUT_SIZE, Estimator
 from posearena.inference.testing import Testing, settings_of
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.networks.layers import Maps
+from posearena.outputs import Kind, marked
 from posearena.progress import say
 from posearena.structures import Skeleton
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".onnx"
 HEADER_KEY = "posearena"  # Among the file's metadata.
+EXPORTED = Kind("an exported model", (SUFFIX,), marked(b'{"format_version":'))
 INPUT = "images"
 SINGLE_PERSON = "single-person"
 RUNTIME = "ONNX Runtime"
@@ -65,6 +67,7 @@ class Header:
         stride: The side of a map's cell, in input pixels.
         fields: The joint, or the limb from one joint to another, of each pair of field channels.
         testing: Its `stage` and `decoder` are built into the graph.
+        min_score: The operating threshold. Format 1 has none.
     """
 
     paradigm: str
@@ -75,6 +78,7 @@ class Header:
     stride: int
     fields: list[list[str]]
     testing: Testing
+    min_score: float | None = None
 
     def __post_init__(self) -> None:
         require_positive(stride=self.stride)
@@ -178,7 +182,7 @@ def _header(content: bytes) -> Header:
     try:
         stored = msgspec.json.decode(text)
         later = stored["format_version"] > FORMAT_VERSION
-        header = None if later else msgspec.convert(stored, Header)
+        header = None if later else _upgraded(msgspec.convert(stored, Header), stored)
     except (msgspec.DecodeError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"its metadata is damaged: {error}") from error
     if header is None:
@@ -190,6 +194,15 @@ def _header(content: bytes) -> Header:
         if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
             raise InputError(f"its operator {part.op_type!r} is not one of standard ONNX")
     return header
+
+
+def _upgraded(header: Header, stored: dict[str, Any]) -> Header:
+    """Format 1 mirrored a skeleton with no known sides, and stopped at 64 people by default."""
+    if stored["format_version"] > 1:
+        return header
+    lifted = {"max_people": None} if header.decoding.get("max_people") == 64 else {}
+    skeleton = header.skeleton.mirrored_anyway() if header.testing.mirror else header.skeleton
+    return replace(header, decoding=header.decoding | lifted, skeleton=skeleton)
 
 
 def _parts(message: Any) -> Iterator[Any]:
@@ -218,4 +231,5 @@ def _estimator(network: OnnxNetwork, changes: Mapping[str, Any]) -> Estimator:
         estimator = TwoStageEstimator(*shared, **vars(decoding))
     else:
         estimator = BottomUpEstimator(*shared, decoder=decoding)
+    estimator.operate_at(header.min_score)
     return estimator.tested(replace(testing, stage=None))

@@ -1,5 +1,6 @@
 """torchvision's Keypoint R-CNN on ResNet-50 FPN, with its COCO weights."""
 
+import hashlib
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,8 @@ from posearena.structures.geometry import Affine
 WEIGHTS = KeypointRCNN_ResNet50_FPN_Weights.COCO_V1
 WEIGHTS_NAME = WEIGHTS.url.rpartition("/")[2]
 SHORTER_SIDE, LONGER_SIDE = 800, 1333
+PROPOSALS = 1000  # torchvision's. It would keep only 100 of the people among them.
+THRESHOLD = 0.5  # Its score is the probability of a person. This is not fitted to any data.
 
 Found = dict[str, Tensor]  # One image's `boxes`, `scores`, `keypoints` and `keypoints_scores`.
 
@@ -74,16 +77,29 @@ def load_keypoint_rcnn(source: str, precision: str, device: torch.device) -> Est
     path = _weights_file(Path(source).expanduser()) if source else Path(WEIGHTS_NAME)
     state = _read(path) if source else _download()
     trunk = resnet_fpn_backbone(backbone_name="resnet50", weights=None)
-    network = KeypointRCNN(trunk, num_classes=2, num_keypoints=len(COCO))
+    network = KeypointRCNN(
+        trunk, num_classes=2, num_keypoints=len(COCO), box_detections_per_img=PROPOSALS
+    )
     try:
         network.load_state_dict(state)
     except RuntimeError as error:
         raise InputError(f"{path} does not fit torchvision's keypointrcnn_resnet50_fpn") from error
-    if path.name == WEIGHTS_NAME:  # These weights were trained so, and torchvision runs them so.
+    if _is_published(path):  # These weights were trained so, and torchvision runs them so.
         for layer in network.modules():
             if isinstance(layer, FrozenBatchNorm2d):
                 layer.eps = 0.0
-    return TorchvisionEstimator(network.eval().to(device), COCO, LONGER_SIDE, precision)
+    network = network.eval().to(device)
+    return TorchvisionEstimator(
+        network, COCO, LONGER_SIDE, precision, operating_threshold=THRESHOLD
+    )
+
+
+def _is_published(path: Path) -> bool:
+    """Under its own name, or under any other: that name ends in the start of the file's hash."""
+    if path.name == WEIGHTS_NAME:
+        return True
+    with path.open("rb") as file:
+        return f"-{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}." in WEIGHTS_NAME
 
 
 def _download() -> Any:

@@ -17,7 +17,9 @@ from posearena.networks.layers import Maps
 from posearena.structures import Candidates, Skeleton
 
 
-def find_peaks(maps: Tensor, threshold: float, limit: int, are_logits: bool = False) -> Peaks:
+def find_peaks(
+    maps: Tensor, threshold: float, limit: int | None, are_logits: bool = False
+) -> Peaks:
     """`decoders.peaks.scan` for (K, H, W) float32 maps on any device."""
     if maps.is_cpu:
         return scan(maps.numpy(), threshold, limit, are_logits)
@@ -41,7 +43,7 @@ def to_host(*tensors: Tensor) -> list[np.ndarray]:
 
 
 def scan_on_device(
-    maps: Tensor, threshold: float, limit: int, are_logits: bool = False
+    maps: Tensor, threshold: float, limit: int | None, are_logits: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The fields of `Peaks`, still on the device."""
     _, height, width = maps.shape
@@ -109,7 +111,7 @@ def _links(
     counts = cells[:, 0].bincount(minlength=len(fields) * len(skeleton)).view(len(fields), -1)
     firsts = counts.flatten().cumsum(0).view_as(counts) - counts
     limbs = cells.new_tensor(field_limbs(skeleton))
-    held = (torch.arange(decoder.max_people, device=cells.device) < counts[..., None])[:, limbs]
+    held = (torch.arange(int(counts.max()), device=cells.device) < counts[..., None])[:, limbs]
     image, limb, *ranks = (held[:, :, 0, :, None] & held[:, :, 1, None]).nonzero(as_tuple=True)
     links = firsts[image[:, None], limbs[limb]] + torch.stack(ranks, 1)
 

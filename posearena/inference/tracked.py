@@ -10,22 +10,30 @@ import numpy as np
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
-from posearena.files import json_list, refuse_overwriting
-from posearena.formats import video, write_results
+from posearena.files import json_list
+from posearena.formats import result_files, video, write_results
 from posearena.formats.clips import sequence_rows
+from posearena.formats.coco.results import TRACKS
+from posearena.formats.drawings import DRAWN_VIDEO, drawn_video
 from posearena.formats.images import list_images
-from posearena.inference.annotated import listed_images, located, refuse_replacing_labels
+from posearena.gaps import around_gaps, report_losses
+from posearena.inference.annotated import images_or_gaps, listed_images, listing_files, located
 from posearena.inference.estimator import Estimator
+from posearena.outputs import claim
 from posearena.prefetch import prefetched
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses, Skeleton
 from posearena.tracking import Costs, Frame, Tracker
+from posearena.tracking.costs import COSTS
 from posearena.tracking.sequences import (
     Location,
     fit_table,
     read_sequences,
     table_boxes,
 )
+
+Image = np.ndarray | InputError  # (H, W, 3) pixels, or a gap.
+_GAP = InputError("the frame is lost")
 
 
 def track(
@@ -39,6 +47,8 @@ def track(
 ) -> None:
     """Write the poses in `source` with identities, as COCO results or in a dataset's own format.
 
+    If some frames cannot be read, the rest are written and then an `InputError` names them.
+
     Args:
         source: A video, a folder of frames, or annotations that list the frames of videos.
         draw: A video to draw the tracks into.
@@ -48,20 +58,23 @@ def track(
     source, tracker = Path(source), tracker or Tracker()
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
-    refuse_overwriting([out, draw], [source, boxes])
-    refuse_replacing_labels(Path(out), source)
-    if not _is_annotations(source):
-        if images or boxes:
-            raise InputError("--images and --boxes go with an annotation file, which has image ids")
-        return _track_video(estimator, source, Path(out), draw, tracker)
-    refuse_overwriting([out], [source.parent, *source.glob("*")])
-    table = located(read_sequences(source), images)
-    given = None if boxes is None else table_boxes(boxes, table)
-    tracked = track_table(estimator, table, tracker, given)
-    if draw is not None:
-        pictures = listed_images(table, range(len(table)))
-        tracked = _drawn(tracked, pictures, table.skeleton, Path(draw), video.ASSUMED_FPS)
-    write_results(out, table, list(with_progress(tracked, "Tracking", len(table))))
+    out, lost = Path(out), list[str]()
+    drawn = [] if draw is None else [(Path(draw), DRAWN_VIDEO)]
+    if _is_annotations(source):
+        table = located(read_sequences(source), images)
+        claim([*result_files(out, table, tracked=True), *drawn], listing_files(source))
+        given = None if boxes is None else table_boxes(boxes, table)
+        tracked = track_table(estimator, table, tracker, given, lost)
+        if draw is not None:
+            pictures = images_or_gaps(table, range(len(table)))
+            tracked = _drawn(tracked, pictures, table.skeleton, Path(draw), video.ASSUMED_FPS)
+        write_results(out, table, list(with_progress(tracked, "Tracking", len(table))))
+    elif images or boxes:
+        raise InputError("--images and --boxes go with an annotation file, which has image ids")
+    else:
+        claim([(out, TRACKS), *drawn], [source])
+        _track_video(estimator, source, out, draw, tracker, lost)
+    report_losses(lost, out)
 
 
 def track_table(
@@ -69,36 +82,55 @@ def track_table(
     table: Annotations,
     tracker: Tracker,
     boxes: Sequence[np.ndarray] | None = None,
+    lost: list[str] | None = None,
 ) -> Iterator[Poses]:
-    """Tracked poses for each row of a video dataset, on its skeleton: ready to be scored."""
+    """Tracked poses for each row of a video dataset, on its skeleton: ready to be scored.
+
+    A frame that cannot be read is an error, unless there is a list `lost` to name it in.
+    """
     estimator.skeleton.require_shared(table.skeleton)
+
+    def pictures(rows: range) -> Iterator[Image]:
+        for image in listed_images(table, rows) if lost is None else images_or_gaps(table, rows):
+            if isinstance(image, InputError) and lost is not None:
+                lost.append(str(image))
+            yield image
+
     for rows in sequence_rows(table).values():
         given = None if boxes is None else boxes[rows.start : rows.stop]
-        frames = detected(estimator, listed_images(table, rows), given)
-        for poses in tracker(frames, estimator.skeleton):
+        for poses in tracker(detected(estimator, pictures(rows), given), estimator.skeleton):
             poses = poses.converted(estimator.skeleton, table.skeleton)
             yield poses[poses.present.max(axis=1)]
 
 
 def detected(
-    estimator: Estimator, images: Iterable[np.ndarray], boxes: Sequence[np.ndarray] | None = None
+    estimator: Estimator, images: Iterable[Image], boxes: Sequence[np.ndarray] | None = None
 ) -> Iterator[Frame]:
-    """All that the estimator can tell a tracker about each image."""
+    """What the estimator takes for real in each image. In a gap, nobody is seen."""
     if not estimator.finds_joints:
         raise InputError("this model finds boxes alone; give it as another model's --detector")
-    waiting: deque[np.ndarray] = deque()  # `tee` would free the images only 57 at a time.
-
-    def held(image: np.ndarray) -> np.ndarray:
-        waiting.append(image)
-        return image
-
-    given: Iterable[np.ndarray | None] = repeat(None) if boxes is None else boxes
     # Given boxes are the tracker's. They go to the model too only if it cannot do without.
-    lacking = estimator.needs_boxes and estimator.detector is None
-    stream = estimator.stream(map(held, images), boxes if lacking else None)
-    for found, own in zip(stream, given, strict=False):
-        seen = found.boxes if own is None else own
-        yield Frame(found.poses, found.candidates, waiting.popleft(), seen)
+    lacking = boxes is not None and estimator.needs_boxes and estimator.detector is None
+
+    def frames(shots: Iterator[tuple[np.ndarray, Any]]) -> Iterator[Frame]:
+        waiting: deque[tuple[np.ndarray, Any]] = deque()  # `tee` frees images only 57 at a time.
+
+        def held(shot: tuple[np.ndarray, Any]) -> np.ndarray:
+            waiting.append(shot)
+            return shot[0]
+
+        latest = (waiting[-1][1] for _ in repeat(None))  # Each is taken just after its image.
+        for found in estimator.stream(map(held, shots), latest if lacking else None):
+            image, own = waiting.popleft()
+            seen = found.boxes if own is None else own
+            yield Frame(found.poses, found.candidates, image, seen).above(
+                estimator.operating_threshold
+            )
+
+    pairs = zip(images, repeat(None) if boxes is None else boxes, strict=False)
+    shots = (image if isinstance(image, InputError) else (image, own) for image, own in pairs)
+    for frame in around_gaps(frames, shots):
+        yield frame if isinstance(frame, Frame) else Frame(Poses.empty(len(estimator.skeleton)))
 
 
 def fit_to_model(
@@ -109,7 +141,7 @@ def fit_to_model(
     images: Location | None = None,
 ) -> Costs:
     """Fit costs to an estimator's detections, its votes or links and the flow, and save them."""
-    refuse_overwriting([out], [truth, *Path(truth).glob("*")])
+    claim([(Path(out), COSTS)])
     table = located(read_sequences(truth), images).converted(estimator.skeleton)
     costs = fit_table(table, lambda rows: detected(estimator, listed_images(table, rows)), start)
     costs.save(Path(out))
@@ -121,38 +153,50 @@ def _is_annotations(source: Path) -> bool:
 
 
 def _track_video(
-    estimator: Estimator, source: Path, out: Path, draw: Location | None, tracker: Tracker
+    estimator: Estimator,
+    source: Path,
+    out: Path,
+    draw: Location | None,
+    tracker: Tracker,
+    lost: list[str],
 ) -> None:
-    times: deque[float] = deque()
+    times: deque[float | None] = deque()
 
-    def pictures() -> Iterator[np.ndarray]:
-        frames = prefetched(video.read_frames(source))
+    def pictures() -> Iterator[Image]:
+        frames = prefetched(_every_frame(source, lost))
         for frame in with_progress(frames, "Tracking", video.count_frames(source)):
-            times.append(frame.seconds)
-            yield frame.image
+            times.append(frame.seconds if frame else None)
+            yield frame.image if frame else _GAP
 
     tracked = tracker(detected(estimator, pictures()), estimator.skeleton)
     if draw is not None:
         # Decoding again is cheaper than holding every picture until its tracks are final.
-        again = (frame.image for frame in video.read_frames(source))
+        again = (frame.image if frame else _GAP for frame in _every_frame(source, []))
         tracked = _drawn(tracked, again, estimator.skeleton, Path(draw), video.frame_rate(source))
     with json_list(out) as append:
         for index, poses in enumerate(tracked):
-            for record in _records(poses, index, times.popleft()):
-                append(record)
+            if (seconds := times.popleft()) is not None:
+                for record in _records(poses, index, seconds):
+                    append(record)
+
+
+def _every_frame(source: Path, lost: list[str]) -> Iterator[video.Frame | None]:
+    """With None for each lost one, so that the tracker knows how much time has passed."""
+    due = 0
+    for frame in video.read_frames(source, lost):
+        yield from repeat(None, frame.index - due)
+        yield frame
+        due = frame.index + 1
 
 
 def _drawn(
-    tracked: Iterable[Poses],
-    images: Iterable[np.ndarray],
-    skeleton: Skeleton,
-    path: Path,
-    fps: float,
+    tracked: Iterable[Poses], images: Iterable[Image], skeleton: Skeleton, path: Path, fps: float
 ) -> Iterator[Poses]:
     """Pass the poses on, and draw them into a video on the way."""
-    with video.VideoWriter(path, fps) as writer:
+    with drawn_video(path, fps) as writer:
         for poses, image in zip(tracked, images, strict=False):
-            writer.write(draw_poses(image, poses, skeleton, min_score=0, min_joint_score=0))
+            if not isinstance(image, InputError):
+                writer.write(draw_poses(image, poses, skeleton, min_score=0, min_joint_score=0))
             yield poses
 
 

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,8 +22,9 @@ from posearena.formats import GENERATED_MARK, read_results, results_name
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.metrics import read_truth, score
 from posearena.structures import COCO, Annotations, Poses
+from posearena.structures.names import without_marks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _RANKED_BY = ("mota", "ap", "pckh")
 _LOWER_IS_BETTER = ("misses", "false_positives", "switches")
@@ -51,6 +53,7 @@ class Entry:
         results: A hash of the poses.
         added: The time, in UTC.
         rank: From 1, among the entries of its truth and protocol. `standings` fills it in.
+        uncapped: As in `Scores`. No entry of format 1 is, however crowded its truth.
     """
 
     name: str
@@ -64,11 +67,12 @@ class Entry:
     notes: tuple[str, ...]
     rank: int | None = None
     format_version: int = FORMAT_VERSION
+    uncapped: bool = False
 
     @property
-    def contest(self) -> tuple[str, str]:
+    def contest(self) -> tuple[str, str, bool]:
         """What entries must share to be ranked together."""
-        return self.protocol, self.truth.hash
+        return self.protocol, self.truth.hash, not self.uncapped
 
 
 @dataclass(frozen=True)
@@ -113,11 +117,13 @@ def post(
     about = len(truth.labelled_images), is_generated(truth), own_joints
     labels = Truth(_truth_hash(truth), truth_name, *about)
     results = _hash([vars(found) for found in poses])
-    path = board / f"{scores.protocol}-{labels.hash}" / f"{_hash([name, results])}.json"
+    folder = f"{scores.protocol}-{labels.hash}{'-uncapped' * scores.uncapped}"
+    path = board / folder / f"{_hash([name, results])}.json"
     if not path.exists():
         now = datetime.now(UTC).replace(microsecond=0)
-        figures = scores.metrics, scores.official, scores.table, scores.notes
-        write_json(path, Entry(name, scores.protocol, labels, results, now, *figures), indent=1)  # type: ignore[arg-type]
+        figures: Any = scores.metrics, scores.official, scores.table, scores.notes
+        entry = Entry(name, scores.protocol, labels, results, now, *figures)
+        write_json(path, replace(entry, uncapped=scores.uncapped), indent=1)
     return _read(path)
 
 
@@ -169,7 +175,8 @@ def _truth_hash(truth: Annotations) -> str:
     """Changes with anything that scoring reads, but not with the file's name, place or spacing."""
     images, skeleton = truth.images, truth.skeleton
     rows = [images.ids, images.sequences, truth.labelled_images, images.crowd_index]
-    return _hash([skeleton.joints, skeleton.sigmas, rows, truth.people, truth.ignore_regions])
+    names = list(map(without_marks, skeleton.joints))  # So that format 1's entries keep theirs.
+    return _hash([names, skeleton.sigmas, rows, truth.people, truth.ignore_regions])
 
 
 def _hash(value: object) -> str:

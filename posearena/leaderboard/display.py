@@ -4,13 +4,24 @@ import csv
 from io import StringIO
 from pathlib import Path
 
-from posearena.errors import InputError
 from posearena.files import write_bytes
 from posearena.leaderboard.board import Standing
 from posearena.leaderboard.pages import Page, Section, Table, counted, figure
 from posearena.leaderboard.references import REFERENCES
+from posearena.metrics import OKS_PROTOCOLS
+from posearena.metrics.coco import POSES_PER_IMAGE
+from posearena.outputs import Kind, claim, opens_with
 
 _LABELS = {"ap": "AP", "pckh": "PCKh", "mota": "MOTA"}
+_EXPORTED = Kind(
+    "a leaderboard",
+    (".md", ".html", ".csv"),
+    opens_with(
+        rb"name,rank,protocol,truth,truth_hash,"
+        rb"|# Leaderboard\s+\*\*(Entries are ranked only|There are no entries)"
+        rb"|<!doctype html>.*<title>Leaderboard \xc2\xb7 posearena</title>"
+    ),
+)
 
 
 def metric_label(key: str) -> str:
@@ -19,8 +30,9 @@ def metric_label(key: str) -> str:
 
 def page(standings: list[Standing]) -> Page:
     """A table for each ranking, and below them the papers' figures for the same protocols."""
-    sections = [_ranking(standing) for standing in standings]
     firsts = [standing.entries[0] for standing in standings]
+    crowded = {entry.truth.hash for entry in firsts if entry.uncapped}
+    sections = [_ranking(standing, crowded) for standing in standings]
     comparable = (e for e in firsts if not (e.truth.generated or e.truth.own_joints))
     protocols = dict.fromkeys(entry.protocol for entry in comparable)
     if rows := [list(row) for protocol in protocols for row in REFERENCES.get(protocol, [])]:
@@ -34,7 +46,8 @@ def page(standings: list[Standing]) -> Page:
     return Page("Leaderboard", lead if standings else "There are no entries yet.", sections)
 
 
-def _ranking(standing: Standing) -> Section:
+def _ranking(standing: Standing, crowded: set[str]) -> Section:
+    """`crowded` has the hashes of the truths on which every pose counts."""
     entries, by = standing.entries, metric_label(standing.by)
     first = min(entries, key=lambda entry: entry.added)
     columns = list({column: None for entry in entries for column in entry.table if column != by})
@@ -51,17 +64,22 @@ def _ranking(standing: Standing) -> Section:
     ]
     images = counted(first.truth.images, "generated image" if first.truth.generated else "image")
     text = f"Ranked by {by}, in the {first.protocol} protocol, on {images}."
-    if any(entry.official != entry.metrics for entry in entries):
+    title = f"{first.truth.name} ({first.truth.hash[:7]})"
+    if first.uncapped:
+        text += " Every pose counts."
+    elif first.truth.hash in crowded and first.protocol in OKS_PROTOCOLS:
+        title += f", at most {POSES_PER_IMAGE} poses a picture"
+        text += " These labels have more. Add an entry again to have all its poses counted."
+    elif any(entry.official != entry.metrics for entry in entries):
         text += " The other scores are as the benchmark's own kit computes them."
     table = Table(["Name", "Rank", by, *columns, "Added", "Results"], rows)
-    return Section(f"{first.truth.name} ({first.truth.hash[:7]})", [text, table])
+    return Section(title, [text, table])
 
 
 def export(standings: list[Standing], path: Path) -> None:
     """Write Markdown, HTML or CSV, as the suffix says. The CSV has the entries alone."""
-    if (suffix := path.suffix.lower()) not in (".md", ".html", ".csv"):
-        raise InputError(f"{path}: the name must end in .md, .html or .csv")
-    if suffix == ".csv":
+    claim([(path, _EXPORTED)])
+    if path.suffix.lower() == ".csv":
         write_bytes(path, _csv(standings).encode())
     else:
         page(standings).write(path)
@@ -71,13 +89,14 @@ def _csv(standings: list[Standing]) -> str:
     entries = [entry for standing in standings for entry in standing.entries]
     metrics = list({key: None for entry in entries for key in entry.metrics})
     header = ["name", "rank", "protocol", "truth", "truth_hash", "generated", "added", *metrics]
+    header.append("uncapped")
     with StringIO() as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         for entry in entries:
             truth, figures = entry.truth, map(entry.metrics.get, metrics)
             about = entry.protocol, truth.name, truth.hash, truth.generated, entry.added
-            writer.writerow(map(_inert, [entry.name, entry.rank, *about, *figures]))
+            writer.writerow(map(_inert, [entry.name, entry.rank, *about, *figures, entry.uncapped]))
         return file.getvalue()
 
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posearena.formats.coco.records import box_areas
-from posearena.metrics.coco import AREAS, Outcome, pool, summarise
+from posearena.metrics.coco import AREAS, UNCAPPED, Outcome, limit_for, pool, summarise
 from posearena.metrics.comparison import same_owner
 from posearena.metrics.oks import Pairs
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, Poses
-from posearena.structures.boxes import box_iou, shared_areas
+from posearena.structures.boxes import box_areas, box_iou, shared_areas
 
 BOXES = "boxes"
 BOXES_PER_IMAGE = 100
@@ -32,9 +31,27 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
     """
     if len(boxes) != len(truth):
         raise ValueError(f"{len(truth)} images need as many arrays of boxes, not {len(boxes)}")
-    rows = truth.labelled_images
+    rows, people = truth.labelled_images, truth.people
+    most = limit_for(people.image[~people.crowd], BOXES_PER_IMAGE)
     truth, poses = truth.subset(rows), [Poses.of_boxes(boxes[row], 1) for row in rows.tolist()]
-    (found, image, best), people = pool(truth, poses, BOXES_PER_IMAGE), truth.people
+    metrics = _figures(truth, poses, most)
+    official = dict(metrics) if most else _figures(truth, poses, BOXES_PER_IMAGE)
+    table = {column: metrics[key] for column, key in _COLUMNS.items()}
+    notes = [] if truth.format == "coco" else [_DERIVED_BOXES]
+    notes += [] if most else [UNCAPPED.format(BOXES_PER_IMAGE, "boxes")]
+    return Scores(BOXES, metrics, official, table, tuple(notes), uncapped=not most)
+
+
+def _figures(truth: Annotations, poses: Sequence[Poses], most: int | None) -> dict[str, float]:
+    outcomes = judge_boxes(truth, poses, most)[1]
+    return {key: 100 * float(value) for key, value in summarise(outcomes).items()}
+
+
+def judge_boxes(
+    truth: Annotations, poses: Sequence[Poses], most: int | None
+) -> tuple[np.ndarray, dict[str, Outcome]]:
+    """The (D,) falling scores of each image's `most` best boxes, and how they fared, by size."""
+    (found, image, best), people = pool(truth, poses, most), truth.people
     corners, image = found.scored_boxes[best, :4], image[best]
     areas = box_areas(corners)
 
@@ -47,7 +64,4 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
         size: Outcome.judge(pairs.by_preference(), image, areas, people, people.crowd, bounds)
         for size, bounds in AREAS.items()
     }
-    metrics = {key: 100 * float(value) for key, value in summarise(outcomes).items()}
-    table = {column: metrics[key] for column, key in _COLUMNS.items()}
-    notes = () if truth.format == "coco" else (_DERIVED_BOXES,)
-    return Scores(BOXES, metrics, dict(metrics), table, notes)
+    return found.scores[best], outcomes

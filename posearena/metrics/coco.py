@@ -6,16 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from posearena.formats.coco.records import box_areas
 from posearena.formats.coco.results import completed
 from posearena.metrics import oks
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, People, Poses
-from posearena.structures.boxes import extents
+from posearena.structures.boxes import box_areas, extents
 from posearena.structures.rows import Split
 from posearena.structures.skeleton import GUESSED_SIGMA
 
 POSES_PER_IMAGE = 20
+UNCAPPED = (
+    "A picture has more than {0} labelled bodies, so all {1} are scored. `official` keeps only the "
+    "best {0} of each picture, as COCO's kit does."
+)
 RECALLS = np.linspace(0, 1, 101)
 
 AREAS = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
@@ -34,7 +37,27 @@ def score_oks(truth: Annotations, poses: Sequence[Poses]) -> Scores:
     else of its joints. A figure with nobody to measure it on is NaN. Images with a crowd index
     get CrowdPose's `ap_crowd_easy`, `ap_crowd_medium` and `ap_crowd_hard` as well.
     """
-    found, image, best = pool(truth, poses)
+    most = pose_limit(truth)
+    metrics, notes = _figures(truth, poses, most), _notes(truth)
+    official = dict(metrics) if most else _figures(truth, poses, POSES_PER_IMAGE)
+    protocol = "coco" if truth.images.crowd_index is None else "crowdpose"
+    table = {column: metrics[key] for column, key in (_COLUMNS[protocol] | {"AR": "ar"}).items()}
+    notes += () if most else (UNCAPPED.format(POSES_PER_IMAGE, "poses"),)
+    return Scores(protocol, metrics, official, table, notes, uncapped=not most)
+
+
+def pose_limit(truth: Annotations) -> int | None:
+    """How many poses of a picture count: as many as in COCO, or all if the truth has more."""
+    return limit_for(truth.people.image[truth.people.posed], POSES_PER_IMAGE)
+
+
+def limit_for(images: np.ndarray, usual: int) -> int | None:
+    """The kit's `usual` limit, or None if one picture has more of these (N,) labelled bodies."""
+    return usual if np.bincount(images).max(initial=0) <= usual else None
+
+
+def _figures(truth: Annotations, poses: Sequence[Poses], most: int | None) -> dict[str, float]:
+    found, image, best = pool(truth, poses, most)
     spans, sigmas = extents(found.joints), np.array(truth.skeleton.sigmas)
     pairs = oks.similar_pairs(found.joints, spans, image, best, truth.people, sigmas)
     image, areas = image[best], box_areas(spans if found.boxes is None else found.boxes)[best]
@@ -51,10 +74,7 @@ def score_oks(truth: Annotations, poses: Sequence[Poses]) -> Scores:
             part = outcomes["all"].within((low <= crowding) & (crowding < high))
             metrics[f"ap_crowd_{level}"] = part.precision().mean()
 
-    metrics = {key: 100 * float(value) for key, value in metrics.items()}
-    protocol = "coco" if crowding is None else "crowdpose"
-    table = {column: metrics[key] for column, key in _COLUMNS[protocol].items()}
-    return Scores(protocol, metrics, dict(metrics), table | {"AR": metrics["ar"]}, _notes(truth))
+    return {key: 100 * float(value) for key, value in metrics.items()}
 
 
 def summarise(outcomes: dict[str, "Outcome"]) -> dict[str, float]:
@@ -69,13 +89,15 @@ def summarise(outcomes: dict[str, "Outcome"]) -> dict[str, float]:
 
 
 def pool(
-    truth: Annotations, poses: Sequence[Poses], most: int = POSES_PER_IMAGE
+    truth: Annotations, poses: Sequence[Poses], most: int | None
 ) -> tuple[Poses, np.ndarray, np.ndarray]:
     """All A poses, their (A,) images, and the (D,) rows of each image's best, by falling score."""
     split = Split.of(poses, Poses.empty(len(truth.skeleton)))
     found, image = split.rows, split.owners
     order = np.argsort(_places(truth.images.ids)[image], kind="stable")  # This breaks ties.
     order = order[np.argsort(-found.scores[order], kind="stable")]
+    if most is None:
+        return completed(found), image, order
     surplus = np.flatnonzero((np.bincount(image) > most)[image[order]])
     surplus = surplus[np.argsort(image[order[surplus]], kind="stable")]
     owners = image[order[surplus]]

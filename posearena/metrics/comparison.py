@@ -21,6 +21,7 @@ class Side(JointRows):
         scores: (N, K). In the truth, 1 for a visible joint and 0 for a hidden one.
         tracks: (N,) identities from 0, distinct between sequences.
         sizes: (N,) the truth's unit of distance, in pixels.
+        pose_scores: (N,) the results' scores of whole poses.
     """
 
     unit: np.ndarray
@@ -28,6 +29,7 @@ class Side(JointRows):
     scores: np.ndarray
     tracks: np.ndarray
     sizes: np.ndarray | None = None
+    pose_scores: np.ndarray | None = None
 
     def without(self, joints: np.ndarray) -> Self:
         """The same people, less the joints of an (N, K) mask."""
@@ -67,7 +69,7 @@ class Comparison:
         people = truth.converted(skeleton).people
         true = Side(
             people.image,
-            np.where(people.visibility[..., None] > 0, people.joints, np.nan),
+            people.labelled_joints,
             (people.visibility == 2) * 1.0,
             _tracks(truth, people.image, people.track_ids),
             sizes,
@@ -75,7 +77,8 @@ class Comparison:
         split = Split.of(poses, Poses.empty(len(truth.skeleton)))
         everyone, unit = split.rows.converted(truth.skeleton, skeleton), split.owners
         tracks = _tracks(truth, unit, everyone.track_ids)
-        found = Side(unit, everyone.joints.astype(float), everyone.joint_scores, tracks)
+        joints = everyone.joints.astype(float)
+        found = Side(unit, joints, everyone.joint_scores, tracks, None, everyone.scores)
         return cls(true if people.unscored is None else true[~people.unscored], found)
 
     @property

@@ -43,7 +43,7 @@ class Diagnosis:
 def diagnose(truth: Annotations, verdicts: Verdicts) -> Diagnosis:
     """Sort the errors behind `judge(truth, poses)` into kinds."""
     true, found = verdicts.true, verdicts.found
-    pose, person = _attempts(verdicts)
+    pose, person = attempts(verdicts)
     joints, labelled = found.joints[pose], true.present[person]
     similarity = verdicts.similarity(joints, person)
     figures, counts = [verdicts.value], {}
@@ -60,7 +60,7 @@ def diagnose(truth: Annotations, verdicts: Verdicts) -> Diagnosis:
 
     # OKS ranks whole poses, which come in order here. The other protocols rank each joint.
     as_given = found.scores[pose], -pose.astype(float)
-    repaired("false_people", len(np.setdiff1d(_counted(verdicts), pose)), *as_given)
+    repaired("false_people", len(np.setdiff1d(counted_poses(verdicts), pose)), *as_given)
     if verdicts.protocol not in OKS_PROTOCOLS:
         extra = found.present[pose] & ~labelled
         joints[extra] = np.nan
@@ -82,7 +82,7 @@ def diagnose(truth: Annotations, verdicts: Verdicts) -> Diagnosis:
     )
 
 
-def _counted(verdicts: Verdicts) -> np.ndarray:
+def counted_poses(verdicts: Verdicts) -> np.ndarray:
     """The poses that the protocol does not excuse, as it does those on an unlabelled crowd."""
     rankings = verdicts.rankings[:1] if verdicts.protocol in OKS_PROTOCOLS else verdicts.rankings
     return np.concatenate([ranking.found for ranking in rankings])
@@ -93,7 +93,7 @@ def _mirrored(verdicts: Verdicts, joints: np.ndarray) -> np.ndarray:
     return joints if verdicts.skeleton.unpaired else joints[:, verdicts.skeleton.mirror]
 
 
-def _attempts(verdicts: Verdicts) -> tuple[np.ndarray, np.ndarray]:
+def attempts(verdicts: Verdicts) -> tuple[np.ndarray, np.ndarray]:
     """(P,) poses and the (P,) people that they are meant for, by person.
 
     These are the protocol's matches, and then the most similar of what it left over. Otherwise a

@@ -14,6 +14,7 @@ from posearena.structures.similarity import joint_similarity, oks_spreads
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 
 _PAIRS_PER_STEP = 512  # Few enough that the intermediate arrays stay in the cache.
+_BOXES_PER_STEP = 2**21  # Pairs of them. All of a swarm's at once would not fit in memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +54,7 @@ def similar_pairs(
     blank: np.ndarray = ~np.any(labelled, axis=1)
     counted = (labelled | blank[:, None]).astype(float)
     sides = people.boxes[:, 2:] - people.boxes[:, :2]
-    zones = extents(
-        people.joints * np.where(labelled, 1, np.nan).repeat(2).reshape(people.joints.shape)
-    )
+    zones = extents(people.labelled_joints)
     zones[blank] = (people.boxes + np.hstack([-sides, sides]))[blank]
     areas = people.areas.clip(0) + np.spacing(1)
     spreads = oks_spreads(areas, sigmas)
@@ -87,12 +86,18 @@ def _overlapping(
     boxes: np.ndarray, image: np.ndarray, others: np.ndarray, others_image: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(P,) rows of `boxes` and (P,) of `others` that meet in one image. `others` are by image."""
-    rows, other_rows = same_owner(image, others_image)
-    for low, high in (0, 2), (1, 3):
-        meet = boxes[:, low][rows] <= others[:, high][other_rows]
-        meet &= boxes[:, high][rows] >= others[:, low][other_rows]
-        kept = np.flatnonzero(meet)
-        rows, other_rows = rows[kept], other_rows[kept]
+    fullest = np.bincount(others_image).max(initial=1)
+    step, parts = max(1, _BOXES_PER_STEP // fullest), [(np.zeros(0, np.int64),) * 2]
+    for start in range(0, len(boxes), step):
+        rows, other_rows = same_owner(image[start : start + step], others_image)
+        rows += start
+        for low, high in (0, 2), (1, 3):
+            meet = boxes[:, low][rows] <= others[:, high][other_rows]
+            meet &= boxes[:, high][rows] >= others[:, low][other_rows]
+            kept = np.flatnonzero(meet)
+            rows, other_rows = rows[kept], other_rows[kept]
+        parts.append((rows, other_rows))
+    rows, other_rows = map(np.concatenate, zip(*parts, strict=True))
     return rows, other_rows
 
 

@@ -13,10 +13,13 @@ class Scores:
             wherever the protocol has an average precision.
         official: The figures as the benchmark's own tool computes them. Compare these
             with published numbers.
-        table: The official figures under the column names that papers use.
+        table: The official figures under the column names that papers use. If `uncapped`, they
+            are those of ``metrics``.
         notes: One line for each assumption made, and for each difference between
             ``metrics`` and ``official``.
         joints: The official figures of each joint, as ``joints["ap"]["left_wrist"]``.
+        uncapped: The truth has more bodies in a picture than COCO's kit scores, so ``metrics``
+            counts every prediction.
     """
 
     protocol: str
@@ -25,3 +28,4 @@ class Scores:
     table: dict[str, float]
     notes: tuple[str, ...] = ()
     joints: dict[str, dict[str, float]] = field(default_factory=dict)
+    uncapped: bool = False

@@ -116,7 +116,7 @@ def judge(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
 def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     everyone, sigmas = truth.people, np.array(truth.skeleton.sigmas)
     counts = everyone.posed if everyone.unscored is None else everyone.posed & ~everyone.unscored
-    found, image, best = coco.pool(truth, poses)
+    found, image, best = coco.pool(truth, poses, coco.pose_limit(truth))
     pairs = oks.similar_pairs(found.joints, extents(found.joints), image, best, everyone, sigmas)
     found, image = found[best], image[best]
     matches = oks.match(pairs, len(found), ~counts, everyone.crowd)
@@ -128,7 +128,9 @@ def _by_oks(truth: Annotations, poses: Sequence[Poses]) -> Verdicts:
     people = everyone[counts]
     joints, sizes = people.as_poses().joints, np.sqrt(people.areas.clip(0))
     true = Side(people.image, joints, (people.visibility == 2) * 1.0, np.arange(len(people)), sizes)
-    predicted = Side(image, found.joints, found.joint_scores, np.arange(len(found)))
+    predicted = Side(
+        image, found.joints, found.joint_scores, np.arange(len(found)), None, found.scores
+    )
     reach = np.sqrt(np.log(2) * oks_spreads(1, sigmas))
     return Verdicts(truth.protocol, truth.skeleton, true, predicted, reach, persons[0], rankings)
 

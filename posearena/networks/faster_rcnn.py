@@ -1,6 +1,7 @@
 """Faster R-CNN on a feature pyramid (Ren et al. 2015), from torchvision's detection parts."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ Features = dict[str, Tensor]  # Pyramid levels by stride, as torchvision wants t
 Targets = list[dict[str, Tensor]]
 
 LEVELS = [str(stride) for stride in Pyramid.strides]
+CONFIDENT = 0.5  # The score of a box that is more likely a person than not.
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class BoxHeads:
         box_regions: Proposals in each image that train the box head.
         box_width: The box head's hidden units.
         min_score: The least sure box that is kept.
-        max_people: The most people in one image.
+        max_people: The most people in one image. By default there is no limit, and an image gets
+            more than `proposals` if it needs them.
         anchor_shapes: Height over width. These suit people; the paper has 0.5, 1 and 2.
     """
 
@@ -43,7 +46,7 @@ class BoxHeads:
     box_regions: int = 512
     box_width: int = 1024
     min_score: float = 0.05
-    max_people: int = 64
+    max_people: int | None = None
     anchor_shapes: tuple[float, ...] = (0.7, 1.4, 2.8)
 
     def __post_init__(self) -> None:
@@ -128,7 +131,7 @@ class BoxRCNN(nn.Module):
             bbox_reg_weights=None,
             score_thresh=heads.min_score,
             nms_thresh=0.5,
-            detections_per_img=heads.max_people,
+            detections_per_img=heads.max_people or sys.maxsize,
         )
 
     def features(self, images: Tensor) -> tuple[ImageList, Features]:
@@ -160,8 +163,43 @@ class BoxRCNN(nn.Module):
 
     def detect(self, images: ImageList, features: Features) -> list[Tensor]:
         """Each image's (N, 5) boxes and scores, best first."""
-        proposals, _ = self.propose(images, features)
-        boxes, scores, _ = self.boxes.postprocess_detections(
-            *self.classify(images, features, proposals), proposals, images.image_sizes
+        return [people for _, people in self.search(images, features)]
+
+    def search(
+        self, images: ImageList, features: Features, count: int | None = None
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Each image's (R, 4) proposals, `count` or more, and the (N, 5) people among them.
+
+        Where the later half of the proposals still holds someone new, more may follow. That image
+        is searched again with four times as many.
+        """
+        count = count or self.heads.proposals
+        with self.proposer.keeping(count):
+            proposals, _ = self.propose(images, features)
+        sizes = list(map(len, proposals))
+        logits, deltas = (part.split(sizes) for part in self.classify(images, features, proposals))
+        found = []
+        for n, judged in enumerate(zip(logits, deltas, proposals, strict=True)):
+            size, half = images.image_sizes[n], count // 2
+            people = self._people(judged, size)
+            if self.heads.max_people is None and sizes[n] == count:
+                earlier = self._people([part[:half] for part in judged], size)
+                if _confident(people) > _confident(earlier):
+                    alone = ImageList(images.tensors[n : n + 1], [size])
+                    own = {name: maps[n : n + 1] for name, maps in features.items()}
+                    found += self.search(alone, own, 4 * count)
+                    continue
+            found.append((proposals[n], people))
+        return found
+
+    def _people(self, judged: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
+        """(N, 5) from one image's class logits, box corrections and proposals."""
+        logits, deltas, proposals = judged
+        (boxes,), (scores,), _ = self.boxes.postprocess_detections(
+            logits, deltas, [proposals], [size]
         )
-        return [torch.column_stack(pair) for pair in zip(boxes, scores, strict=True)]
+        return torch.column_stack([boxes, scores])
+
+
+def _confident(people: Tensor) -> int:
+    return int((people[:, 4] >= CONFIDENT).sum())

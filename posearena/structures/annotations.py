@@ -77,11 +77,16 @@ class People(Rows):
         """(N,) which rows are single people with at least one labelled joint."""
         return ~self.crowd & self.visibility.any(axis=1)
 
+    @property
+    def labelled_joints(self) -> np.ndarray:
+        """(N, K, 2) `joints`, with NaN for those that are not labelled."""
+        known = np.where(self.visibility > 0, 1, np.nan)
+        return self.joints * known.repeat(2).reshape(self.joints.shape)  # Broadcasting is slower.
+
     def as_poses(self) -> Poses:
         """The posed people, as a perfect estimator would report them."""
         people = self[self.posed]
-        labelled = people.visibility > 0
-        joints = np.where(labelled[..., None], people.joints, np.nan)
+        joints, labelled = people.labelled_joints, people.visibility > 0
         return Poses(joints, labelled * 1.0, np.ones(len(people)), people.boxes, people.track_ids)
 
 
@@ -109,6 +114,8 @@ class Annotations:
         protocol: The benchmark's own way of scoring.
         root: The folder that `images.files` are relative to.
         category_id: The id that results must carry, in the formats that have one.
+        other_categories: The ids of those that share its skeleton, and are taken as one with it.
+        set_aside: The pictures of an export with no splits that are in its other share.
         model_labelled: The joints that a model labelled, where it was sure.
         notes: For the user: what the reader had to derive or assume.
     """
@@ -123,6 +130,8 @@ class Annotations:
     category_id: int | str = 1
     model_labelled: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    other_categories: tuple[int | str, ...] = ()
+    set_aside: Images | None = None
 
     def __len__(self) -> int:
         return len(self.images)

@@ -9,6 +9,11 @@ def extents(joints: np.ndarray) -> np.ndarray:
     return np.vstack([np.fmin.reduce(planes, axis=1), np.fmax.reduce(planes, axis=1)]).T
 
 
+def box_areas(boxes: np.ndarray) -> np.ndarray:
+    """Square pixels."""
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
 def shared_areas(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Square pixels."""
     sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])

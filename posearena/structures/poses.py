@@ -9,6 +9,9 @@ from posearena.structures.boxes import extents
 from posearena.structures.rows import JointRows
 from posearena.structures.skeleton import Skeleton
 
+USUAL_THRESHOLD = 0.2
+"""The lowest score of a pose that is taken for real, if its model has no threshold of its own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Poses(JointRows):
@@ -43,6 +46,10 @@ class Poses(JointRows):
         """(N, 5) boxes and scores, as a detector gives them. Without boxes, the joints' extent."""
         boxes = extents(self.joints) if self.boxes is None else self.boxes
         return np.column_stack([boxes, self.scores])
+
+    def above(self, threshold: float) -> Self:
+        """Those that score this or more."""
+        return self[self.scores >= threshold]
 
     def converted(self, source: Skeleton, target: Skeleton) -> Self:
         """The same people on another skeleton. Joints that `source` lacks are absent."""

@@ -1,49 +1,18 @@
 """Joints, limbs, left/right pairs and OKS sigmas, all addressed by name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.structures.names import HUMAN_SIGMAS, canonical_name, other_side, without_marks
 
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
-_SIDE_SPELLINGS = {"l": "left", "r": "right", "left": "left", "right": "right"}
-# COCO's annotator spread, and CrowdPose's for the head and neck.
-_KNOWN_SIGMAS = {
-    "nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072, "wrist": 0.062,
-    "hip": 0.107, "knee": 0.087, "ankle": 0.089, "head_top": 0.079, "head_bottom": 0.079,
-}  # fmt: skip
 GUESSED_SIGMA = 0.07
-
-
-def canonical_name(name: str) -> str:
-    """One spelling per joint: `Left Shoulder`, `LShoulder` and `shoulder-l` are `left_shoulder`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    words = re.findall(r"[^\W_]+", spaced.lower())
-    for position, word in enumerate(words):
-        if word in _SIDE_SPELLINGS:
-            return "_".join([_SIDE_SPELLINGS[word], *words[:position], *words[position + 1 :]])
-    if len(words) == 1 and (glued := re.fullmatch("(left|right|l|r)(.+)", words[0])):
-        side, part = glued.groups()
-        if (part in _KNOWN_SIGMAS or len(side) > 1) and words[0] != "rear":
-            return f"{_SIDE_SPELLINGS[side]}_{part}"
-    return "_".join(words)
-
-
-def _partner(joint: str, joints: Sequence[str]) -> str:
-    """The other side's name. Names such as `lf_paw` and `rf_paw` show their side only as a pair."""
-    side, separator, part = joint.partition("_")
-    if side in ("left", "right"):
-        return _OTHER_SIDE[side] + separator + part
-    swapped = (
-        joint[: found.start()] + _OTHER_SIDE[found[0]] + joint[found.end() :]
-        for found in re.finditer("left|right|l|r", joint)
-    )
-    return next((name for name in swapped if name in joints), joint)
 
 
 @dataclass(frozen=True)
@@ -55,12 +24,15 @@ class Skeleton:
         limbs: Pairs of joint names.
         sigmas: K OKS sigmas, as fractions of a person's size.
         guessed_sigmas: The joints whose sigma is `GUESSED_SIGMA` for want of a known one.
+        flip_pairs: The joints that change places in a mirror, besides those whose names show it.
+            None if they are not declared; empty if no other joint has a side.
     """
 
     joints: tuple[str, ...]
     limbs: tuple[tuple[str, str], ...]
     sigmas: tuple[float, ...]
     guessed_sigmas: tuple[str, ...] = ()
+    flip_pairs: tuple[tuple[str, str], ...] | None = None
 
     def __post_init__(self) -> None:
         if not self.joints:
@@ -72,6 +44,11 @@ class Skeleton:
             raise InputError(f"a limb ends at {min(unknown)!r}, which is not one of the joints")
         if len(self.sigmas) != len(self.joints) or not all(sigma > 0 for sigma in self.sigmas):
             raise InputError(f"the skeleton needs {len(self)} positive sigmas, one for each joint")
+        paired = [joint for pair in self.flip_pairs or () for joint in pair]
+        if odd := [
+            joint for joint in paired if paired.count(joint) > 1 or joint not in self.joints
+        ]:
+            raise InputError(f"{odd[0]!r} must be a joint, and in just one of the flip pairs")
 
     @classmethod
     def from_names(
@@ -85,7 +62,7 @@ class Skeleton:
         pairs = tuple((canonical_name(start), canonical_name(end)) for start, end in limbs)
         if sigmas is not None:
             return cls(names, pairs, tuple(float(sigma) for sigma in sigmas))
-        known = [_KNOWN_SIGMAS.get(re.sub("^(left|right)_", "", name)) for name in names]
+        known = [HUMAN_SIGMAS.get(re.sub("^(left|right)_", "", name)) for name in names]
         guessed = tuple(name for name, sigma in zip(names, known, strict=True) if sigma is None)
         return cls(names, pairs, tuple(sigma or GUESSED_SIGMA for sigma in known), guessed)
 
@@ -94,11 +71,14 @@ class Skeleton:
         """All joints and limbs, in the order of their first mention, with that one's sigma."""
         owners = {joint: each for each in reversed(skeletons) for joint in each.joints}
         joints = tuple(dict.fromkeys(joint for each in skeletons for joint in each.joints))
+        declared = [each.flip_pairs for each in skeletons if each.flip_pairs is not None]
+        pairs = {frozenset(pair): pair for each in declared for pair in each}
         return cls(
             joints,
             tuple(dict.fromkeys(limb for each in skeletons for limb in each.limbs)),
             tuple(owners[joint].sigmas[owners[joint].joints.index(joint)] for joint in joints),
             tuple(joint for joint in joints if joint in owners[joint].guessed_sigmas),
+            tuple(pairs.values()) if declared else None,
         )
 
     def only(self, joints: Sequence[str]) -> Self:
@@ -108,6 +88,7 @@ class Skeleton:
             tuple(limb for limb in self.limbs if set(limb) <= set(joints)),
             tuple(self.sigmas[self.joints.index(joint)] for joint in joints),
             tuple(joint for joint in joints if joint in self.guessed_sigmas),
+            self.flip_pairs and tuple(pair for pair in self.flip_pairs if set(pair) <= set(joints)),
         )
 
     def __len__(self) -> int:
@@ -119,31 +100,64 @@ class Skeleton:
         ends = [[self.joints.index(end) for end in limb] for limb in self.limbs]
         return np.array(ends, np.int64).reshape(-1, 2)
 
+    @cached_property
+    def _partners(self) -> dict[str, str]:
+        named = {joint: other_side(joint, self.joints) for joint in self.joints}
+        pairs = self.flip_pairs or ()
+        return named | dict(pairs) | {second: first for first, second in pairs}
+
     @property
     def unpaired(self) -> tuple[str, ...]:
         """Left or right joints that have no partner on the other side."""
-        return tuple(
-            joint for joint in self.joints if _partner(joint, self.joints) not in self.joints
-        )
+        partners = self._partners
+        return tuple(joint for joint, other in partners.items() if partners.get(other) != joint)
+
+    @property
+    def has_pairs(self) -> bool:
+        return any(joint != other for joint, other in self._partners.items())
+
+    @property
+    def mirror_obstacle(self) -> str | None:
+        """Why poses cannot be mirrored, or None if they can."""
+        if self.unpaired:
+            joint = self.unpaired[0]
+            return f"{joint} has no {self._partners[joint]} to change places with"
+        if not self.has_pairs and self.flip_pairs is None and len(self) > 1:
+            return "no joints are known as left and right"
+        return None
+
+    def mirrored_anyway(self) -> Self:
+        """This skeleton, with no sides but those that are known."""
+        return self if self.has_pairs else replace(self, flip_pairs=())
 
     @cached_property
     def mirror(self) -> np.ndarray:
         """(K,) the joint that each one becomes in a mirrored picture."""
         if self.unpaired:
-            joint = self.unpaired[0]
-            raise InputError(
-                f"there is a joint {joint} but no {_partner(joint, self.joints)}, so poses cannot "
-                "be mirrored: rename it, or pass --data.augmentation.mirror false"
-            )
-        return np.array([self.joints.index(_partner(joint, self.joints)) for joint in self.joints])
+            raise InputError(f"poses cannot be mirrored, since {self.mirror_obstacle}")
+        return np.array([self.joints.index(self._partners[joint]) for joint in self.joints])
+
+    @cached_property
+    def _stored_names(self) -> dict[str, int]:
+        """Each joint's index, under the names that older checkpoints may have for it."""
+        return {
+            without_marks(unicodedata.normalize(form, joint)): index
+            for form in ("NFD", "NFC")
+            for index, joint in enumerate(self.joints)
+        }
 
     def positions_in(self, other: "Skeleton") -> np.ndarray:
         """(K,) each of these joints' index in `other`, or -1 where it has no such joint."""
-        return np.array([other.joints.index(j) if j in other.joints else -1 for j in self.joints])
+        ours, theirs = ({joint: n for n, joint in enumerate(s.joints)} for s in (self, other))
+        positions = np.array([theirs.get(j, other._stored_names.get(j, -1)) for j in self.joints])
+        for name in (self._stored_names.keys() & theirs.keys()) - ours.keys():
+            if positions[joint := self._stored_names[name]] < 0:
+                positions[joint] = theirs[name]
+        return positions
 
     def require_shared(self, labels: "Skeleton") -> None:
         """Refuse labels that a model on this skeleton can say nothing about."""
-        if not set(self.joints) & set(labels.joints):
+        if (labels.positions_in(self) < 0).all():
             raise InputError(
                 f"the model's joints ({', '.join(self.joints[:3])}, ...) include none of the "
                 f"labels' ({', '.join(labels.joints[:3])}, ...); joints are matched by name"

@@ -10,8 +10,10 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
+from posearena.outputs import JSON, Kind, opens_with
 
 FORMAT_VERSION = 1
+COSTS = Kind("tracker costs", JSON, opens_with(rb'\{"format_version":\d+,"models":\{"'))
 Features = Mapping[str, np.ndarray]
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from posearena.structures import Candidates
 from posearena.tracking.costs import Features
-from posearena.tracking.frame import length
-from posearena.tracking.nodes import Nodes, find
+from posearena.tracking.frame import find, length
+from posearena.tracking.nodes import Nodes
 from posearena.tracking.past import Past
 
 # How far apart two nodes may be and still get an edge.

@@ -37,7 +37,9 @@ def finished(stream: Iterable[Poses], smoothed: bool) -> Iterator[Poses]:
 def _is_convincing(track: Track, gauge: Gauge) -> bool:
     evidence = track.scores.sum() / (gauge.score * gauge.joints)
     enough = evidence >= min(LEAST_EVIDENCE, LEAST_SHARE * len(track.scores))
-    return enough and evidence >= LEAST_STRENGTH * len(track.seen)
+    # As in a pose's score, the root mean square spares someone who is clear but partly hidden.
+    strengths = np.linalg.norm(track.scores[track.seen], axis=1) / (gauge.score * gauge.joints**0.5)
+    return bool(enough and strengths.mean() >= LEAST_STRENGTH)
 
 
 def _cleaned(track: Track, smoothed: bool) -> Track:

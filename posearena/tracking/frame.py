@@ -10,6 +10,7 @@ _SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the heig
 SIZE_OF_A_POINT = 100  # Pixels. Assumed where there is nothing with an extent to go by.
 _LEAST_REFERENCE = 0.25  # Or a video with nobody in it would have its noise taken for people.
 _MEMORY = 0.98  # Of the running averages, per frame.
+_SAME_PLACE = 0.5  # Pixels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,24 @@ class Frame:
     candidates: Candidates | None = None
     image: np.ndarray | None = None
     boxes: np.ndarray | None = None
+
+    def above(self, threshold: float) -> "Frame":
+        """Without the poses that score less, and with no score for those poses' candidates."""
+        poses, candidates = self.poses.above(threshold), self.candidates
+        if candidates is not None:
+            found = poses.joint_scores > 0
+            kept = find(candidates, poses.joints[found], found.nonzero()[1]) >= 0
+            candidates = replace(candidates, scores=candidates.scores * kept)
+        return replace(self, poses=poses, candidates=candidates)
+
+
+def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """For each candidate, the index of the same joint among (M, 2) `points`, or -1."""
+    candidate, joint = np.nonzero(candidates.types[:, None] == types)
+    same = length(candidates.points[candidate] - points[joint]) < _SAME_PLACE
+    found = np.full(len(candidates), -1)
+    found[candidate[same]] = joint[same]
+    return found
 
 
 def length(vectors: np.ndarray) -> np.ndarray:

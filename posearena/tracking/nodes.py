@@ -7,9 +7,7 @@ import numpy as np
 from posearena.structures import Candidates, Poses
 from posearena.structures.rows import Rows
 from posearena.tracking.costs import Costs, Features
-from posearena.tracking.frame import Gauge, known_mean, length
-
-_SAME_PLACE = 0.5  # Pixels.
+from posearena.tracking.frame import Gauge, find, known_mean, length
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +72,6 @@ def nodes_of(
         strays=np.zeros(len(types)),
     )
     return nodes, features
-
-
-def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.ndarray:
-    """For each candidate, the index of the same joint among (M, 2) `points`, or -1."""
-    candidate, joint = np.nonzero(candidates.types[:, None] == types)
-    same = length(candidates.points[candidate] - points[joint]) < _SAME_PLACE
-    found = np.full(len(candidates), -1)
-    found[candidate[same]] = joint[same]
-    return found
 
 
 def with_unclaimed(poses: Poses, candidates: Candidates, most: int) -> Poses:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from posearena.errors import InputError
-from posearena.files import refuse_overwriting
+from posearena.errors import InputError, checked_threshold
 from posearena.formats import posetrack, read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.coco import read_boxes
+from posearena.outputs import claim, require_folder
 from posearena.progress import with_progress
 from posearena.structures import Annotations, People
-from posearena.tracking.costs import Costs
+from posearena.tracking.costs import COSTS, Costs
 from posearena.tracking.fitting import fit_costs
 from posearena.tracking.frame import Frame
 from posearena.tracking.tracker import Tracker
@@ -21,16 +21,23 @@ Location = Path | str
 
 
 def track_poses(
-    poses: Location, out: Location, boxes: Location | None = None, tracker: Tracker | None = None
+    poses: Location,
+    out: Location,
+    boxes: Location | None = None,
+    tracker: Tracker | None = None,
+    min_score: float | None = None,
 ) -> None:
     """Track each PoseTrack file of `poses` into a file of the same name in the folder `out`.
 
-    `boxes` is a folder of COCO box results, named as the poses are.
+    `boxes` is a folder of COCO box results, named as the poses are. With `min_score`, poses that
+    score less are left out.
     """
     tracker, files = tracker or Tracker(), _pose_files(Path(poses))
     targets = [Path(out, file.stem + ".json") for file in files]
     sources = [None if boxes is None else _box_file(Path(boxes), file.stem) for file in files]
-    refuse_overwriting(targets, [*files, *sources])
+    require_folder(Path(out), "the tracks of --poses")
+    claim([(target, posetrack.results_kind(tracked=True)) for target in targets], files)
+    checked_threshold(min_score)
     for file, box_file, target in with_progress(
         zip(files, sources, targets, strict=True), "Tracking", len(files)
     ):
@@ -38,6 +45,7 @@ def track_poses(
         found = read_results(file, table)
         if any(map(len, found)) and not any((one.joint_scores > 0).any() for one in found):
             raise InputError(f"{file}: no joint has a score above 0, so none counts as detected")
+        found = found if min_score is None else [one.above(min_score) for one in found]
         given = [None] * len(table) if box_file is None else read_boxes(box_file, table)
         tracked = [
             one
@@ -87,7 +95,7 @@ def fit_tracker(
     """Fit costs to a detector's `poses` on the labelled sequences `truth`, and save them."""
     table = read_sequences(truth)
     found = read_results(poses, table)
-    refuse_overwriting([out], [*_pose_files(Path(truth)), *_pose_files(Path(poses))])
+    claim([(Path(out), COSTS)])
     costs = fit_table(table, lambda rows: (Frame(found[row]) for row in rows), start)
     costs.save(Path(out))
     return costs

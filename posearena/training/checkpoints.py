@@ -24,10 +24,10 @@ from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
-from posearena.training.migration import upgraded
+from posearena.training.migration import upgraded, upgraded_skeleton
 from posearena.training.settings import SHARED_ARGUMENTS, Model, Run
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PLUGINS = "posearena.plugins"
 
 
@@ -81,7 +81,11 @@ def save_torch(path: Path, content: dict[str, Any]) -> None:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What it takes to rebuild a trained module."""
+    """What it takes to rebuild a trained module.
+
+    Attributes:
+        min_score: The operating threshold under `testing`, once `fit` has chosen it.
+    """
 
     model: Model
     trunk: Trunk
@@ -89,10 +93,13 @@ class Checkpoint:
     input_size: int
     state_dict: dict[str, Any]
     testing: Testing = field(default_factory=Testing)
+    min_score: float | None = None
 
     @classmethod
     def planned(cls, run: Run, skeleton: Skeleton) -> Self:
         """What a run will save, but with no weights."""
+        if run.data.augmentation.mirror:
+            skeleton = skeleton.mirrored_anyway()
         return cls(run.model, run.trunk, skeleton, run.data.input_size, {}, run.final_testing)
 
     def header(self) -> dict[str, Any]:
@@ -117,7 +124,11 @@ class Checkpoint:
             content = torch.load(path, "cpu", weights_only=True)
             if content["format_version"] <= FORMAT_VERSION:
                 weights = {"state_dict": content.pop("state_dict")}
-                return msgspec.convert(upgraded(content) | weights, cls)
+                version = content["format_version"]
+                saved = msgspec.convert(upgraded(content, version) | weights, cls)
+                return replace(
+                    saved, skeleton=upgraded_skeleton(saved.skeleton, saved.testing, version)
+                )
         except (
             pickle.PickleError,
             AttributeError,
@@ -155,6 +166,7 @@ class Checkpoint:
                 raise InputError("testing.decoder does not apply to this kind of model")
             module.choose_decoder(name)
         estimator = module.estimator(self.input_size, precision).tested(self.testing)
+        estimator.operate_at(self.min_score)
         if self.testing.stage:  # Only a pass shows how many stages there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
         return estimator

@@ -1,5 +1,6 @@
 """Taking a run through its stages. Each leaves a checkpoint, so any restart knows where it is."""
 
+from collections.abc import Container
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -18,17 +19,25 @@ from posearena.formats.images import read_listed_image
 from posearena.inference import Testing
 from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
+from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Skeleton
+from posearena.structures.sides import mirror_obstacle
 from posearena.training.callbacks import Point, Saving
 from posearena.training.checkpoints import Checkpoint, build_module
-from posearena.training.data import DataFolders, find_data, labels_hash, require_usable
-from posearena.training.folder import Record, RunFolder
+from posearena.training.data import DataFolders, find_data, require_usable
+from posearena.training.folder import RunFolder
 from posearena.training.loading import load_estimator
 from posearena.training.loggers import new_run_id, wandb_run
 from posearena.training.proposals import with_proposals
 from posearena.training.ranks import Ranks
-from posearena.training.relabel import joints_to_fill, read_relabelled, relabel, write_relabelled
+from posearena.training.relabel import (
+    RELABELLED,
+    joints_to_fill,
+    read_relabelled,
+    relabel,
+    write_relabelled,
+)
 from posearena.training.settings import Run
 from posearena.training.stage import train_stage
 from posearena.training.transfer import carry_over, freeze
@@ -49,18 +58,17 @@ class Curriculum:
         for split, tables in ("training", self.labels), ("validation", self.truths):
             for key, labels in tables.items():
                 require_usable(labels, f"{folders[key]}: the {split} split")
-        hashes = {key: labels_hash(labels) for key, labels in self.labels.items()}
-        self.run = folder.admit(run, hashes)
+        self.run, self.record = folder.admit(run, self.labels)
         self.stages = self.run.curriculum
-        self.record = folder.read() if folder.begun else Record(run.plain(), hashes)
         self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
 
     def train(self, wandb: bool) -> None:
         unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
         if self.stages[-1] not in unfinished:
+            self.ranks.barrier()
             if self.ranks.leads:
-                self.folder.retest(self.run)
-            return
+                self.folder.write(self.record)
+            return self._finish()
         self._rehearse()
         self._begin_record(wandb)
         context = self.run, self.folder, self.ranks, self.precision
@@ -77,11 +85,17 @@ class Curriculum:
                 loggers.append(remote := stack.enter_context(remote))
             for number, stage in enumerate(self.stages):
                 if stage.relabel:
-                    self._relabel(number)
+                    self._relabel(number, {each.name for each in unfinished})
                 if stage in unfinished:
                     self._train(number, loggers)
+            self._finish()
             if remote:
                 remote.experiment.log_artifact(self.folder.model, f"model-{run_id}", "model")
+
+    def _finish(self) -> None:
+        if self.ranks.leads:
+            self.folder.finish(self.run, self.labels, self.precision, self.ranks.device)
+        self.ranks.barrier()
 
     def _model(self, stage: str) -> Path:
         return (
@@ -103,8 +117,11 @@ class Curriculum:
                 parts.append(joints_to_fill(self.labels[settings.dataset], teacher, settings))
             skeleton = skeletons[stage.name] = Skeleton.union(parts)
             skeleton.require_shared(self.truths[stage.validated_on].skeleton)
-            if self.run.data.augmentation.mirror and all(skeleton.mirror == range(len(skeleton))):
-                self.ranks.say("No joints are named as left and right, so mirroring swaps none.")
+            if self.run.data.augmentation.mirror and skeleton.unpaired:
+                raise InputError(
+                    f"poses cannot be mirrored, since {skeleton.mirror_obstacle}: rename it, or "
+                    "pass --data.augmentation.mirror false"
+                )
             if stage.frozen:
                 freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
         if self.run.testing.unusual():
@@ -122,14 +139,23 @@ class Curriculum:
             self.folder.write(record)
         for note in dict.fromkeys(note for labels in self.labels.values() for note in labels.notes):
             ranks.say(note)
+        if not self.run.data.augmentation.mirror:
+            for obstacle in dict.fromkeys(filter(None, map(mirror_obstacle, self.labels.values()))):
+                ranks.say(
+                    f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares them."
+                )
 
-    def _relabel(self, number: int) -> None:
+    def _relabel(self, number: int, fresh: Container[str]) -> None:
+        """`fresh` names the stages that are trained now, so that no file is their work yet."""
         stage, teacher, ranks = self.stages[number], self._teacher(number), self.ranks
         settings = stage.relabel
         assert settings
         labels = self.labels[settings.dataset]
         path = self.folder.relabelled(stage.name, settings.dataset)
-        if not path.exists():
+        missing = teacher in fresh or not path.exists()
+        ranks.barrier()
+        if missing:
+            claim([(path, RELABELLED)])
             model = load_estimator(self._model(teacher), None, self.precision, ranks.device)
             load = partial(read_listed_image, labels)
             # Only images that have a person to match are worth a look.

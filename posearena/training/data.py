@@ -1,13 +1,13 @@
 """Where a run's datasets are: in folders that the user names, or generated for it."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from posearena.datamodules.module import GENERATED
 from posearena.datasets.generate import generate
 from posearena.errors import InputError
 from posearena.structures import Annotations
+from posearena.training.fingerprints import digest
 from posearena.training.settings import Run
 
 DataFolders = Path | str | Mapping[str, Path | str] | None
@@ -22,7 +22,7 @@ def find_data(run: Run, given: DataFolders, out: Path) -> dict[str, Path]:
     # Labels given under another name must not be passed over in silence for generated ones.
     if GENERATED in names and GENERATED not in given and (folders or not given):
         scenes = run.data.scenes
-        folders[GENERATED] = out / "data" / f"scenes-{_digest([repr(scenes).encode()])[:8]}"
+        folders[GENERATED] = out / "data" / f"scenes-{digest([repr(scenes).encode()])[:8]}"
         generate(folders[GENERATED], "coco", scenes)
     if missing := [name for name in names if name not in folders]:
         options = "--data DIR" if len(names) == 1 else " ".join(f"--data {n}=DIR" for n in missing)
@@ -36,19 +36,3 @@ def require_usable(labels: Annotations, what: str) -> None:
         raise InputError(f"{what} has no labelled joints")
     if missing := [path for path in map(labels.path, labels.labelled_images) if not path.exists()]:
         raise InputError(f"{what} lacks {len(missing):,} of its pictures, such as {missing[0]}")
-
-
-def labels_hash(labels: Annotations) -> str:
-    """Changes with the skeleton, the list of images or any joint, but not with the folder."""
-    names = repr((labels.skeleton.joints, labels.images.files.tolist())).encode()
-    people = labels.people
-    return _digest(
-        [names, *(c.tobytes() for c in (people.image, people.joints, people.visibility))]
-    )
-
-
-def _digest(parts: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:16]

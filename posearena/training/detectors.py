@@ -2,20 +2,23 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from posearena.errors import InputError
-from posearena.files import refuse_overwriting
 from posearena.formats import read_annotations
 from posearena.formats.coco import write_boxes
-from posearena.inference.annotated import listed_images, located, refuse_replacing_labels
+from posearena.formats.coco.results import BOXES
+from posearena.gaps import around_gaps, report_losses, require_some
+from posearena.inference.annotated import images_or_gaps, located
 from posearena.inference.detectors import Detector, DetectorSettings
 from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
 from posearena.inference.detectors.mmdetection import MMDetector
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.inference.hardware import device_for
+from posearena.outputs import claim
 from posearena.progress import with_progress
-from posearena.training.opening import model_files, open_model
+from posearena.training.opening import open_model
 
 _RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
 # The settings that only some kinds of detector take.
@@ -96,9 +99,12 @@ def detect(
     """
     settings = _settings(settings)
     source, out = Path(source), Path(out)
-    refuse_overwriting([out], [source, images, *model_files(None, {"detector": settings})])
-    refuse_replacing_labels(out, source)
+    claim([(out, BOXES)], [source])
     table = located(read_annotations(source), images)
     with load_detector(settings, precision) as detector:
-        pictures = listed_images(table, range(len(table)))
-        write_boxes(out, table, detector(with_progress(pictures, "Detecting", len(table))))
+        pictures = images_or_gaps(table, range(len(table)))
+        found = list(around_gaps(detector, with_progress(pictures, "Detecting", len(table))))
+    lost = [str(each) for each in found if isinstance(each, InputError)]
+    require_some(len(found) - len(lost), lost)
+    write_boxes(out, table, [np.zeros((0, 5)) if isinstance(b, InputError) else b for b in found])
+    report_losses(lost, out)

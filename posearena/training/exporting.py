@@ -17,7 +17,7 @@ from torch.export import Dim
 
 from posearena import __version__
 from posearena.errors import InputError
-from posearena.files import refuse_overwriting, write_bytes
+from posearena.files import write_bytes
 from posearena.formats.jsonfiles import naming
 from posearena.inference import BottomUpEstimator, Estimator, exported
 from posearena.inference.estimator import SIZE_MULTIPLE
@@ -25,9 +25,9 @@ from posearena.inference.exported import DECODINGS, CropDecoding, Header
 from posearena.inference.ready_made import is_ready_made
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.networks.faster_rcnn import BoxRCNN
+from posearena.outputs import claim
 from posearena.progress import say
 from posearena.training.checkpoints import Checkpoint
-from posearena.training.opening import model_files
 
 OPSET = 18
 # Batch, height and width. Tracing takes a side of 1 for a constant, so no map of the first has one.
@@ -39,20 +39,23 @@ Shape = tuple[int, int, int]
 
 
 def export(
-    model: Path | str, out: Path | str, input_size: int | None = None, **testing: Any
+    model: Path | str,
+    out: Path | str,
+    input_size: int | None = None,
+    min_score: float | None = None,
+    **testing: Any,
 ) -> None:
     """Write a trained network, with its skeleton and its decoder's settings, as an ONNX file.
 
     Args:
         model: A `model.ckpt`, or its folder.
+        min_score: The operating threshold, in place of the checkpoint's.
         testing: Settings of `Testing`, which become the file's own.
     """
     out = Path(out)
-    if not exported.is_exported(out):
-        raise InputError(f"{out}: an exported model is a file whose name ends in {exported.SUFFIX}")
+    claim([(out, exported.EXPORTED)], [model])
     if is_ready_made(model):
         raise InputError(f"{model} is ready-made, and only a checkpoint can be exported")
-    refuse_overwriting([out], model_files(model, {}))
     for package in "onnx", "onnxruntime", "onnxscript":
         exported.require_extra(package)
     saved = Checkpoint.load(Path(model))
@@ -60,6 +63,7 @@ def export(
     with naming(model):
         module = saved.module()
         tested = saved.estimator(module, "32-true")
+        tested.operate_at(min_score)
         header = _header(module.estimator(saved.input_size), tested, module.paradigm)
         stage = _OneStage(tested.network, tested.testing.stage).eval()
         say(f"Exporting {model}")
@@ -99,6 +103,7 @@ def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
         plain.network.stride,
         exported.field_names(decoder, plain.skeleton),
         tested.testing,
+        tested.operating_threshold,
     )
 
 

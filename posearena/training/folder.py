@@ -1,56 +1,25 @@
-"""A run's output folder, and its record in `run.json`."""
+"""A run's output folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
-from posearena.training.callbacks import Point
-from posearena.training.checkpoints import Checkpoint, with_defaults
-from posearena.training.keys import flatten
-from posearena.training.migration import upgraded
-from posearena.training.recipes import blaming, parse_run
+from posearena.outputs import claim
+from posearena.structures import Annotations
+from posearena.training.calibration import choose_threshold
+from posearena.training.checkpoints import Checkpoint
+from posearena.training.fingerprints import Fingerprint, labels_hash, weights_hash
+from posearena.training.opening import open_checkpoint
+from posearena.training.recipes import blaming
+from posearena.training.record import FORMAT_VERSION, RECORD, Record, changed_settings
 from posearena.training.settings import Run
-
-FORMAT_VERSION = 2
-# These decide where and how a run goes on, not what it learns.
-FREE_TO_CHANGE = {
-    "data.workers",
-    "save_seconds",
-    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "precision", "strategy")),
-}
-
-
-@dataclass
-class Record:
-    """What was asked for, and what the finished stages did."""
-
-    recipe: dict[str, Any]
-    data_hashes: dict[str, str] = field(default_factory=dict)
-    format_version: int = FORMAT_VERSION
-    versions: dict[str, str] = field(default_factory=dict)
-    hardware: str = ""
-    precision: str = ""
-    wandb_id: str | None = None
-    steps: int = 0
-    samples: int = 0
-    train_seconds: float = 0.0
-    history: list[Point] = field(default_factory=list)
-
-    @property
-    def class_path(self) -> str | None:
-        return self.recipe.get("model", {}).get("class_path")
-
-    def full_recipe(self) -> dict[str, Any]:
-        """`recipe`, with the settings that were added since it was stored as they were then."""
-        with blaming("run.json"):
-            return with_defaults(upgraded(self.recipe))
 
 
 class RunFolder:
@@ -94,56 +63,64 @@ class RunFolder:
     def write(self, record: Record) -> None:
         write_json(self._record, record, indent=1)
 
-    def admit(self, run: Run, data_hashes: dict[str, str]) -> Run:
-        """The run as it goes on here. It is refused if the folder holds different work."""
+    def beside(self, source: str) -> Path | None:
+        """`compare` trains a recipe's models side by side, so a name is a path from there."""
+        return next(filter(Path.exists, [self.path.resolve().parent / source, Path(source)]), None)
+
+    def admit(self, run: Run, labels: Mapping[str, Annotations]) -> tuple[Run, Record]:
+        """The run as it goes on here, on these training splits, and its record so far.
+
+        It is refused if the folder holds different work.
+        """
+        claim([(self._record, RECORD)])
+        run = replace(run, data=run.data.settled(labels.values()))
         if not self.begun:
-            return run
+            return run, self._planned(run, labels, {})
         advice = "Choose another --out, or delete that folder."
         if not self._record.exists():
             raise InputError(f"{self.path} holds a checkpoint with no run.json. {advice}")
         record = self.read()
-        recipe = record.recipe
-        if record.class_path == run.model.class_path:
-            with blaming(self._record):
-                run, recipe = _as_begun(run, record)
-        before, now = _settings(recipe), _settings(run.plain())
-        changes = [
-            f"{key} was {before.get(key)} and is now {now.get(key)}"
-            for key in sorted((before | now).keys() - FREE_TO_CHANGE)
-            if before.get(key) != now.get(key) and not key.startswith("testing.")
-        ]
-        changes += [
-            f"the training labels of {name} have changed"
-            for name, digest in data_hashes.items()
-            if record.data_hashes.get(name, digest) != digest
-        ]
-        if changes:
+        with blaming(self._record):
+            run, recipe = record.as_begun(run)
+        new = self._planned(run, labels, record.fingerprints)
+        if changes := [*changed_settings(recipe, new.recipe), *record.changed_inputs(new)]:
             raise InputError(f"{self.path} holds another run: {'; '.join(changes)}. {advice}")
-        return run
+        return run, replace(
+            record,
+            recipe=recipe,
+            format_version=FORMAT_VERSION,
+            fingerprints=new.fingerprints,
+            source_hashes=record.source_hashes | new.source_hashes,
+        )
 
-    def retest(self, run: Run) -> None:
-        """Give the finished model the run's `testing`, which needs no new training."""
-        if (saved := Checkpoint.load(self.model)).testing != run.final_testing:
-            saved = replace(saved, testing=run.final_testing)
-            saved.estimator(saved.module())  # It must not be left with settings that it refuses.
-            saved.save(self.model)
+    def _planned(
+        self, run: Run, labels: Mapping[str, Annotations], known: Mapping[str, Fingerprint]
+    ) -> Record:
+        sources = {
+            "init": Path(run.init) if run.init else None,
+            "proposals.source": self.beside(run.proposals.source) if run.proposals else None,
+        }
+        return Record(
+            run.plain(),
+            {name: labels_hash(each) for name, each in labels.items()},
+            fingerprints={k: Fingerprint.of(each, known.get(k)) for k, each in labels.items()},
+            source_hashes={k: weights_hash(p) for k, p in sources.items() if p and _holds(p)},
+        )
+
+    def finish(
+        self, run: Run, labels: Mapping[str, Annotations], precision: str, device: torch.device
+    ) -> None:
+        """Give the trained model the run's `testing`, and the threshold that suits it."""
+        saved = Checkpoint.load(self.model)
+        if saved.testing == run.final_testing and saved.min_score is not None:
+            return
+        saved = replace(saved, testing=run.final_testing)
+        if run.data.augmentation.mirror:
+            saved = replace(saved, skeleton=saved.skeleton.mirrored_anyway())
+        estimator = open_checkpoint(saved, precision, device).estimator
+        threshold = choose_threshold(estimator, labels[run.curriculum[-1].validated_on])
+        replace(saved, min_score=threshold).save(self.model)
 
 
-def _as_begun(run: Run, record: Record) -> tuple[Run, dict[str, Any]]:
-    """The run and the recorded recipe, both with the old value of any setting that is newer.
-
-    A run that asks for something other than such a setting's default keeps what it asks for.
-    """
-    now = dict(flatten(run.plain()))
-    if not (newer := now.keys() - dict(flatten(record.recipe)).keys()):
-        return run, record.recipe
-    recipe = record.full_recipe()
-    then, defaults = dict(flatten(recipe)), dict(flatten(with_defaults(record.recipe)))
-    unasked = (key for key in newer & defaults.keys() if now[key] == defaults[key])
-    kept = {key: then[key] for key in unasked if then[key] != now[key]}
-    return parse_run(run.plain(), kept), recipe
-
-
-def _settings(recipe: dict[str, Any]) -> dict[str, Any]:
-    order = [stage["name"] for stage in recipe.get("stages", [])]
-    return dict(flatten(recipe)) | {"the order of the stages": order}
+def _holds(path: Path) -> bool:
+    return path.is_file() or (path / "model.ckpt").is_file()

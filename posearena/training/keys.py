@@ -1,6 +1,6 @@
 """Nested settings, and their dotted keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from posearena.errors import InputError
@@ -23,6 +23,16 @@ def _by_name(stages: Any) -> dict[str, Any]:
     if len({str(stage["name"]).casefold() for stage in stages}) < len(stages):
         raise InputError("two stages have the same name")
     return {stage["name"]: stage for stage in stages}
+
+
+def once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """These keys and values, of which no key may come twice."""
+    settings: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in settings:
+            raise InputError(f"the key {key!r} is given twice")
+        settings[key] = value
+    return settings
 
 
 def take(settings: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -25,6 +25,7 @@ def load_estimator(
     detector: DetectorSettings | Path | str | None = None,
     refiner: Path | str | None = None,
     boxes_given: bool = False,
+    min_score: float | None = None,
     **testing: Any,
 ) -> Estimator:
     """A trained model, ready to predict. By default it runs as its recipe said.
@@ -35,12 +36,14 @@ def load_estimator(
         detector: Gives a top-down model its boxes, and filters a bottom-up model's people.
         refiner: A single-person model that takes a second look at each pose.
         boxes_given: Boxes will come with the images, so ViTPose needs no detector of its own.
+        min_score: Its `operating_threshold`, in place of the one that `fit` chose.
         testing: Settings of `Testing`, such as `mirror=False` or `scales=[0.7, 1, 1.3]`.
     """
     if detector is not None and boxes_given:
         raise InputError("give either --boxes or --detector")
     testing |= {} if input_size is None else {"input_size": input_size}
     estimator = open_model(checkpoint, testing, precision, device).estimator
+    estimator.operate_at(min_score)
     if is_ready_made(checkpoint) and estimator.needs_boxes and not boxes_given:
         detector = detector or DEFAULT_DETECTOR
     return with_stages(estimator, detector, refiner)

@@ -3,13 +3,17 @@
 from copy import deepcopy
 from typing import Any
 
+from posearena.inference import Testing
+from posearena.structures import Skeleton
+
 # Each setting added since format 1 whose default is not what format 1 did, and the value that is.
 # All other new settings take their defaults.
 ADDED: dict[str, Any] = {"testing.mirror": False, "optimizer.name": "adamw"}
 ADDED_TO_MODELS: dict[str, dict[str, Any]] = {"MaskRCNN": {"max_oks": 1.0}}
+OLD_MAX_PEOPLE = 64  # The default of formats 1 and 2, which they store like any other setting.
 
 
-def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+def upgraded(stored: dict[str, Any], version: int) -> dict[str, Any]:
     """A recipe, or a checkpoint's header, with the old values of the settings that it lacks."""
     tree = deepcopy(stored)
     for key, value in ADDED.items():
@@ -20,7 +24,16 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     for key, value in ADDED_TO_MODELS.get(name, {}).items():
         if home.startswith("posearena."):
             _fill(tree, f"model.init_args.{key}", value)
+    if version < 3:
+        for part in tree["model"].get("init_args", {}).values():
+            if isinstance(part, dict) and part.get("max_people") == OLD_MAX_PEOPLE:
+                part["max_people"] = None
     return tree
+
+
+def upgraded_skeleton(skeleton: Skeleton, testing: Testing, version: int) -> Skeleton:
+    """Formats 1 and 2 mirrored a skeleton with no known sides, and so their models still may."""
+    return skeleton.mirrored_anyway() if version < 3 and testing.mirror is not False else skeleton
 
 
 def _fill(tree: dict[str, Any], key: str, value: Any) -> None:

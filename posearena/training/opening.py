@@ -12,7 +12,6 @@ from posearena.errors import InputError
 from posearena.formats.jsonfiles import naming
 from posearena.importing import uncollected
 from posearena.inference import Estimator
-from posearena.inference.detectors import DetectorSettings
 from posearena.inference.exported import is_exported, load_exported
 from posearena.inference.hardware import choose_precision, device_for
 from posearena.inference.ready_made import is_ready_made, load_ready_made
@@ -52,15 +51,19 @@ def open_model(
         estimator = load_exported(Path(model), testing, device)
         return Opened(estimator, estimator.network.header.paradigm)
     with uncollected():  # Only a checkpoint needs Lightning and timm, which take seconds.
-        from posearena.networks.folding import fold
         from posearena.training.checkpoints import Checkpoint
-
     saved = Checkpoint.load(Path(model)).tested(testing)
     with naming(model):
-        module = saved.module()
-        count = count_parameters(module)
-        fold(module.network)
-        estimator = saved.estimator(module.to(device), precision)
+        return open_checkpoint(saved, precision, device)
+
+
+def open_checkpoint(saved: "Checkpoint", precision: str, device: torch.device) -> Opened:
+    from posearena.networks.folding import fold
+
+    module = saved.module()
+    count = count_parameters(module)
+    fold(module.network)
+    estimator = saved.estimator(module.to(device), precision)
     _UNFOLDED[estimator.network] = count
     return Opened(estimator, module.paradigm, saved, module)
 
@@ -68,15 +71,3 @@ def open_model(
 def count_parameters(network: nn.Module) -> int:
     """As it was trained: with those of the batch norms that opening it has folded away."""
     return _UNFOLDED.get(network) or sum(weights.numel() for weights in network.parameters())
-
-
-def model_files(model: str | Path | None, options: Mapping[str, Any]) -> list[Path]:
-    """What a model, its detector and its refiner may be read from, and no output may replace."""
-    detector = options.get("detector")
-    sources = (
-        [*detector.sources, detector.weights]
-        if isinstance(detector, DetectorSettings)
-        else [detector]
-    )
-    given = filter(None, [model, options.get("refiner"), *sources])
-    return [Path(path, inside) for path in given for inside in ("", "model.ckpt")]

@@ -5,7 +5,6 @@ Proposals frame people in the ways that the detector will, and in more ways than
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
@@ -14,6 +13,7 @@ from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats.images import read_listed_image
 from posearena.inference.detectors import DetectorSettings
+from posearena.outputs import Kind, claim, opens_with
 from posearena.progress import with_progress
 from posearena.structures import Annotations, People
 from posearena.structures.boxes import box_iou
@@ -21,6 +21,8 @@ from posearena.training.detectors import load_rcnn
 from posearena.training.folder import RunFolder
 from posearena.training.ranks import Ranks
 from posearena.training.settings import Proposals, Run
+
+_PROPOSALS = Kind("proposals", (".npy",), opens_with(rb"\x93NUMPY.*?'<f4'.*?\(\d+, \d+, 4\)"))
 
 
 def keep_proposals(
@@ -61,6 +63,7 @@ def with_proposals(
     missing = not (folder.begun and path.exists())
     ranks.barrier()
     if missing:
+        claim([(path, _PROPOSALS)])
         source = _find(settings.source, folder)
         detector = load_rcnn(
             DetectorSettings(source, proposals=settings.count), precision, ranks.device
@@ -90,10 +93,8 @@ def with_proposals(
 
 
 def _find(source: str, folder: RunFolder) -> str:
-    """`compare` trains a recipe's models side by side, so a model's name is a path from there."""
-    for path in folder.path.resolve().parent / source, Path(source):
-        if path.exists():
-            return str(path)
+    if path := folder.beside(source):
+        return str(path)
     raise InputError(
         f"proposals.source: there is no {source}, here or beside {folder.path}. Train that "
         "detector first, name another, or leave `proposals` out to train on the true boxes"

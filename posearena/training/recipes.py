@@ -1,9 +1,11 @@
 """Recipes: YAML files that fill the typed settings of one run, or of several to compare."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -15,14 +17,16 @@ from jsonargparse import ArgumentError, ArgumentParser
 from posearena.errors import InputError
 from posearena.lightning_modules import PoseModule
 from posearena.progress import say
-from posearena.training.keys import flatten, nested, take
+from posearena.training.keys import flatten, nested, once, take
 from posearena.training.settings import SHARED_ARGUMENTS, Run
+from posearena.yamltext import load_yaml
 
 SHIPPED = Path(str(files("posearena") / "configs"))
 # Another trunk or model does not inherit the arguments of the one that it replaces.
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
 FOR_COMPARING = ("checkpoints", "results", "variants")
 MAX_RECIPE_BYTES = 1_000_000
+_NOT_JSON = json.JSONDecodeError, UnicodeDecodeError
 
 
 def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
@@ -34,7 +38,9 @@ def read_recipe(recipe: str | Path) -> dict[str, Any]:
     """A recipe's keys and values, unchecked."""
     path = _find(recipe)
     # YAML 1.1 would read JSON's 1e-5 as text.
-    decode: Any = msgspec.json.decode if path.suffix == ".json" else yaml.safe_load
+    decode: Any = (
+        partial(json.loads, object_pairs_hook=once) if path.suffix == ".json" else load_yaml
+    )
     with blaming(recipe):
         if not isinstance(content := decode(path.read_bytes()), dict):
             raise InputError("a recipe is a mapping with the key `model` or `models`")
@@ -72,7 +78,7 @@ def blaming(recipe: str | Path) -> Iterator[None]:
     """Report any mistake in settings as one in this recipe."""
     try:
         yield
-    except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, InputError) as error:
+    except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, *_NOT_JSON, InputError) as error:
         raise InputError(f"{recipe}: {error}") from error
     except RecursionError as error:
         raise InputError(f"{recipe}: settings are nested without end") from error
@@ -105,7 +111,7 @@ def check_names(names: list[str]) -> None:
 def parse_run(*layers: Mapping[str, Any]) -> Run:
     """Lay settings over one another, check them, and fill in the defaults."""
     leaves: dict[str, Any] = {}
-    for layer in map(dict, map(flatten, layers)):
+    for layer in map(once, map(flatten, layers)):
         for key in layer:
             if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
                 take(leaves, budget[0])  # A budget in steps replaces one in minutes.

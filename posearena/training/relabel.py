@@ -9,9 +9,16 @@ from scipy.optimize import linear_sum_assignment
 
 from posearena.errors import InputError
 from posearena.formats import coco
+from posearena.outputs import Kind, opens_with
 from posearena.structures import Annotations, People, Poses, Skeleton
 from posearena.structures.similarity import joint_similarity, oks_spreads
 from posearena.training.settings import Relabel
+
+RELABELLED = Kind(
+    "model-labelled data",
+    (".json",),
+    opens_with(rb'\{"info":\{"description":"Training labels\. Some'),
+)
 
 
 def joints_to_fill(labels: Annotations, teacher: Skeleton, settings: Relabel) -> Skeleton:

@@ -4,7 +4,6 @@ Each count is measured by a job of its own, which runs this module.
 """
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -22,6 +21,7 @@ from posearena.formats.jsonfiles import read_json
 from posearena.inference.annotated import load_row, predict_loaded
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules.budget import Budget
+from posearena.processes import follow_parent, run_job
 from posearena.training.callbacks import Point
 from posearena.training.curriculum import Curriculum
 from posearena.training.data import DataFolders, find_data
@@ -77,9 +77,7 @@ def measure_scaling(
         )
         with TemporaryDirectory() as scratch:
             write_json(Path(scratch, "job.json"), job)
-            if subprocess.run(
-                [sys.executable, "-m", __name__, scratch], env=environment
-            ).returncode:
+            if not run_job(__name__, [scratch], environment):
                 raise InputError(f"measuring throughput on {count} devices failed")
             training, inference = read_json(Path(scratch, "rates.json"))
         first = first or (training / count, inference / count)
@@ -113,4 +111,5 @@ def _work(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    follow_parent()
     _work(Path(sys.argv[1]))

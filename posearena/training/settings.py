@@ -155,7 +155,7 @@ class Run:
     @property
     def final_testing(self) -> Testing:
         """`testing`, but a network that never saw a mirrored picture is not shown one unasked."""
-        if self.testing.mirror is None and not self.data.augmentation.mirror:
+        if self.testing.mirror is None and self.data.augmentation.mirror is False:
             return replace(self.testing, mirror=False)
         return self.testing
 

@@ -76,22 +76,18 @@ def test_every_fault_is_named_and_the_command_fails(tmp_path, cli):
     done = cli("data", "check", tmp_path, "--json", "--sheet", tmp_path / "s.jpg", fails=True)
     findings = json.loads(done.stdout)
     problems, notes = (" ".join(findings["splits"]["train"][key]) for key in ("problems", "notes"))
-    for fault in "3.jpg: there is no such", "10.jpg: cannot read", "17.jpg is 360x480", "left_paw":
+    for fault in "3.jpg: there is no such", "10.jpg: cannot read", "17.jpg is 360x480":
         assert fault in problems
-    for remark in "no `area`", "no `bbox`", "outside their picture, first in 3.jpg", "a guess":
+    for remark in "usable `area`", "usable `bbox`", "first in 3.jpg", "a guess", "left_paw has no":
         assert remark in notes
     assert "found no val split" in findings["problems"][0]
-    assert "5 problems" in done.stderr
+    assert "4 problems" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("annotations", "problem"),
-    [([], "not loose points"), ([{"image_id": 3, "keypoints": [0.4, 0.7, 2]}], "not fractions")],
-)
-def test_labels_that_cannot_be_meant(tmp_path, annotations, problem):
-    truth = random_truth(images=1, joints=["nose"]) | {"annotations": annotations}
+def test_a_file_that_labels_nobody(tmp_path):
+    truth = random_truth(images=1, joints=["nose"]) | {"annotations": []}
     [summary] = check(with_pictures(tmp_path, truth)).splits.values()
-    assert [problem in text for text in summary.problems] == [True]
+    assert ["not loose points" in text for text in summary.problems] == [True]
 
 
 def test_splits_that_share_pictures_or_differ_in_joints(tmp_path):

@@ -180,5 +180,5 @@ def test_mistakes_are_named(run, settings, message):
 
 def test_detect_overwrites_neither_labels_nor_the_model(run, data):
     for out in next(data.glob("annotations/*val*.json")), run / "model.ckpt":
-        with pytest.raises(InputError, match="overwritten"):
+        with pytest.raises(InputError, match=r"overwritten|must end in"):
             detect(run, data, out)

@@ -59,7 +59,9 @@ def test_predict_by_name_takes_the_downloaded_weights(rcnn, tmp_path, monkeypatc
     download = Mock(return_value=torch.load(folder / "weights.pth"))
     monkeypatch.setattr(type(ready_made_rcnn.WEIGHTS), "get_state_dict", download)
     write_image(tmp_path / "photo.png", IMAGE)
-    predict("keypoint-rcnn", tmp_path / "photo.png", tmp_path / "poses.json", input_size=64)
+    predict(
+        "keypoint-rcnn", tmp_path / "photo.png", tmp_path / "poses.json", input_size=64, min_score=0
+    )
     results = json.loads((tmp_path / "poses.json").read_text())
     assert results[0]["score"] == pytest.approx(expected["scores"][0], abs=1e-3)
     assert len(results[0]["keypoints"]) == 3 * len(COCO)

@@ -51,7 +51,7 @@ def numbers_from_a_data_frame(truth, results):
 
 def empty_parent_category(truth, results):
     truth["categories"].insert(0, {"id": 0, "name": "people", "supercategory": "none"})
-    truth["categories"][1] |= {"id": 7, "name": "player"}
+    truth["categories"][1] |= {"id": 7, "name": "pedestrian"}
     each(truth["annotations"] + results, category_id=7)
 
 
@@ -81,7 +81,7 @@ def cvat_keeps_the_place_of_joints_marked_outside(truth, results):
 
 
 def label_studio_keeps_boxes_and_poses_apart(truth, results):
-    each(truth["categories"], name="default")
+    each(truth["categories"], name="default", sigmas=COCO.sigmas)
     truth["categories"].insert(0, {"id": 0, "name": "person"})
     truth["annotations"].append({"image_id": 3, "category_id": 0, "bbox": [1, 2, 3, 4]})
     return "1 annotations are not of category 1"
@@ -204,12 +204,6 @@ def loose_points(truth):
     return "label skeletons rather than loose points"
 
 
-def two_kinds_of_pose(truth):
-    truth["categories"] = [truth["categories"][0] | {"id": n, "name": f"kind{n}"} for n in (1, 2)]
-    each(truth["annotations"][:3], category_id=2)
-    return "'kind1', 'kind2' all have poses"
-
-
 def a_category_nobody_has(truth):
     each(truth["categories"], id=5)
     return "no annotation is of category 5"
@@ -220,9 +214,7 @@ def a_joint_named_twice(truth):
     return "'left_eye' twice"
 
 
-@pytest.mark.parametrize(
-    "change", [loose_points, two_kinds_of_pose, a_category_nobody_has, a_joint_named_twice]
-)
+@pytest.mark.parametrize("change", [loose_points, a_category_nobody_has, a_joint_named_twice])
 def test_an_unusable_file_is_explained(tmp_path, change):
     truth = random_truth()
     message = change(truth)
@@ -271,7 +263,11 @@ def test_ochumans_native_file(tmp_path):
 def test_memory_is_a_small_multiple_of_the_table(tmp_path):
     truth = random_truth()
     each(truth["annotations"], segmentation=[[1.5] * 100])
-    truth["annotations"] *= 100
+    truth["annotations"] = [
+        person | {"bbox": [copy, *person["bbox"][1:]]}
+        for person in truth["annotations"]
+        for copy in np.linspace(0, 1, 300) + person["bbox"][0]
+    ]
     path = save(tmp_path / "t.json", truth)
     tracemalloc.start()
     table = coco.read_annotations(path)

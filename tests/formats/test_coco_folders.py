@@ -1,9 +1,13 @@
 """Dataset folders as they are published, and as labelling tools export them."""
 
+import zlib
+
+import numpy as np
 import pytest
 
 from posearena.errors import InputError
 from posearena.formats import coco, read_split
+from tests.formats import animals
 from tests.formats.coco_files import random_truth, save
 
 
@@ -73,3 +77,25 @@ def test_the_real_validation_split(samples):
     assert (len(truth), len(truth.people), truth.people.posed.sum()) == (538, 2213, 1354)
     assert (truth.root, truth.notes) == (samples / "coco" / "val", ())
     assert sum(map(len, boxes)) == 17028
+
+
+def test_frames_of_a_video_are_held_out_together(tmp_path):
+    truth = animals.labels(pictures=4)
+    clips, truth["annotations"], truth["images"] = truth["annotations"], [], []
+    for number in range(200):
+        clip, frame = divmod(number, 50)
+        truth["images"].append({"id": number, "file_name": f"clip{clip}_{frame}.png"})
+        truth["annotations"] += [
+            result | {"image_id": number, "area": 3000}
+            for result in animals.results({"annotations": clips[6 * clip :][:6]}, off=frame)
+        ]
+    save(tmp_path / "annotations.json", truth)
+    held_out = read_split(tmp_path, "val").images.ids
+    assert 20 <= len(held_out) <= 30 and (np.diff(held_out) > 1).sum() <= 1
+
+
+def test_unlike_pictures_are_held_out_by_their_names_alone(tmp_path):
+    truth = animals.labels(pictures=30)
+    save(tmp_path / "annotations.json", truth)
+    names = sorted((image["file_name"].encode() for image in truth["images"]), key=zlib.crc32)
+    assert {name.encode() for name in read_split(tmp_path, "val").images.files} == {*names[:3]}

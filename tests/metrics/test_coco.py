@@ -37,12 +37,16 @@ def test_real_results_get_the_official_scores(samples, cli, model):
 @pytest.mark.parametrize("seed", range(30))
 def test_random_files_with_ties_crowds_and_over_twenty_poses(scores_of, seed):
     truth = random_truth(seed, images=1 + seed % 6, most=12)
-    truth["annotations"] += [  # Twins are equally similar to every pose.
-        person | {"id": -person["id"], "area": person["area"] * (1 + seed % 2)}
+    truth["annotations"] += [  # Twins are equally similar to every pose. Their boxes differ.
+        person
+        | {"id": -person["id"], "area": person["area"] * (1 + seed % 2)}
+        | {"bbox": [*person["bbox"][:3], person["bbox"][3] + 1]}
         for person in truth["annotations"][::5]
     ]
     results = random_results(truth, seed, copies=6)
-    assert scores_of(truth, results).metrics == same(reference_scores(truth, results))
+    scores, reference = scores_of(truth, results), reference_scores(truth, results)
+    assert scores.official == same(reference)
+    assert scores.uncapped or scores.metrics == same(reference)
 
 
 def test_results_with_boxes_take_their_size_from_them(scores_of):

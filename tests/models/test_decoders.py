@@ -1,5 +1,6 @@
 """The compiled decoders against plain statements of their algorithms."""
 
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -181,7 +182,8 @@ def test_the_paf_decoder_follows_its_plain_statement(seed):
 
 @pytest.mark.parametrize("decoder", [PartitionDecoder(), PAFDecoder()])
 @pytest.mark.parametrize("fill", ["noise", "zeros", "nan"])
-def test_candidates_and_poses_are_capped_whatever_a_network_outputs(decoder, fill):
+def test_max_people_caps_whatever_a_network_outputs(decoder, fill):
+    decoder = replace(decoder, max_people=64)
     maps = noise(0, 17 + 50, 128, 128) * {"noise": 1, "zeros": 0, "nan": np.nan}[fill]
     peaks = scan(maps[:17], decoder.threshold, decoder.max_people)
     candidates = decoder.candidates(peaks, maps[17:], 4, COCO)

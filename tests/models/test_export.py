@@ -148,10 +148,10 @@ def test_an_export_that_is_wrong_at_other_sizes_is_not_kept(tmp_path, monkeypatc
         return [(maps.expand(-1, 17, -1, -1), maps.expand(-1, 34, -1, -1))]
 
     monkeypatch.setattr(GPNNetwork, "forward", forward)
-    (out := tmp_path / "a.onnx").write_text("earlier")
+    (out := tmp_path / "a.onnx").write_text(earlier := '{"format_version":2}')
     with pytest.raises(InputError, match="the export is off by"):
         posearena.export(untrained(tmp_path / "model.ckpt", "GPN"), out)
-    assert out.read_text() == "earlier"
+    assert out.read_text() == earlier
 
 
 def test_what_cannot_be_exported_is_refused(gpn, compared, tmp_path, monkeypatch):
@@ -159,7 +159,7 @@ def test_what_cannot_be_exported_is_refused(gpn, compared, tmp_path, monkeypatch
         (compared / "mask-rcnn", "a.onnx", "an R-CNN cannot be exported"),
         ("vitpose", "a.onnx", "only a checkpoint"),
         (gpn, "a.onnx", "is an exported model"),
-        (compared / "gpn", "a.bin", "ends in .onnx"),
+        (compared / "gpn", "a.bin", "must end in .onnx"),
     ):
         with pytest.raises(InputError, match=message):
             posearena.export(model, tmp_path / name)
@@ -178,7 +178,7 @@ def _outside(model):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2, "skeleton": None}, "later posearena"),
+        ({"format_version": 3, "skeleton": None}, "later posearena"),
         ({"decoder": "mine.Decoder"}, "metadata is damaged"),
         ({"fields": []}, "not those of the skeleton"),
         ({"decoding": {"threshold": "high"}}, "decoding"),

@@ -111,7 +111,7 @@ def test_with_mirroring_any_top_down_network_gives_a_mirrored_picture_mirrored_p
 def test_unpaired_joints_are_mirrored_only_on_request_and_then_refused():
     estimator = small_module("gpn", Skeleton.from_names(["left_paw", "tail"])).estimator(64)
     assert estimator.tested(Testing()).testing.mirror is False
-    with pytest.raises(InputError, match="left_paw has no other side"):
+    with pytest.raises(InputError, match="left_paw has no right_paw"):
         estimator.tested(Testing(mirror=True))
 
 

@@ -74,8 +74,9 @@ def test_a_detector_is_timed_and_scored_and_given_boxes_are_marked(report, recip
 def test_people_are_counted(report, recipe, scenes):
     labels = json.loads((scenes / "annotations/person_keypoints_val.json").read_text())
     poses = json.loads((recipe.parent / "gpn/results.json").read_text())
+    threshold = posearena.load_estimator(recipe.parent / "gpn").operating_threshold
     errors = [
-        sum(pose["image_id"] == image["id"] and pose["score"] >= 0.2 for pose in poses)
+        sum(pose["image_id"] == image["id"] and pose["score"] >= threshold for pose in poses)
         - sum(person["image_id"] == image["id"] for person in labels["annotations"])
         for image in labels["images"]
     ]

@@ -10,6 +10,7 @@ import pytest
 from bench.tracking import load, second_window
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
+from posearena.errors import InputError
 from posearena.formats import read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.images import read_listed_image
@@ -87,7 +88,7 @@ def test_mistakes_are_explained_and_the_input_survives(cli, clips, poses, tmp_pa
 class Replay:
     """An estimator that reports a dataset's noisy truth, one row for each image."""
 
-    finds_joints, needs_boxes = True, False
+    finds_joints, needs_boxes, operating_threshold = True, False, 0
 
     def __init__(self, table):
         self.skeleton, self.found = table.skeleton, detections(table)
@@ -121,13 +122,14 @@ def test_a_video_gives_timed_results_and_a_drawing(clips, movie, tmp_path):
         assert 0.003 < (abs(plain.image - drawn.image.astype(int)).max(axis=2) > 60).mean() < 0.2
 
 
-def test_a_damaged_video_keeps_the_results_so_far(clips, movie, tmp_path, capsys):
+def test_a_damaged_video_keeps_the_results_so_far(clips, movie, tmp_path):
     content, cut = movie.read_bytes(), tmp_path / "cut.avi"
     cut.write_bytes(content[: len(content) * 2 // 3])
-    track(Replay(read_annotations(clips)), cut, tmp_path / "out.json", tmp_path / "drawn.mp4")
+    with pytest.raises(InputError, match=r"cut\.avi: .*cut short"):
+        track(Replay(read_annotations(clips)), cut, tmp_path / "out.json", tmp_path / "drawn.mp4")
     frames = {record["image_id"] for record in json.loads((tmp_path / "out.json").read_text())}
     assert 3 < len(frames) < 20
-    assert capsys.readouterr().err.count(f"cut.avi: read {len(frames)} frames") == 1
+    assert len(list(read_frames(tmp_path / "drawn.mp4"))) == len(frames)
 
 
 def test_a_dataset_is_tracked_and_fitted_with_flow(clips, tmp_path):

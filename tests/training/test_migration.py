@@ -104,10 +104,10 @@ def test_an_old_run_resumes_with_the_old_value_of_a_newer_setting(
 
 def test_old_values_reach_every_stage_and_no_plugin_of_the_same_name():
     ours = {"model": {"class_path": "posearena.lightning_modules.MaskRCNN"}, "stages": [{}]}
-    assert migration.upgraded(ours)["stages"] == [{"optimizer": {"name": "adamw"}}]
-    assert migration.upgraded(ours)["model"]["init_args"] == {"max_oks": 1}
+    assert migration.upgraded(ours, 1)["stages"] == [{"optimizer": {"name": "adamw"}}]
+    assert migration.upgraded(ours, 1)["model"]["init_args"] == {"max_oks": 1}
     theirs = {"class_path": "theirs.MaskRCNN"}
-    assert migration.upgraded({"model": theirs})["model"] == theirs
+    assert migration.upgraded({"model": theirs}, 1)["model"] == theirs
 
 
 def test_reading_a_runs_record_imports_nothing_that_it_names(fit):

@@ -95,7 +95,7 @@ def test_a_launchers_processes_must_match_the_devices(monkeypatch):
 @pytest.mark.parametrize(("name", "labels"), [("coco", VAL), ("posetrack", "annotations/val")])
 def test_predicting_on_a_dataset_never_replaces_its_labels(model, datasets, tmp_path, name, labels):
     data = shutil.copytree(datasets[name], tmp_path / "data")
-    with pytest.raises(InputError, match="holds labels"):
+    with pytest.raises(InputError, match="would be overwritten"):
         posearena.predict(model, data, data / labels)
     for _ in range(2):  # Earlier results may be replaced.
         posearena.predict(model, data, tmp_path / "results")
@@ -106,7 +106,7 @@ def test_a_dataset_with_its_pictures_beside_the_labels_is_a_dataset(model, data,
     for split in "train", "val":
         shutil.copytree(data / split, flat, dirs_exist_ok=True)
         shutil.copy(data / f"annotations/person_keypoints_{split}.json", flat / f"{split}.json")
-    with pytest.raises(InputError, match="a dataset is drawn into a folder"):
+    with pytest.raises(InputError, match="drawings go into a folder"):
         posearena.predict(model, flat, tmp_path / "out.json", draw=tmp_path / "drawn.mp4")
 
 

@@ -10,7 +10,28 @@ from posearena.benchmarks.report import causes, costs, gallery, scores, setups
 from posearena.benchmarks.results import Comparison
 from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
+from posearena.outputs import Kind, Output, opens_with
 from posearena.structures import Annotations, Poses
+
+_HTML = Kind(
+    "a report", (".html",), opens_with(rb"<!doctype html>.* posearena</title>.*<h2>Accuracy</h2>")
+)
+_MARKDOWN = Kind(
+    "a report", (".md",), opens_with(rb"# [^\n]*\s+\*\*[^\n]*\*\*\s+## Accuracy\s+Percent, by the ")
+)
+_JSON = Kind(
+    "a report", (".json",), opens_with(rb'\{\n "title": [^\n]*\n "protocol": [^\n]*\n "metric"')
+)
+
+
+def report_files(out: Path) -> list[Output]:
+    """What `write_report` may replace. Its pictures are known by the page beside their folder."""
+    pages = {out / "report.html": _HTML, out / "report.md": _MARKDOWN, out / "report.json": _JSON}
+    beside_page = Kind(
+        "a report's picture", (".png", ".jpeg"), lambda _: any(map(Path.exists, pages))
+    )
+    pictures = (p for p in out.glob("report.files/*") if p.suffix in beside_page.suffixes)
+    return [*pages.items(), *((path, beside_page) for path in pictures)]
 
 
 def write_report(

@@ -30,11 +30,14 @@ def examples(
 ) -> Section:
     text = (
         "The same images under each model, from few people to many. Beside each name is its poses' "
-        "mean similarity to the labels, from 0 to 1. Weak poses and joints are not drawn."
+        "mean similarity to the labels, from 0 to 1. Poses under a model's threshold, and weak "
+        "joints, are not drawn."
     )
     if not all(_has_picture(truth, example.row) for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."
-    return Section("Examples", [text, *_gallery("example", comparison.examples, truth, poses)])
+    return Section(
+        "Examples", [text, *_gallery("example", comparison.examples, comparison, truth, poses)]
+    )
 
 
 def disputed(
@@ -43,17 +46,22 @@ def disputed(
     if not comparison.disputed:
         return "Images of disagreement need two models whose poses differ."
     text = "The widest gaps between the best and the worst model, summed over an image's people."
-    gallery = _gallery("disputed", comparison.disputed, truth, poses)
+    gallery = _gallery("disputed", comparison.disputed, comparison, truth, poses)
     return Section("Where the models disagree most", [text, *gallery])
 
 
 def _gallery(
-    prefix: str, shown: list[Example], truth: Annotations, poses: Mapping[str, list[Poses]]
+    prefix: str,
+    shown: list[Example],
+    comparison: Comparison,
+    truth: Annotations,
+    poses: Mapping[str, list[Poses]],
 ) -> list[Block]:
     blocks: list[Block] = []
+    least = {model.name: model.min_score for model in comparison.models}
     for number, example in enumerate(shown):
         titles = ["labels", *(f"{name}: {figure(example.similarity[name], 2)}" for name in poses)]
-        drawn = _panels(truth, example.row, (each[example.row] for each in poses.values()))
+        drawn = _panels(truth, example.row, (poses[m][example.row].above(least[m]) for m in poses))
         pictures = [
             Picture(title, f"{prefix}-{number}-{column}.jpeg", content)
             for column, (title, content) in enumerate(zip(titles, drawn, strict=True))
@@ -78,7 +86,9 @@ def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]
     warp = Affine.crop(centre, (PANEL / extent).min(), PANEL)
     blank = np.full((*PANEL[::-1], 3), BLANK, np.uint8)
     panel = blank if image is None else warp.image(image, PANEL)
-    return [_jpeg(draw_poses(panel, warp.poses(each), truth.skeleton)) for each in (people, *found)]
+    return [
+        _jpeg(draw_poses(panel, warp.poses(each), truth.skeleton, 0)) for each in (people, *found)
+    ]
 
 
 def _has_picture(truth: Annotations, row: int) -> bool:

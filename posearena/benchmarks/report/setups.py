@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from posearena.benchmarks.counting import MIN_SCORE
 from posearena.benchmarks.report.plots import Plots
 from posearena.benchmarks.results import Comparison, ModelResult, Setup
 from posearena.leaderboard.pages import Picture, Pictures, Section, Table, figure
@@ -58,11 +57,17 @@ def counting(comparison: Comparison) -> Section | str:
     if not known:
         return "People are not counted under a protocol for single people."
     text = (
-        f"The number of poses that score {MIN_SCORE} or more, against the number of annotated "
-        "people. Models' scores are not calibrated alike, so the threshold suits some better."
+        "The number of poses that reach a model's threshold, against the number of annotated "
+        "people. A trained model has its own, chosen on its training pictures."
     )
-    rows = [[name, figure(c.exact), figure(c.squared_error, 3)] for name, c in known.items()]
-    table = Table(["Model", "Counted right, %", "Mean squared error"], rows)
+    if any(model.setup is None for model in comparison.models):
+        text += " A result file does not say which suits it; --min-score sets one for all entries."
+    rows = [
+        [m.name, figure(m.min_score, 2), figure(c.exact), figure(c.squared_error, 3)]
+        for m in comparison.models
+        if (c := m.counting)
+    ]
+    table = Table(["Model", "Threshold", "Counted right, %", "Mean squared error"], rows)
     pictures = [
         Picture(name, f"counting-{number}.png", Plots.confusion(each.confusion))
         for number, (name, each) in enumerate(known.items())

@@ -1,10 +1,15 @@
-"""Which category of a COCO file holds the poses, and the skeleton that it declares."""
+"""Which categories of a COCO file hold the poses, and the skeleton that they declare."""
 
+import re
 from dataclasses import replace
+from typing import Any
+
+import msgspec
 
 from posearena.errors import InputError
 from posearena.formats.coco.records import Category, Dataset, numbers_in
 from posearena.structures import COCO, Skeleton
+from posearena.structures.names import canonical_name
 
 _BODY_LIMBS = (
     *COCO.limbs,
@@ -13,6 +18,8 @@ _BODY_LIMBS = (
     ("head_bottom", "right_shoulder"),
 )
 _CROWDPOSE_NAMES = {"head": "head_top", "top_head": "head_top", "neck": "head_bottom"}
+_PEOPLE = re.compile("^$|person|people|human|pedestrian", re.IGNORECASE)
+_COCO_LIMBS = (COCO.limb_ends + 1).tolist()
 
 
 def _with_body_limbs(skeleton: Skeleton) -> Skeleton:
@@ -23,36 +30,68 @@ def _with_body_limbs(skeleton: Skeleton) -> Skeleton:
 CROWDPOSE = _with_body_limbs(Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]))
 
 
-def pose_category(dataset: Dataset, notes: list[str]) -> Category:
-    """The category that has keypoints. Exports add others, such as an empty parent."""
-    candidates = [category for category in dataset.categories if category.keypoints]
-    if not candidates:
-        return _unnamed_coco_category(dataset, notes)
-    if len(candidates) > 1:
-        used = {str(record.category_id) for record in dataset.annotations}
-        candidates = [c for c in candidates if str(c.id) in used] or candidates[-1:]
-    candidates = [c for c in candidates if c.name.lower() == "person"] or candidates
-    if len(candidates) > 1:
-        names = ", ".join(repr(category.name) for category in candidates)
-        raise InputError(
-            f"the categories {names} all have poses, and a model learns one kind. "
-            "Merge them, or name the one to use 'person'"
-        )
-    return candidates[0]
+def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
+    """Those that have poses, all with the same joints. Exports add others, such as a parent."""
+    named = [category for category in dataset.categories if category.keypoints]
+    counts = _joints_by_category(dataset)
+    listed = {str(category.id): category for category in dataset.categories}
+    # Annotations of a category that is not listed are no kind of their own, but a slip.
+    posed = [listed[id] for id in counts if id in listed]
+    if not (posed or named):
+        if not counts:
+            raise InputError(
+                "neither categories nor annotations have `keypoints`, so the file holds no poses. "
+                "In a labelling tool, label skeletons rather than loose points, and export COCO "
+                "Keypoints"
+            )
+        posed = [Category(1 if (id := next(iter(counts))) == "None" else id)]
+        counts[str(posed[0].id)] = counts[id]
+    if not posed:
+        return named[-1:]
+    posed.sort(key=lambda category: (not category.keypoints, category.name.lower() != "person"))
+    first = posed[0] if posed[0].keypoints else _named(posed[0], counts[str(posed[0].id)], notes)
+    for other in posed[1:]:
+        same = _joints(other) == _joints(first) if other.keypoints else True
+        if not (same and counts[str(other.id)] == len(_joints(first))):
+            raise InputError(
+                f"the categories {first.name!r} and {other.name!r} both have poses, with "
+                "different joints or in another order, and a model learns one skeleton. Keep each "
+                "kind in a file of its own"
+            )
+    used = {str(record.category_id) for record in dataset.annotations} if named[1:] else set()
+    boxed = [c for c in named if str(c.id) in used - counts.keys() and _joints(c) == _joints(first)]
+    if others := posed[1:] + boxed:
+        names = ", ".join(repr(category.name) for category in (first, *others))
+        notes.append(f"The categories {names} share a skeleton, and are taken as one kind.")
+    return [first, *others]
 
 
-def _unnamed_coco_category(dataset: Dataset, notes: list[str]) -> Category:
-    posed = next((record for record in dataset.annotations if numbers_in(record.keypoints)), None)
-    if posed is None:
-        raise InputError(
-            "neither categories nor annotations have `keypoints`, so the file holds no poses. In a "
-            "labelling tool, label skeletons rather than loose points, and export COCO Keypoints"
-        )
-    if numbers_in(posed.keypoints) != 3 * len(COCO):
+def _joints(category: Category) -> list[str]:
+    return list(map(canonical_name, category.keypoints or ()))
+
+
+def _joints_by_category(dataset: Dataset) -> dict[str, int]:
+    """For each category in which a joint is labelled, how many its first such annotation has."""
+    counts: dict[Any, int] = {}
+    for record in dataset.annotations:
+        # Any digit but 0 shows a labelled joint, and finding one is far quicker than parsing.
+        if record.category_id not in counts and re.search(rb"[1-9]", bytes(record.keypoints)):
+            counts[record.category_id] = numbers_in(record.keypoints) // 3
+    return {str(id): count for id, count in counts.items()}
+
+
+def _named(category: Category, count: int, notes: list[str]) -> Category:
+    """A category that does not name its `count` joints, with names."""
+    limbs = {frozenset(pair) for pair in category.skeleton or ()}
+    has_cocos_limbs = limbs == set(map(frozenset, _COCO_LIMBS))
+    is_human = _PEOPLE.search(category.name) and (category.name or not limbs)
+    if count == len(COCO) and (is_human or has_cocos_limbs):
+        notes.append("No category names the joints; they are taken to be COCO's, in its order.")
+        return msgspec.structs.replace(category, keypoints=list(COCO.joints), skeleton=_COCO_LIMBS)
+    if not count:
         raise InputError("no category names the joints: list them in its `keypoints`")
-    notes.append("No category names the joints; they are taken to be COCO's, in its order.")
-    id = 1 if posed.category_id is None else posed.category_id
-    return Category(id, keypoints=list(COCO.joints), skeleton=(COCO.limb_ends + 1).tolist())
+    notes.append(f"No category names the joints; they are numbered joint_1 to joint_{count}.")
+    return msgspec.structs.replace(category, keypoints=[f"joint_{n + 1}" for n in range(count)])
 
 
 def crowdpose_skeleton(category: Category) -> Skeleton:
@@ -62,8 +101,15 @@ def crowdpose_skeleton(category: Category) -> Skeleton:
 
 
 def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
-    """The category's joints, limbs and sigmas. What has to be assumed is added to `notes`."""
+    """The category's joints, limbs, sigmas and sides. What has to be assumed goes to `notes`."""
     skeleton = Skeleton.from_names(category.keypoints or (), sigmas=category.sigmas)
+    measured = category.sigmas is None and len(skeleton.guessed_sigmas) < len(skeleton)
+    if measured and not _PEOPLE.search(category.name):
+        notes.append(
+            f"Joints with human names have the OKS sigmas that were measured on people. If "
+            f"{category.name!r} is no person, they are a guess; give the category `sigmas`."
+        )
+    skeleton = replace(skeleton, flip_pairs=_flip_pairs(category, skeleton))
     pairs = category.skeleton or []
     ends = {end for pair in pairs for end in pair}
     first = 0 if 0 in ends else 1  # COCO counts joints from 1, and some tools from 0.
@@ -72,7 +118,29 @@ def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
         if first == 0:
             notes.append("`skeleton` counts joints from 0, where COCO counts from 1.")
         return replace(skeleton, limbs=tuple((names[a], names[b]) for a, b in pairs if a != b))
+    if len(skeleton) == 1:
+        return skeleton
     skeleton = _with_body_limbs(skeleton)
     fault = "refers to joints that do not exist" if ends else "is missing or empty"
     notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names.")
     return skeleton
+
+
+def _flip_pairs(category: Category, skeleton: Skeleton) -> tuple[tuple[str, str], ...] | None:
+    """The declared pairs, by name. Tools fill these fields with none where nobody has set them."""
+    count, order = len(skeleton), category.flip_idx or []
+    if order and len(order) != count:
+        raise InputError(f"`flip_idx` has {len(order)} entries, for {count} joints")
+    first = int(sorted(order) == list(range(1, count + 1)))
+    pairs: list[tuple[Any, Any]] = [(n, other - first) for n, other in enumerate(order)]
+    names: dict[Any, str] = dict(enumerate(skeleton.joints))
+    numbers = {end for pair in category.flip_pairs or () for end in pair if isinstance(end, int)}
+    shift = int(count in numbers and 0 not in numbers)  # Only then must they count from 1.
+    for pair in category.flip_pairs or ():
+        one, other = (end - shift if isinstance(end, int) else canonical_name(end) for end in pair)
+        pairs.append((one, other))
+    names |= {joint: joint for joint in skeleton.joints}
+    if unknown := [end for pair in pairs for end in pair if end not in names]:
+        raise InputError(f"`flip_pairs` or `flip_idx` has {unknown[0]!r}, which is not a joint")
+    ordered = (sorted([names[a], names[b]], key=skeleton.joints.index) for a, b in pairs)
+    return tuple(dict.fromkeys((a, b) for a, b in ordered if a != b)) or None

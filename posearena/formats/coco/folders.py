@@ -1,7 +1,6 @@
 """Where a COCO dataset keeps each split's annotation file, and where that file's pictures are."""
 
 import re
-import zlib
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -10,10 +9,9 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import first_holding
 from posearena.formats.coco import ochuman, records, tables
+from posearena.formats.holdout import share_of
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.structures import Annotations
-
-HELD_OUT_SHARE = 0.1
 
 _SPLIT_WORDS = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
 # The first pattern that matches a path with one of the split's words wins.
@@ -51,20 +49,25 @@ def read_annotations(path: Path) -> Annotations:
 def find_split(folder: Path, split: str) -> Annotations | None:
     """The `train` or `val` split of a dataset folder, or None if it has no such COCO file.
 
-    From an export that has no splits, `HELD_OUT_SHARE` of the pictures are the `val` split.
+    From an export that has no splits, a tenth of the pictures are the `val` split.
     """
     if path := _split_file(folder, split):
         return read_annotations(path)
     if not any(_split_file(folder, other) for other in _SPLIT_WORDS):
         for name in _UNSPLIT_FILES:
             if (folder / name).is_file():
-                return _share_of(read_annotations(folder / name), split)
+                if _is_one_split(folder.resolve(), name):
+                    return read_annotations(folder / name) if split == "val" else None
+                return share_of(read_annotations(folder / name), split)
     return None
 
 
-def has_splits(folder: Path) -> bool:
-    """Whether the folder has an annotation file for training, and one for validation."""
-    return all(_split_file(folder, split) for split in _SPLIT_WORDS)
+def _is_one_split(folder: Path, name: str) -> bool:
+    """Whether it is, say, the `valid` of an export whose `train` has a file of this name too."""
+    words = {"test"}.union(*_SPLIT_WORDS.values())
+    beside = (each for each in folder.parent.glob("*") if each.name.lower() in words)
+    splits = [each for each in beside if (each / name).is_file()]
+    return folder in splits and len(splits) > 1
 
 
 def _split_file(folder: Path, split: str) -> Path | None:
@@ -83,20 +86,11 @@ def _split_file(folder: Path, split: str) -> Path | None:
     return None
 
 
-def _share_of(whole: Annotations, split: str) -> Annotations:
-    """Split by a hash of the file name, so that adding pictures moves hardly any of the others."""
-    hashes = [zlib.crc32(name.encode()) for name in whole.images.files.tolist()]
-    held_out = np.argsort(hashes, kind="stable")[: int(np.ceil(HELD_OUT_SHARE * len(whole)))]
-    chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
-    note = f"The export has no splits; {len(held_out):,} of its pictures are held out as `val`."
-    return replace(whole.subset(np.flatnonzero(chosen)), notes=(*whole.notes, note))
-
-
 def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
     """Find the folder, near the annotation file, in which the listed names are pictures."""
     here = path.absolute().parent
     subset = path.stem.removeprefix("person_keypoints_")
-    places = (subset, f"images/{subset}", "images", "")
+    places = (subset, f"images/{subset}", "images", "data", "")
     nearby = dict.fromkeys(base / place for base in (here, here.parent) for place in places)
     folders = [folder for folder in nearby if folder.is_dir()]
     files = annotations.images.files

@@ -3,9 +3,10 @@
 import msgspec
 import numpy as np
 
-from posearena.formats.coco.records import NULL, Image, Selection, box_areas
+from posearena.formats.coco.records import NULL, Image, Selection
 from posearena.formats.coco.tables import image_table
 from posearena.structures import COCO, Annotations, People, Skeleton
+from posearena.structures.boxes import box_areas
 
 FILE_NAME = "ochuman.json"
 
@@ -33,8 +34,7 @@ def tabulate(dataset: Dataset) -> Annotations:
     counts = [len(picture.annotations) for picture in dataset.images]
     everyone = [person for picture in dataset.images for person in picture.annotations]
     records = Selection(everyone, np.arange(len(counts)).repeat(counts), "$.images[*].annotations")
-    triples = records.lists("keypoints", 3 * len(skeleton), optional=True)
-    triples = triples.reshape(-1, len(skeleton), 3)
+    triples = records.triples({"keypoints": len(skeleton)}, optional=True)
     flags = triples[..., 2]
     visibility = np.select([flags == _HIDDEN_BY_ANOTHER, flags > 0], [1, 2]).astype(np.uint8)
     boxes = records.lists("bbox", 4)

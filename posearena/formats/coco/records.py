@@ -6,7 +6,7 @@ times the memory.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import starmap
 from operator import attrgetter
 from types import GenericAlias
@@ -30,6 +30,8 @@ class Category(msgspec.Struct):
     keypoints: list[str] | None = None
     skeleton: list[tuple[int, int]] | None = None
     sigmas: list[float] | None = None
+    flip_pairs: list[tuple[int | str, int | str]] | None = None
+    flip_idx: list[int] | None = None
 
 
 class Image(msgspec.Struct, gc=False):
@@ -40,11 +42,20 @@ class Image(msgspec.Struct, gc=False):
     crowd_index: float | None = msgspec.field(default=None, name="crowdIndex")
 
 
-class Annotation(msgspec.Struct, gc=False):
+class Posed(msgspec.Struct, gc=False, kw_only=True):
+    """What annotations and results share. The last four lists are COCO-WholeBody's."""
+
     image_id: Id
     category_id: Id | None = None
-    keypoints: msgspec.Raw = NULL
     bbox: msgspec.Raw = NULL
+    keypoints: msgspec.Raw = NULL
+    foot_kpts: msgspec.Raw = NULL
+    face_kpts: msgspec.Raw = NULL
+    lefthand_kpts: msgspec.Raw = NULL
+    righthand_kpts: msgspec.Raw = NULL
+
+
+class Annotation(Posed, gc=False, kw_only=True):
     area: float | None = None
     iscrowd: bool | float | None = None
     num_keypoints: int | None = None
@@ -54,14 +65,12 @@ class Dataset(msgspec.Struct):
     images: list[Image]
     categories: list[Category]
     annotations: list[Annotation] = []  # A test set has none.
+    info: msgspec.Raw = NULL
 
 
-class Result(msgspec.Struct, gc=False):
-    image_id: Id
+class Result(Posed, gc=False, kw_only=True):
     score: float
-    category_id: Id | None = None
-    keypoints: msgspec.Raw = NULL
-    bbox: msgspec.Raw = NULL
+    file_name: str | None = None
 
 
 class Selection:
@@ -92,6 +101,11 @@ class Selection:
         except msgspec.DecodeError:
             array = _table(list(self._checked(field, width, optional)), width)
         return self.finite(field, array)
+
+    def triples(self, parts: Mapping[str, int], optional: bool = False) -> np.ndarray:
+        """(N, K, 3) keypoints, from the fields that hold so many joints each."""
+        lists = [self.lists(field, 3 * count, optional) for field, count in parts.items()]
+        return (np.hstack(lists) if lists[1:] else lists[0]).reshape(-1, sum(parts.values()), 3)
 
     def _checked(self, field: str, width: int, optional: bool) -> Iterator[msgspec.Raw]:
         """Each record's list, with zeros for an absent one, up to the first that does not fit."""
@@ -131,7 +145,7 @@ def numbers_in(text: msgspec.Raw) -> int:
         return 0
 
 
-def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.ndarray:
+def image_rows(records: Sequence[Posed], ids: np.ndarray) -> np.ndarray:
     """(N,) the row in `ids` of each record's image, or -1. The id 7 is the same as "7"."""
     listed, named = ids.tolist(), list(map(attrgetter("image_id"), records))
     rows = dict(zip(listed, range(len(listed)), strict=True))
@@ -141,7 +155,7 @@ def image_rows(records: Sequence[Annotation | Result], ids: np.ndarray) -> np.nd
     return np.fromiter(map(rows.__getitem__, named), np.int64, len(named))
 
 
-def category_ids(records: Sequence[Annotation | Result]) -> set[str]:
+def category_ids(records: Sequence[Posed]) -> set[str]:
     """The categories that the records name, as text."""
     return {str(id) for id in set(map(attrgetter("category_id"), records)) if id is not None}
 
@@ -165,8 +179,3 @@ def corners(boxes: np.ndarray) -> np.ndarray:
 def origin_and_size(boxes: np.ndarray) -> np.ndarray:
     """(N, 4) boxes as COCO's x, y, width, height."""
     return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
-
-
-def box_areas(boxes: np.ndarray) -> np.ndarray:
-    """(N,) square pixels."""
-    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])

@@ -8,6 +8,7 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
+from posearena.formats.coco.pairing import refuse_stems_as_ids, result_rows
 from posearena.formats.coco.records import (
     NULL,
     Result,
@@ -15,15 +16,36 @@ from posearena.formats.coco.records import (
     category_ids,
     corners,
     flat_rows,
-    image_rows,
     numbers_in,
     origin_and_size,
     positions,
 )
+from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
 from posearena.formats.jsonfiles import naming, read_json
 from posearena.formats.records import as_dicts
+from posearena.formats.repairs import are_fractions
+from posearena.outputs import JSON, Kind, Output, opens_with
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
+from posearena.structures.boxes import extents
+
+
+def _kind(name: str, key: bytes) -> Kind:
+    """Files whose records begin as ours do, with no spaces and with this key."""
+    value = rb'(?:[^",\s]+|"(?:[^"\\]|\\.)*")'
+    where = rb'\{"image_id":%s,(?:"(?:file_name|page|seconds)":%s,)*' % (value, value)
+    return Kind(
+        name, JSON, opens_with(rb'\[(?:\]\s*$|%s"category_id":%s,"%s":)' % (where, value, key))
+    )
+
+
+POSES = _kind("COCO keypoint results", b"keypoints")
+BOXES = _kind("COCO box results", b"bbox")
+TRACKS = _kind("COCO results with tracks", b"track_id")
+
+
+def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+    return [(path, POSES)]
 
 
 def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
@@ -33,17 +55,18 @@ def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
     pycocotools, boxes are read only if the first result has one.
     """
     listed = read_json(path, list[Result], strict=False)
-    count = len(truth.skeleton)
+    in_parts = truth.skeleton == WHOLEBODY and listed and listed[0].face_kpts != NULL
     with naming(path):
         if listed and numbers_in(listed[0].bbox) and all(r.keypoints == NULL for r in listed):
             raise InputError(
                 "holds boxes and no `keypoints`; `evaluate --protocol boxes` scores it"
             )
         records = _select(listed, truth)
-        triples = records.lists("keypoints", 3 * count).reshape(-1, count, 3)
+        triples = records.triples(PARTS if in_parts else {"keypoints": len(truth.skeleton)})
         boxed = listed and numbers_in(listed[0].bbox)
         boxes = corners(records.lists("bbox", 4)) if boxed else None
         poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes)
+        refuse_stems_as_ids(listed, records.image, lambda rows: extents(poses.joints[rows]), truth)
     return poses.split(records.image, len(truth))
 
 
@@ -53,6 +76,9 @@ def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     with naming(path):
         records = _select(listed, truth)
         boxes = np.column_stack([corners(records.lists("bbox", 4)), _scores(records)])
+        refuse_stems_as_ids(listed, records.image, lambda rows: boxes[rows, :4], truth)
+        if are_fractions(boxes[:, :4].reshape(-1, 2, 2), np.ones((len(boxes), 2), bool)):
+            raise InputError("every box is a fraction of its picture; give pixels")
     return np.split(boxes, records.image.searchsorted(np.arange(len(truth))))[1:]
 
 
@@ -62,15 +88,19 @@ def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
     Boxes are left out, because pycocotools would take a pose's size from them. But a
     detector's people, who have nothing else, are written as boxes.
     """
-    if all(found.boxes is not None and not found.present.any() for found in poses):
+    if any(map(len, poses)) and all(p.boxes is not None and not p.present.any() for p in poses):
         return write_boxes(path, truth, [found.scored_boxes for found in poses])
-    results = []
+    results, parts = (
+        [],
+        PARTS if truth.skeleton == WHOLEBODY else {"keypoints": len(truth.skeleton)},
+    )
+    ends = np.cumsum([*parts.values()])[:-1]
     for id, found in zip(truth.images.ids.tolist(), poses, strict=True):
         triples = np.dstack([completed(found).joints, found.joint_scores * found.present])
         results += as_dicts(
             image_id=np.full(len(found), id),
             category_id=np.full(len(found), truth.category_id),
-            keypoints=flat_rows(triples),
+            **dict(zip(parts, map(flat_rows, np.split(triples, ends, axis=1)), strict=True)),
             score=found.scores,
         )
     write_json(path, results)
@@ -99,27 +129,23 @@ def completed(poses: Poses) -> Poses:
 
 
 def _select(records: list[Result], truth: Annotations) -> Selection:
-    image = image_rows(records, truth.images.ids)
-    if len(strays := np.flatnonzero(image < 0)):
-        raise InputError(
-            f"`$[{strays[0]}]` is for image {records[strays[0]].image_id!r}, which the annotations "
-            f"do not list ({len(strays):,} of {len(records):,} results are for such images)"
-        )
-    return Selection(
-        records, np.where(_are_people(records, str(truth.category_id)), image, -1), "$"
-    )
+    rows = result_rows(records, truth)
+    return Selection(records, np.where(_are_people(records, truth), rows, -1), "$")
 
 
-def _are_people(records: list[Result], category: str) -> np.ndarray:
-    """(N,) which results are of the category. In a file of just one, all are, whatever its id."""
-    found = category_ids(records)
+def _are_people(records: list[Result], truth: Annotations) -> np.ndarray:
+    """(N,) which results are of the truth's kind. In a file of one category, all are."""
+    found, category = category_ids(records), str(truth.category_id)
+    wanted = {category, *map(str, truth.other_categories)}
     if len(found) <= 1:
-        if found - {category}:
+        if found - wanted:
             say(f"Reading the results' category {min(found)} as the annotations' {category}")
         return np.ones(len(records), bool)
-    if category not in found:
+    if truth.other_categories and len(found) == len(wanted):  # Some tools number them from 1.
+        return np.ones(len(records), bool)
+    if not found & wanted:
         raise InputError(f"none of its {len(found)} categories is the annotations' {category}")
-    return np.array([str(record.category_id) == category for record in records])
+    return np.array([str(record.category_id) in wanted for record in records])
 
 
 def _scores(records: Selection) -> np.ndarray:

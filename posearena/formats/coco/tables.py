@@ -11,53 +11,59 @@ from typing import Any
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.formats import repairs
 from posearena.formats.coco import categories
 from posearena.formats.coco.records import (
+    NULL,
     Dataset,
     Image,
     Selection,
-    box_areas,
     category_ids,
     corners,
     image_rows,
     positions,
 )
-from posearena.structures import Annotations, Images, People
-
-AREA_PER_BOX = 0.53  # The share of a person's box that CrowdPose takes for the body.
+from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
+from posearena.formats.sizes import AREA_PER_BOX, with_sizes
+from posearena.structures import COCO, Annotations, Images, People
+from posearena.structures.boxes import box_areas, box_iou, extents
 
 
 def tabulate(dataset: Dataset) -> Annotations:
     notes: list[str] = []
     images = image_table(dataset.images)
     crowdpose = images.crowd_index is not None
-    category = categories.pose_category(dataset, notes)
+    category, *others = categories.pose_categories(dataset, notes)
     if crowdpose:
         skeleton = categories.crowdpose_skeleton(category)
     else:
         skeleton = categories.declared_skeleton(category, notes)
-
-    records = _select(dataset, images.ids, str(category.id), notes)
-    joints, visibility = _joints(records, len(skeleton), notes)
-    boxes = _boxes(records, joints, visibility > 0, notes)
-    areas = np.maximum(AREA_PER_BOX * box_areas(boxes), 1)
-    people = People(
-        records.image, joints, visibility, boxes, areas, records.values("iscrowd", bool)
-    )
-    counted_zero = records.values("num_keypoints", float) == 0
-    if crowdpose:  # Its kit believes `num_keypoints`, which leaves out hidden joints.
-        people = replace(people, unscored=counted_zero)
+    parts = {"keypoints": len(skeleton)}
+    if skeleton.joints == COCO.joints and any(r.face_kpts != NULL for r in dataset.annotations):
+        skeleton, parts = WHOLEBODY, PARTS
+    wanted = [str(each.id) for each in (category, *others)]
+    records = _select(dataset, images.ids, wanted, notes)
+    people = _people(records, parts, crowdpose, notes)
+    people = repairs.without_copies(repairs.without_placeholders(people, notes), notes)
+    pictures = images.sizes[people.image]
+    people = repairs.in_pixels(people, pictures, notes)
+    if crowdpose:  # Its kit has no areas but these.
+        boxes = corners(people.boxes)
+        people = replace(people, boxes=boxes, areas=np.maximum(AREA_PER_BOX * box_areas(boxes), 1))
     else:
-        people = _with_listed_areas(people, records.values("area", float), notes)
-        if stale := np.count_nonzero(counted_zero & people.posed):
-            notes.append(
-                f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
-                "where pycocotools would ignore them."
-            )
-    protocol = "crowdpose" if crowdpose else "coco"
-    return Annotations(
-        skeleton, images, people, protocol=protocol, category_id=category.id, notes=tuple(notes)
+        people = with_sizes(people, pictures, notes)
+    table = Annotations(
+        skeleton,
+        images,
+        people,
+        protocol="crowdpose" if crowdpose else "coco",
+        category_id=category.id,
+        notes=tuple(notes),
+        other_categories=tuple(each.id for each in others),
     )
+    if b'"Label Studio"' in bytes(dataset.info):
+        _refuse_lost_poses(dataset, table, wanted)
+    return table
 
 
 def image_table(records: Sequence[Image]) -> Images:
@@ -78,13 +84,13 @@ def image_table(records: Sequence[Image]) -> Images:
     )
 
 
-def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) -> Selection:
-    """The category's annotations of the listed images."""
-    records = dataset.annotations
+def _select(dataset: Dataset, ids: np.ndarray, kinds: list[str], notes: list[str]) -> Selection:
+    """These categories' annotations of the listed images."""
+    records, category = dataset.annotations, " or ".join(kinds)
     image = image_rows(records, ids)
     wanted = np.ones(len(records), bool)
-    if category_ids(records) - {category}:
-        wanted[:] = [r.category_id is None or str(r.category_id) == category for r in records]
+    if category_ids(records).difference(kinds):
+        wanted[:] = [r.category_id is None or str(r.category_id) in kinds for r in records]
     if others := np.count_nonzero(~wanted):
         if others == len(records):
             raise InputError(
@@ -100,33 +106,49 @@ def _select(dataset: Dataset, ids: np.ndarray, category: str, notes: list[str]) 
     return Selection(records, np.where(wanted, image, -1), "$.annotations")
 
 
-def _joints(records: Selection, count: int, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """(N, K, 2) positions and (N, K) visibility."""
-    triples = records.lists("keypoints", 3 * count, optional=True).reshape(-1, count, 3)
+def _people(records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str]) -> People:
+    """As the file has them: `boxes` holds its four numbers, and `areas` NaN where it has none."""
+    triples = records.triples(parts, optional=True)
     flags = triples[..., 2].copy()
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
-    if odd := np.count_nonzero((flags != visibility).any(axis=1)):
+    # COCO-WholeBody's own flags are confidences.
+    if parts != PARTS and (odd := np.count_nonzero((flags != visibility).any(axis=1))):
         notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled.")
-    return positions(triples), visibility
+    people = People(
+        records.image,
+        positions(triples),
+        visibility,
+        records.lists("bbox", 4, optional=True),
+        records.values("area", float),
+        records.values("iscrowd", bool),
+    )
+    counted_zero = records.values("num_keypoints", float) == 0
+    if crowdpose:  # Its kit believes `num_keypoints`, which leaves out hidden joints.
+        return replace(people, unscored=counted_zero)
+    if stale := np.count_nonzero(counted_zero & people.posed):
+        notes.append(
+            f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
+            "where pycocotools would ignore them."
+        )
+    return people
 
 
-def _boxes(
-    records: Selection, joints: np.ndarray, labelled: np.ndarray, notes: list[str]
-) -> np.ndarray:
-    """(N, 4) the file's boxes, or the extent of the labelled joints where it has none."""
-    sized = records.lists("bbox", 4, optional=True)
-    boxes = corners(sized)
-    absent = (sized[:, 2:] <= 0).any(axis=1) & labelled.any(axis=1)
-    if absent.any():
-        points = np.where(labelled[absent, :, None], joints[absent], np.nan)
-        boxes[absent] = np.hstack([np.nanmin(points, axis=1), np.nanmax(points, axis=1)])
-        notes.append(f"{absent.sum():,} people have no `bbox`; it is the extent of their joints.")
-    return boxes
-
-
-def _with_listed_areas(people: People, listed: np.ndarray, notes: list[str]) -> People:
-    """Prefer the file's areas to the estimated ones, except a zero: OKS divides by it."""
-    usable = np.isfinite(listed) & ((listed > 0) | ~people.posed)
-    if estimated := np.count_nonzero(~usable):
-        notes.append(f"{estimated:,} people have no `area`; it is {AREA_PER_BOX} of their box.")
-    return replace(people, areas=np.where(usable, listed, people.areas))
+def _refuse_lost_poses(dataset: Dataset, table: Annotations, posed: list[str]) -> None:
+    """Label Studio's COCO export keeps each body's box, but only one pose in each picture."""
+    records, rows = dataset.annotations, image_rows(dataset.annotations, table.images.ids)
+    for category in sorted(category_ids(records).difference(posed)):
+        own = [str(record.category_id) == category for record in records]
+        drawn = Selection(records, np.where(own, rows, -1), "$.annotations")
+        boxes = corners(drawn.lists("bbox", 4, optional=True))
+        spans = (extents(table.people_in(row).labelled_joints) for row in drawn.image)
+        if not any((box_iou(*pair) > 0.3).any() for pair in zip(boxes, spans, strict=True)):
+            continue  # These boxes are of other things.
+        bodies, poses = (
+            np.bincount(of.image, minlength=len(table)) for of in (drawn, table.people)
+        )
+        if len(short := np.flatnonzero((poses == 1) & (bodies > 1))):
+            raise InputError(
+                f"{table.images.files[short[0]]} has {bodies[short[0]]} bodies' boxes but one "
+                "pose, since Label Studio's COCO export keeps only one for each picture. The other "
+                f"poses of {len(short):,} such pictures are lost; write an annotation for each body"
+            )

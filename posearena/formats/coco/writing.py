@@ -46,12 +46,14 @@ def _image_records(images: Images) -> list[dict]:
 
 
 def _category_record(skeleton: Skeleton, id: int | str) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "id": id,
         "name": "person",
         "keypoints": skeleton.joints,
         "skeleton": (skeleton.limb_ends + 1).tolist(),
     }
+    if skeleton.flip_pairs:
+        record["flip_pairs"] = skeleton.flip_pairs
     # Writing a guessed sigma down would hide that it is a guess.
     implied = skeleton.sigmas == Skeleton.from_names(skeleton.joints).sigmas
     return record if implied else record | {"sigmas": skeleton.sigmas}

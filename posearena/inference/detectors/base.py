@@ -25,9 +25,9 @@ class DetectorSettings:
         min_score: The least sure box that is kept.
         overlap: The IoU above which `nms` (0.5) and `linear` (0.3) act, or the width of
             `gaussian` (0.5).
-        max_people: The most boxes in one image.
+        max_people: The most boxes in one image. By default there is no limit.
         input_size: The longer side that an R-CNN sees. By default, the one it was trained for.
-        proposals: How many each R-CNN makes. By default, as many as in training.
+        proposals: How many each R-CNN makes. By default, as many as the picture needs.
         category: The name of the class to keep, among a Hugging Face or MMDetection model's.
         weights: The checkpoint of an MMDetection config.
         python: The interpreter that has MMDetection. By default, this one.
@@ -37,7 +37,7 @@ class DetectorSettings:
     suppression: Suppression | None = None
     min_score: float = 0.05
     overlap: float | None = None
-    max_people: int = 100
+    max_people: int | None = None
     input_size: int | None = None
     proposals: int | None = None
     category: str = "person"

@@ -64,8 +64,12 @@ class _Look:
 
     @torch.inference_mode()
     def proposals(self, count: int | None) -> np.ndarray:
+        """(N, 4): so many, or else as many as the image needs."""
         with self.autocast, self.network.proposer.keeping(count):
-            (proposals,), _ = self.network.propose(*self.seen)
+            if count:
+                (proposals,), _ = self.network.propose(*self.seen)
+            else:
+                ((proposals, _),) = self.network.search(*self.seen)
         return self._in_image(proposals)
 
     @torch.inference_mode()

@@ -1,0 +1,58 @@
+"""The validation share of labels that come with no splits."""
+
+import zlib
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from posearena.structures import Annotations, People
+
+HELD_OUT_SHARE = 0.1
+_NEAR = 0.15  # Of a body's size: how far its joints move, on average, between two near copies.
+_MOST_COMPARED = 16  # Bodies of a picture.
+
+
+def share_of(whole: Annotations, split: str) -> Annotations:
+    """Split by a hash of the file name, so that adding pictures moves hardly any of the others.
+
+    Neighbouring frames of a video are near copies, and on both sides they would inflate the score.
+    So each run of them goes to one side, in pieces no longer than the share.
+    """
+    wanted, names = int(np.ceil(HELD_OUT_SHARE * len(whole))), whole.images.files.tolist()
+    held_out: list[int] = []
+    for run in sorted(_runs(whole, wanted), key=lambda run: zlib.crc32(names[run[0]].encode())):
+        if len(held_out) >= wanted:
+            break
+        held_out += run
+    chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
+    note = f"The export has no splits; {len(held_out):,} of its pictures are held out as `val`."
+    share = whole.subset(np.flatnonzero(chosen))
+    return replace(share, notes=(*whole.notes, note), set_aside=whole.images[~chosen])
+
+
+def _runs(whole: Annotations, longest: int) -> list[list[int]]:
+    """All rows in the order of their names, cut wherever the next is no near copy."""
+    from posearena.formats.images import natural_order  # Its module is slow to import.
+
+    names, posed = whole.images.files.tolist(), whole.people[whole.people.posed]
+    people = posed.split(posed.image, len(whole))
+    order = sorted(range(len(names)), key=lambda row: natural_order(names[row]))
+    runs = [[row] for row in order[:1]]
+    for last, row in pairwise(order):
+        if len(runs[-1]) < longest and _are_near_copies(people[last], people[row]):
+            runs[-1].append(row)
+        else:
+            runs.append([row])
+    return runs
+
+
+def _are_near_copies(one: People, other: People) -> bool:
+    """Whether most bodies of one picture stand in the other where they were."""
+    if not (len(one) and len(other)):
+        return False
+    some = one[:_MOST_COMPARED]
+    moves = np.linalg.norm(some.labelled_joints[:, None] - other.labelled_joints, axis=3)
+    shared = np.isfinite(moves).sum(axis=2)
+    means = np.where(shared > 0, np.nansum(moves, axis=2) / shared.clip(1), np.inf)
+    return bool(np.mean(means.min(axis=1) < _NEAR * np.sqrt(some.areas)) > 0.5)

@@ -1,0 +1,71 @@
+"""Slips that scripts and labelling tools leave in labels. Each repair adds a line to `notes`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from posearena.errors import InputError
+from posearena.structures import People
+
+_RARE = 0.001  # Of the labelled joints. A real one can lie in the picture's very corner.
+
+
+def in_pixels(people: People, pictures: np.ndarray, notes: list[str]) -> People:
+    """Scale joints that are all fractions by the (N, 2) sizes of the people's pictures."""
+    if not are_fractions(people.joints, people.visibility > 0):
+        return people
+    if not pictures[people.posed].all():
+        raise InputError(
+            "every joint is a fraction of its picture, whose `width` and `height` are not listed; "
+            "list them, or give pixels"
+        )
+    notes.append("The joints are in fractions of the picture, and are scaled to pixels.")
+    return replace(people, joints=people.joints * pictures[:, None])
+
+
+def are_fractions(points: np.ndarray, used: np.ndarray) -> bool:
+    """Whether the `used` (N, K) of (N, K, 2) points all lie within about a pixel of the corner."""
+    for rows in slice(100), slice(None):  # The first few nearly always settle it.
+        if (sizes := abs(points[rows][used[rows]])).max(initial=0) > 2:
+            return False
+    return bool((sizes % 1).any())
+
+
+def without_placeholders(people: People, notes: list[str]) -> People:
+    """Unlabel the joints that stand at (0, 0) or (-1, -1) for want of a place.
+
+    `people.boxes` begin with the file's own x and y. One that was stretched to such a joint goes.
+    """
+    x, y, labelled = people.joints[..., 0], people.joints[..., 1], people.visibility > 0
+    cornered = labelled & (x <= 0)
+    cornered[cornered] = (x[cornered] == y[cornered]) & np.isin(x[cornered], (0, -1))
+    reaching = (people.boxes[:, 0] <= 0) & (people.boxes[:, 1] <= 0)
+    if np.count_nonzero(cornered) <= _RARE * np.count_nonzero(labelled):
+        cornered[reaching] = False
+    if not cornered.any():
+        return people
+    notes.append(f"{cornered.sum():,} joints at 0, 0 or -1, -1 are taken to be unlabelled.")
+    stretched = cornered.any(axis=1) & reaching
+    return replace(
+        people,
+        visibility=people.visibility * ~cornered,
+        boxes=np.where(stretched[:, None], 0, people.boxes),
+        areas=np.where(stretched, np.nan, people.areas),
+    )
+
+
+def without_copies(people: People, notes: list[str]) -> People:
+    """Keep the first of the people of one picture who have the same box and the same joints."""
+    # Comparing whole rows is slow, so a sum of each picks the suspects first.
+    sums = people.image + np.pi * people.boxes[:, 0] + np.e * people.joints[:, 0, 0]
+    _, groups, counts = np.unique(sums, return_inverse=True, return_counts=True)
+    suspects = np.flatnonzero((counts[groups] > 1) & people.posed)
+    if not len(suspects):
+        return people
+    some = people[suspects]
+    joints = np.nan_to_num(some.labelled_joints).reshape(len(some), -1)
+    firsts = np.unique(np.column_stack([some.image, some.boxes, joints]), True, axis=0)[1]
+    if not len(copies := np.delete(suspects, firsts)):
+        return people
+    notes.append(f"{len(copies):,} annotations are exact copies of others, and are left out.")
+    return people[np.delete(np.arange(len(people)), copies)]

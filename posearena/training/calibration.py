@@ -1,0 +1,26 @@
+"""The last step of a run: choosing the finished model's operating threshold, on training data."""
+
+import numpy as np
+
+from posearena.inference import Estimator
+from posearena.inference.annotated import predict_rows
+from posearena.metrics.threshold import box_threshold, pose_threshold
+from posearena.progress import with_progress
+from posearena.structures import Annotations
+from posearena.structures.poses import USUAL_THRESHOLD
+
+BODIES, MOST_PICTURES = 400, 200  # The sample has about so many bodies, if the pictures allow.
+
+
+def choose_threshold(estimator: Estimator, labels: Annotations) -> float:
+    """On a sample of the training split `labels`, so that validation stays unseen."""
+    per_picture = labels.people.posed.sum() / len(labels.labelled_images)
+    rows = labels.spread(min(MOST_PICTURES, int(np.ceil(BODIES / per_picture))))
+    # In a dataset of mostly empty pictures, an even sample might hold nobody.
+    rows = np.union1d(rows, labels.people.image[labels.people.posed][:1])
+    sample = labels.subset(rows)
+    boxes = sample.true_boxes() if estimator.needs_boxes else None
+    found = predict_rows(estimator, sample, range(len(sample)), boxes)
+    poses = list(with_progress(found, "Choosing the threshold", len(sample)))
+    best = (pose_threshold if estimator.finds_joints else box_threshold)(sample, poses)
+    return USUAL_THRESHOLD if best is None else best

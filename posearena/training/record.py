@@ -1,0 +1,101 @@
+"""`run.json`: what a run was asked for and what it did, and how a new request differs from that."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from posearena.outputs import Kind, marked
+from posearena.training.callbacks import Point
+from posearena.training.checkpoints import with_defaults
+from posearena.training.fingerprints import Fingerprint
+from posearena.training.keys import flatten
+from posearena.training.migration import upgraded
+from posearena.training.recipes import blaming, parse_run
+from posearena.training.settings import Run
+
+FORMAT_VERSION = 3
+RECORD = Kind("a run's record", (".json",), marked(b'"data_hashes":'))
+# These decide where and how a run goes on, not what it learns.
+FREE_TO_CHANGE = {
+    "data.workers",
+    "save_seconds",
+    *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "precision", "strategy")),
+}
+
+
+@dataclass
+class Record:
+    """What was asked for, and what the finished stages did.
+
+    Attributes:
+        data_hashes, fingerprints: Of each dataset's training split. Formats 1 and 2 have only the
+            first.
+        source_hashes: Of the checkpoints that it starts from or takes proposals from, by setting.
+    """
+
+    recipe: dict[str, Any]
+    data_hashes: dict[str, str] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: str = ""
+    precision: str = ""
+    wandb_id: str | None = None
+    steps: int = 0
+    samples: int = 0
+    train_seconds: float = 0.0
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
+    source_hashes: dict[str, str] = field(default_factory=dict)
+    history: list[Point] = field(default_factory=list)
+
+    @property
+    def class_path(self) -> str | None:
+        return self.recipe.get("model", {}).get("class_path")
+
+    def full_recipe(self) -> dict[str, Any]:
+        """`recipe`, with the settings that were added since it was stored as they were then."""
+        with blaming("run.json"):
+            return with_defaults(upgraded(self.recipe, self.format_version))
+
+    def as_begun(self, run: Run) -> tuple[Run, dict[str, Any]]:
+        """The run and the recorded recipe, both with the old value of any setting that is newer.
+
+        A run that asks for something other than such a setting's default keeps what it asks for.
+        """
+        if self.class_path != run.model.class_path:
+            return run, self.recipe
+        now, recipe = dict(flatten(run.plain())), self.full_recipe()
+        then, stored = dict(flatten(recipe)), dict(flatten(self.recipe))
+        defaults = dict(flatten(with_defaults(self.recipe)))
+        unasked = (key for key in defaults.keys() - stored if now.get(key) == defaults[key])
+        # A limit that was the default and is lifted now may also be what the recipe spells out.
+        lifted = (key for key in stored.keys() & then if now.get(key) == stored[key])
+        kept = {key: then[key] for key in (*unasked, *lifted) if then[key] != now.get(key)}
+        return parse_run(run.plain(), kept) if kept else run, recipe
+
+    def changed_inputs(self, new: "Record") -> Iterator[str]:
+        """A phrase for each thing that `new` would learn from, where this run had another."""
+        for name, labels in new.data_hashes.items():
+            if self.data_hashes.get(name, labels) != labels:
+                yield f"the training labels of {name} have changed"
+            elif name in self.fingerprints:
+                before, now = self.fingerprints[name].parts, new.fingerprints[name].parts
+                if parts := [part for part in now if before.get(part, now[part]) != now[part]]:
+                    yield f"the training {' and '.join(parts)} of {name} have changed"
+        for key, weights in new.source_hashes.items():
+            if self.source_hashes.get(key, weights) != weights:
+                yield f"the checkpoint of {key} has other weights"
+
+
+def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """A phrase for each setting of two recipes that differs, and decides what is learnt."""
+    before, now = _settings(before), _settings(now)
+    return [
+        f"{key} was {before.get(key)} and is now {now.get(key)}"
+        for key in sorted((before | now).keys() - FREE_TO_CHANGE)
+        if before.get(key) != now.get(key) and not key.startswith("testing.")
+    ]
+
+
+def _settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    order = [stage["name"] for stage in recipe.get("stages", [])]
+    return dict(flatten(recipe)) | {"the order of the stages": order}

@@ -1,0 +1,135 @@
+"""Labels with a script's usual slips score as the clean file does, and say what was repaired."""
+
+import numpy as np
+import pytest
+
+from posearena.errors import InputError
+from posearena.formats import read_annotations
+from tests.formats.animals import HEIGHT, WIDTH, labels, results, scored
+from tests.formats.coco_files import save
+
+SIZE = np.array([WIDTH, HEIGHT] * 2)
+
+
+def corners(box):
+    return [*box[:2], box[0] + box[2], box[1] + box[3]]
+
+
+SLIPS = {
+    "area of 0": (lambda body: {"area": 0}, "`area`"),
+    "area of 1": (lambda body: {"area": 1}, "`area`"),
+    "area of 100": (lambda body: {"area": 100}, "`area`"),
+    "area of the picture": (lambda body: {"area": WIDTH * HEIGHT}, "`area`"),
+    "one area of 1": (lambda body: {"area": 1} if body["id"] == 3 else {}, "1 people"),
+    "zeros": (lambda body: {"bbox": [0, 0, 0, 0], "area": 1}, "`bbox`"),
+    "minus ones": (lambda body: {"bbox": [-1, -1, -1, -1], "area": -1}, "`bbox`"),
+    "unit boxes": (lambda body: {"bbox": [0, 0, 1, 1], "area": 1}, "`bbox`"),
+    "fixed boxes": (lambda body: {"bbox": [0, 0, 100, 100], "area": 10_000}, "`bbox`"),
+    "whole pictures": (lambda b: {"bbox": [0, 0, WIDTH, HEIGHT], "area": WIDTH * HEIGHT}, "`bbox`"),
+    "fractions": (
+        lambda b: {"bbox": (b["bbox"] / SIZE).tolist(), "area": b["area"] / WIDTH / HEIGHT},
+        "fractions",
+    ),
+    "corners": (lambda body: {"bbox": corners(body["bbox"]), "area": None}, "corners"),
+    "corners and their product": (
+        lambda b: {"bbox": (box := corners(b["bbox"])), "area": box[2] * box[3]},
+        "corners",
+    ),
+    "YOLO's boxes": (
+        lambda b: {
+            "bbox": (
+                (np.add(b["bbox"], [b["bbox"][2] / 2, b["bbox"][3] / 2, 0, 0])) / SIZE
+            ).tolist()
+        },
+        "a centre",
+    ),
+    "joints in fractions": (
+        lambda b: {
+            "keypoints": (np.reshape(b["keypoints"], (-1, 3)) / [WIDTH, HEIGHT, 1]).ravel().tolist()
+        },
+        "joints are in fractions",
+    ),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_sizes_are_those_of_the_clean_file(tmp_path, slip):
+    truth, (change, words) = labels(), SLIPS[slip]
+    clean = read_annotations(save(tmp_path / "clean.json", truth))
+    truth["annotations"] = [body | change(body) for body in truth["annotations"]]
+    repaired = read_annotations(save(tmp_path / "slip.json", truth))
+    for field in "joints", "boxes", "areas":
+        np.testing.assert_allclose(getattr(repaired.people, field), getattr(clean.people, field))
+    assert not clean.notes and words in " ".join(repaired.notes)
+
+
+def test_close_ups_whose_boxes_could_be_corners_are_left_alone(tmp_path):
+    truth = labels(bodies=1, pictures=20)
+    for n, body in enumerate(truth["annotations"]):
+        joints = np.reshape(body["keypoints"], (-1, 3))
+        joints[:, :2] += 12 + n - joints[:, :2].min(axis=0)
+        body |= {"keypoints": joints.ravel().tolist(), "bbox": [2 + n, 2 + n, 90, 100]}
+    table = read_annotations(save(tmp_path / "t.json", truth))
+    assert table.people.boxes[5].tolist() == [7, 7, 97, 107] and not table.notes
+
+
+@pytest.mark.parametrize("height", [0, 1.5, 8])
+def test_a_straight_worm_is_as_easy_whichever_way_it_lies(tmp_path, height):
+    truth = labels(shape=np.array([[0, 0], [30, height], [60, 0], [100, height]]))
+    near, far = (scored(tmp_path, truth, results(truth, off)) for off in (1, 30))
+    assert (near.metrics["ap"], far.metrics["ap"]) == (pytest.approx(100), 0)
+    assert "flat `bbox`" in near.notes[0]
+
+
+def test_a_thin_bodys_own_mask_area_is_kept(tmp_path):
+    truth = labels(shape=np.array([[0, 0], [30, 0], [60, 0], [100, 0]]))
+    for body in truth["annotations"]:
+        body["area"] = 400 + body["id"]
+    areas = read_annotations(save(tmp_path / "t.json", truth)).people.areas
+    assert areas.tolist() == list(range(401, 413))
+
+
+@pytest.mark.parametrize(("bodies", "basis"), [(1, "diagonal"), (90, "nearest neighbour")])
+def test_one_joint_gets_a_tolerance_that_no_neighbour_is_within(tmp_path, bodies, basis):
+    truth = labels(bodies, shape=np.zeros((1, 2)), joints=["centre"])
+    near, far = (scored(tmp_path, truth, results(truth, off)) for off in (2, 55))
+    assert (near.metrics["ap"], far.metrics["ap"]) == (pytest.approx(100), 0)
+    assert basis in near.notes[0]
+
+
+@pytest.mark.parametrize("place", [0, -1])
+def test_joints_in_the_corner_are_unlabelled_and_stretch_no_box(tmp_path, place):
+    truth = labels()
+    found = results(truth)
+    body = truth["annotations"][0]
+    body["keypoints"][3:6] = place, place, 1
+    clean = body["area"]
+    body |= {"bbox": [place, place, *corners(body["bbox"])[2:]], "area": 1e5}
+    assert scored(tmp_path, truth, found).metrics["ap"] == pytest.approx(100)
+    people = read_annotations(tmp_path / "truth.json").people
+    assert people.visibility[0].tolist() == [2, 0, 2, 2] and people.areas[0] == pytest.approx(clean)
+
+
+def test_copies_count_once_but_the_same_pose_in_another_picture_is_no_copy(tmp_path):
+    truth = labels()
+    truth["annotations"].append(truth["annotations"][0] | {"image_id": 51})
+    found = results(truth)
+    truth["annotations"] += [body | {"id": 100 + body["id"]} for body in truth["annotations"]]
+    scores = scored(tmp_path, truth, found)
+    assert scores.metrics["ap"] == pytest.approx(100) and "13 annotations" in scores.notes[0]
+
+
+def test_results_in_fractions_are_refused(tmp_path):
+    truth = labels()
+    found = results(truth)
+    for result in found:
+        result["keypoints"] = (np.array(result["keypoints"]) / WIDTH).tolist()
+    with pytest.raises(InputError, match=r"results\.json: every joint is a fraction"):
+        scored(tmp_path, truth, found)
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+@pytest.mark.parametrize("dataset", ["coco", "bees"])
+def test_real_labels_need_no_repair(samples, dataset, split):
+    path = samples / dataset / f"annotations/person_keypoints_{split}.json"
+    assert read_annotations(path).notes == ()

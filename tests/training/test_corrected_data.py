@@ -1,0 +1,153 @@
+"""What `fit` decides from the labels, and what it does when they are corrected."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import posearena
+from posearena.datamodules import PoseDataModule, Source
+from posearena.errors import InputError
+from posearena.formats import read_split
+from posearena.formats.images import read_image, write_image
+from posearena.structures import COCO, Skeleton
+from posearena.structures.sides import mirror_obstacle
+from posearena.training.checkpoints import Checkpoint
+from posearena.training.recipes import load_recipe
+
+RECIPE = {
+    "model": {"class_path": "posearena.lightning_modules.GPN"},
+    "trunk": {"name": "test_resnet", "width": 16, "pretrained": False},
+    "data": {"dataset": "coco", "input_size": 64, "crop_size": 64, "batch_size": 2},
+    "budget": {"steps": 2},
+}
+GERMAN = [name.replace("left", "links").replace("right", "rechts") for name in COCO.joints]
+
+
+@pytest.fixture
+def data(datasets, tmp_path):
+    return shutil.copytree(datasets["coco"], tmp_path / "data")
+
+
+@pytest.fixture
+def fit(data, tmp_path):
+    (recipe := tmp_path / "recipe.json").write_text(json.dumps(RECIPE))
+
+    def run(out="run", data=data, **overrides):
+        overrides = {key.replace("__", "."): value for key, value in overrides.items()}
+        return posearena.fit(recipe, tmp_path / out, data, overrides | {"data.curve_images": 1})
+
+    return run
+
+
+def edit(data, part, splits=("train",), **changes):
+    """Change the first record of a list in the annotation files."""
+    for path in (data / f"annotations/person_keypoints_{split}.json" for split in splits):
+        content = json.loads(path.read_text())
+        content[part][0] |= changes
+        path.write_text(json.dumps(content))
+
+
+def test_each_correction_is_named_and_a_copy_is_none(fit, data, datasets, tmp_path):
+    stored = fit().read_bytes()
+    picture = min((data / "train").iterdir())
+
+    def repaint():
+        status = picture.stat()
+        write_image(picture, 255 - read_image(picture))
+        os.utime(picture, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    corrections = {
+        "limbs": lambda: edit(data, "categories", skeleton=[[1, 2]]),
+        "flip pairs": lambda: edit(data, "categories", flip_pairs=[[1, 2]]),
+        "boxes": lambda: edit(data, "annotations", bbox=[1, 1, 100, 90]),
+        "areas": lambda: edit(data, "annotations", area=999),
+        "crowds": lambda: edit(data, "annotations", iscrowd=1),
+        "pictures": repaint,
+    }
+    for name, correct in corrections.items():
+        correct()
+        with pytest.raises(InputError, match=f"the training {name} of coco have changed"):
+            fit()
+        shutil.copytree(datasets["coco"], data, dirs_exist_ok=True)
+    assert fit(data=shutil.copytree(data, tmp_path / "elsewhere")).read_bytes() == stored
+
+
+def test_another_checkpoint_under_the_same_name_is_another_start(fit, tmp_path):
+    start = shutil.copy(fit("first"), tmp_path / "start.ckpt")
+    fit(init=str(start))
+    shutil.copy(fit("second", seed=1), start)
+    with pytest.raises(InputError, match="the checkpoint of init has other weights"):
+        fit(init=str(start))
+
+
+def test_sides_that_are_not_known_are_never_mirrored(fit, data, capfd):
+    edit(data, "categories", ("train", "val"), keypoints=GERMAN)
+    model, plain = fit(), fit("plain", data__augmentation__mirror=False)
+    assert "Pictures are not mirrored" in capfd.readouterr().err
+    torch.testing.assert_close(*(Checkpoint.load(path).state_dict for path in (model, plain)))
+    assert not posearena.load_estimator(model).testing.mirror
+    with pytest.raises(InputError, match="no joints are known as left and right"):
+        posearena.load_estimator(model, mirror=True)
+    assert "not mirrored" in posearena.check(data).splits["train"].notes[-1]
+    assert posearena.load_estimator(fit("asked", data__augmentation__mirror=True)).testing.mirror
+
+
+def test_declared_sides_train_as_english_ones_do(fit, data):
+    english = fit("english")
+    sigmas, order = list(COCO.sigmas), COCO.mirror.tolist()
+    edit(data, "categories", ("train", "val"), keypoints=GERMAN, flip_idx=order, sigmas=sigmas)
+    german = fit()
+    torch.testing.assert_close(*(Checkpoint.load(path).state_dict for path in (english, german)))
+    estimator = posearena.load_estimator(german)
+    assert estimator.testing.mirror and estimator.skeleton.mirror.tolist() == order
+
+
+def test_the_labels_show_sides_that_the_names_hide(datasets):
+    labels = read_split(datasets["coco"], "train")
+
+    def renamed(names):
+        return replace(labels, skeleton=Skeleton.from_names(names))
+
+    assert mirror_obstacle(renamed(["schnauze", *COCO.joints[1:]])) is None
+    partly = renamed([*COCO.joints[:11], *GERMAN[11:]])
+    assert "links_hip on one side" in mirror_obstacle(partly)
+    for other in partly, renamed(GERMAN):
+        mixture = PoseDataModule([Source(labels), Source(other)], labels).mixture
+        assert [part.mirror for part in mixture.parts] == [None, None]
+
+
+@pytest.mark.parametrize("dataset", ["coco", "bees"])
+def test_real_labels_with_english_sides_are_mirrored(samples, dataset):
+    assert mirror_obstacle(read_split(samples / dataset, "train")) is None
+
+
+def test_the_threshold_owes_nothing_to_the_validation_split(fit, data):
+    settings = {"budget__steps": 40, "data__batch_size": 8, "optimizer__learning_rate": 0.01}
+    first = Checkpoint.load(fit(**settings)).min_score
+    for picture in (data / "val").iterdir():
+        write_image(picture, np.zeros_like(read_image(picture)))
+    assert Checkpoint.load(fit("blind", **settings)).min_score == first is not None
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (
+            "r.yaml",
+            "data: {batch_size: 2}\nseed: 1\ndata: {workers: 0}",
+            "line 1 and again on line 3",
+        ),
+        ("r.yaml", "models:\n  a: {}\n  a: {}", "'a' is on line 2"),
+        ("r.yaml", "data.workers: 1\ndata: {workers: 0}", "'data.workers' is given twice"),
+        ("r.json", '{"seed": 1, "seed": 2}', "'seed' is given twice"),
+    ],
+)
+def test_a_repeated_key_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        load_recipe(tmp_path / name)

@@ -38,6 +38,8 @@ def without_placeholders(people: People, notes: list[str]) -> People:
     """
     x, y, labelled = people.joints[..., 0], people.joints[..., 1], people.visibility > 0
     cornered = labelled & (x <= 0)
+    if not cornered.any():
+        return people
     cornered[cornered] = (x[cornered] == y[cornered]) & np.isin(x[cornered], (0, -1))
     reaching = (people.boxes[:, 0] <= 0) & (people.boxes[:, 1] <= 0)
     if np.count_nonzero(cornered) <= _RARE * np.count_nonzero(labelled):

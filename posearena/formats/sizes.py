@@ -17,10 +17,9 @@ LEAST_WIDTH = 0.2  # Of a box's length. A straight worm is no easier to label th
 POINT_SHARE = 0.1  # Of a picture's diagonal: the largest size of a body that is one point.
 POINT_SIZE = 40.0  # Pixels, where a picture's size is not listed.
 
-_MOST_JUDGED = 1000  # Bodies, spread over the file.
-# Areas in squares of the joints' span. COCO's masks have a median of 0.33, and a worm's about 0.05.
-_LEAST_MEDIAN_AREA, _LEAST_AREA = 0.02, 0.002
-_MOST_MEDIAN_AREA = 8  # In boxes.
+_MOST_JUDGED = 250  # Bodies, spread over the file.
+# Areas, in squares of a box's diagonal. COCO's masks have a median of 0.2, and a worm's about 0.04.
+_MEDIAN_AREAS, _LEAST_AREA = (0.015, 4), 0.001
 _READINGS: dict[str, Callable[[np.ndarray, np.ndarray], list[np.ndarray]]] = {
     "x, y, width, height": lambda first, second: [first, first + second],
     "corners, x1, y1, x2, y2": lambda first, second: [first, second],
@@ -40,23 +39,21 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
         pictures: (N, 2) the width and height of each one's picture, or 0.
     """
     posed = people.posed
-    spans = extents(people.labelled_joints)
     judged = np.flatnonzero(posed)[:: np.count_nonzero(posed) // _MOST_JUDGED + 1]
     boxes, reread = _boxes(people, pictures, judged, notes)
-    sides = boxes[:, 2:] - boxes[:, :2]
-    absent = posed & ((sides < 0).any(axis=1) | (sides <= 0).all(axis=1))
-    boxes[absent] = spans[absent]
+    length, width = _sides(boxes)
+    absent = posed & ((width < 0) | (length <= 0))
+    boxes[absent] = _spans(people[absent])
     shares = _shares_of_boxes(people.areas[judged], boxes[judged])
-    usable = _usable_areas(people.areas, boxes, spans, posed, judged)
-    if reread and len(shares) and np.median(shares) > 1.1:  # They are of the boxes as misread.
+    usable = _usable_areas(people, boxes, posed, judged)
+    if reread and len(shares) and _median(shares) > 1.1:  # They are of the boxes as misread.
         usable[:] = False
 
-    follow_boxes = len(shares) > 0 and np.ptp(np.percentile(shares, [5, 95])) < 0.02
-    sides = boxes[:, 2:] - boxes[:, :2]
-    length, width = np.maximum(*sides.T), np.minimum(*sides.T)
+    follow_boxes = len(shares) > 0 and np.mean(abs(shares - _median(shares)) < 0.01) > 0.9
+    length, width = _sides(boxes)
     flat = posed & (width < LEAST_WIDTH * length)
     # A box that was drawn around a thin body is as meant. One around its joints is not.
-    drawn = (abs(boxes[flat] - spans[flat]) > 1).any(axis=1)
+    drawn = (abs(boxes[flat] - _spans(people[flat])) > 1).any(axis=1)
     flat[flat] = ~drawn | (width[flat] < LEAST_WIDTH / 4 * length[flat])
     boxes[flat] = _grown(boxes[flat], LEAST_WIDTH * length[flat])
     usable &= ~(flat & follow_boxes)
@@ -87,16 +84,18 @@ def _boxes(
     fractions = numbers[judged].max() <= 1.5 and np.nanmax(joints) > 2
     if fractions:
         numbers = numbers * np.tile(pictures, 2)
-    fits = {name: _fit(_read(numbers[judged], name), joints) for name in _READINGS}
-    held, offset = fits[_USUAL]
-    better = [
-        name
-        for name, (its_held, its_offset) in fits.items()
-        if its_held >= max(0.9, held - 0.02) and its_offset < offset / 2 and offset > 0.02
-    ]
-    reading = min(better, key=lambda name: fits[name][1], default=_USUAL)
+    spans = extents(joints)
+    offsets = {name: _offset(_read(numbers[judged], name), spans) for name in _READINGS}
+    reading = min(offsets, key=offsets.__getitem__)
+    held = _held(_read(numbers[judged], _USUAL), joints)
+    if offsets[_USUAL] > max(0.02, 2 * offsets[reading]) and (
+        (other := _held(_read(numbers[judged], reading), joints)) >= max(0.9, held - 0.02)
+    ):
+        held = other
+    else:
+        reading = _USUAL
     boxes = _read(numbers, reading)
-    if fits[reading][0] < 0.5 or _are_whole_pictures(boxes[judged], joints, pictures[judged]):
+    if held < 0.5 or _are_whole_pictures(boxes[judged], spans, pictures[judged]):
         return np.where(people.posed[:, None], 0, boxes), True
     if fractions:
         notes.append("`bbox` is in fractions of the picture, and is scaled to pixels.")
@@ -109,23 +108,30 @@ def _read(numbers: np.ndarray, reading: str) -> np.ndarray:
     return np.hstack(_READINGS[reading](numbers[:, :2], numbers[:, 2:]))
 
 
-def _fit(boxes: np.ndarray, joints: np.ndarray) -> tuple[float, float]:
-    """The share of the joints that are in their box, and their median offset from its middle."""
-    spans, sides = extents(joints), boxes[:, 2:] - boxes[:, :2]
-    if (sides < 0).any(axis=1).mean() > 0.01:
-        return 0, np.inf
-    slack = 1 + 0.05 * sides[:, None]
-    inside = (boxes[:, None, :2] - slack <= joints) & (joints <= boxes[:, None, 2:] + slack)
-    shifts = (boxes - spans).reshape(-1, 2, 2).mean(axis=1)
-    offset = np.median(np.hypot(*shifts.T) / _diagonals(spans).clip(1))
-    return inside.all(axis=2).sum() / np.isfinite(joints[..., 0]).sum(), float(offset)
+def _offset(boxes: np.ndarray, spans: np.ndarray) -> float:
+    """The median distance between the middles of a box and of its joints, in the joints' span."""
+    if np.mean(_sides(boxes)[1] < 0) > 0.01:
+        return np.inf
+    shifts = boxes - spans
+    return _median(np.hypot(*(shifts[:, :2] + shifts[:, 2:]).T) / 2 / _diagonals(spans).clip(1))
 
 
-def _are_whole_pictures(boxes: np.ndarray, joints: np.ndarray, pictures: np.ndarray) -> bool:
+def _held(boxes: np.ndarray, joints: np.ndarray) -> float:
+    """The share of the labelled joints that are in their box, or just outside."""
+    slack = 1 + 0.05 * (boxes[:, 2:] - boxes[:, :2])
+    (x, y), (left, top), (right, bottom) = (
+        joints.T,
+        (boxes[:, :2] - slack).T,
+        (boxes[:, 2:] + slack).T,
+    )
+    inside = (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
+    return np.count_nonzero(inside) / np.count_nonzero(np.isfinite(x))
+
+
+def _are_whole_pictures(boxes: np.ndarray, spans: np.ndarray, pictures: np.ndarray) -> bool:
     """Whether each is its picture, although the bodies are far smaller."""
     whole = (abs(boxes - np.hstack([0 * pictures, pictures])) <= 1).all(axis=1)
-    shares = _diagonals(extents(joints)) / _diagonals(boxes).clip(1)
-    return bool(whole.mean() > 0.9 and np.median(shares) < 0.5)
+    return bool(whole.mean() > 0.9 and _median(_diagonals(spans) / _diagonals(boxes).clip(1)) < 0.5)
 
 
 def _shares_of_boxes(areas: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -134,17 +140,15 @@ def _shares_of_boxes(areas: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 
 def _usable_areas(
-    areas: np.ndarray, boxes: np.ndarray, spans: np.ndarray, posed: np.ndarray, judged: np.ndarray
+    people: People, boxes: np.ndarray, posed: np.ndarray, judged: np.ndarray
 ) -> np.ndarray:
     """(N,) which of the file's areas can be those of its bodies."""
-    squares = np.square(_diagonals(spans))
+    areas, squares = people.areas, np.square(boxes[:, 2:] - boxes[:, :2]) @ [1, 1]
     usable = np.isfinite(areas) & (~posed | (areas > np.fmax(1, _LEAST_AREA * squares)))
     judged = judged[usable[judged] & (squares[judged] > 1)]
-    if len(judged) and (
-        np.median(areas[judged] / squares[judged]) < _LEAST_MEDIAN_AREA
-        or np.median(areas[judged] / np.square(_diagonals(boxes[judged])) * 2) > _MOST_MEDIAN_AREA
-    ):
-        usable &= ~posed
+    if len(judged):
+        least, most = _MEDIAN_AREAS
+        usable &= ~posed | (least <= _median(areas[judged] / squares[judged]) <= most)
     return usable
 
 
@@ -172,7 +176,7 @@ def _spacing(people: People) -> float:
     from scipy.spatial import KDTree  # Slow to import, and seldom needed.
 
     apart = 1e9  # Pixels between pictures, along a third axis.
-    places = np.column_stack([extents(people.labelled_joints)[:, :2], apart * people.image])
+    places = np.column_stack([_spans(people)[:, :2], apart * people.image])
     nearest = KDTree(places).query(places, k=2)[0][:, 1]
     return float(np.median(nearest))
 
@@ -181,6 +185,21 @@ def _grown(boxes: np.ndarray, least: np.ndarray) -> np.ndarray:
     """(N, 4) boxes about the same centres, with no side shorter than (N,) `least`."""
     lacking = (least[:, None] - (boxes[:, 2:] - boxes[:, :2])).clip(0) / 2
     return boxes + np.hstack([-lacking, lacking])
+
+
+def _spans(people: People) -> np.ndarray:
+    return extents(people.labelled_joints)
+
+
+def _sides(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N,) the longer and the shorter."""
+    across, down = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+    return np.maximum(across, down), np.minimum(across, down)
+
+
+def _median(values: np.ndarray) -> float:
+    """NumPy's own takes longer than all else here, on a small file."""
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _diagonals(boxes: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 # COCO's annotator spread, and CrowdPose's for the head and neck.
 HUMAN_SIGMAS = {
@@ -13,6 +14,7 @@ _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _SIDE_SPELLINGS = {"l": "left", "r": "right", "left": "left", "right": "right"}
 
 
+@lru_cache(maxsize=1024)
 def canonical_name(name: str) -> str:
     """One spelling per joint: `Left Shoulder`, `LShoulder` and `shoulder-l` are `left_shoulder`."""
     name = unicodedata.normalize("NFC", name)

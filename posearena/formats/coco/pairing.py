@@ -12,7 +12,7 @@ from posearena.formats.coco.records import Result, image_rows
 from posearena.structures import Annotations, Images
 from posearena.structures.boxes import box_iou
 
-_MOST_COMPARED = 200  # Results.
+_MOST_COMPARED = 50  # Results.
 _SHORTENINGS: tuple[Callable[[str], str], ...] = (
     str,
     lambda path: PurePosixPath(path).name,
@@ -76,7 +76,7 @@ def refuse_stems_as_ids(
     if not len(rows) or records[0].file_name:
         return
     some = slice(None, None, len(rows) // _MOST_COMPARED + 1)
-    rows, boxes = rows[some], boxes_of(some)
+    rows = rows[some]
     ids, files = truth.images.ids[rows].tolist(), truth.images.files
     numbers = list(map(_number, files[rows].tolist()))
     if numbers == ids or None in numbers:
@@ -87,7 +87,9 @@ def refuse_stems_as_ids(
 
     def fit(pictures: list[int]) -> float:
         labelled = (truth.people_in(row).boxes for row in pictures)
-        return sum(box_iou(a, b).max(initial=0) for a, b in zip(boxes, labelled, strict=True))
+        return sum(
+            box_iou(a, b).max(initial=0) for a, b in zip(boxes_of(some), labelled, strict=True)
+        )
 
     if fit([by_number[id] for id in ids]) > 1.2 * fit(rows.tolist()):
         raise InputError(

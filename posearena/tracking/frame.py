@@ -29,11 +29,15 @@ class Frame:
     boxes: np.ndarray | None = None
 
     def above(self, threshold: float) -> "Frame":
-        """Without the poses that score less, and with no score for those poses' candidates."""
+        """Without the poses that score less.
+
+        A confident joint of theirs may be a stray one of someone real, so it stays a candidate.
+        """
         poses, candidates = self.poses.above(threshold), self.candidates
         if candidates is not None:
             found = poses.joint_scores > 0
             kept = find(candidates, poses.joints[found], found.nonzero()[1]) >= 0
+            kept |= candidates.scores > threshold
             candidates = replace(candidates, scores=candidates.scores * kept)
         return replace(self, poses=poses, candidates=candidates)
 

@@ -49,7 +49,10 @@ def claim(outputs: Iterable[Output], inputs: Iterable[Path | str | None] = ()) -
                 f"{path} would be overwritten, and is not {kind.name} that posearena wrote. "
                 "Move it, or choose another name"
             )
-    for folder in {path.absolute().parent for path, _ in outputs}:
+    folders = {path.absolute().parent for path, _ in outputs}
+    if both := folders.intersection(path.absolute() for path, _ in outputs):
+        raise InputError(f"{min(both)} cannot be both a file and a folder")
+    for folder in folders:
         if not (nearest := next(p for p in (folder, *folder.parents) if p.exists())).is_dir():
             raise InputError(f"{nearest} is a file, where a folder is needed")
 

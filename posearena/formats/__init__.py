@@ -20,7 +20,7 @@ from posearena.formats import (
 )
 from posearena.formats.matfiles import MatFile
 from posearena.formats.regions import keep_in_region
-from posearena.formats.repairs import are_fractions
+from posearena.formats.repairs import are_fractions, are_percentages
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 from posearena.structures.rows import Split
@@ -165,6 +165,10 @@ def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
     found = Split.of(poses, Poses.empty(len(truth.skeleton))).rows
     if are_fractions(found.joints, found.present):
         raise InputError(f"{path}: every joint is a fraction of its picture; give pixels")
+    if are_percentages(found, truth.people):
+        raise InputError(
+            f"{path}: its joints end at 100, as percentages do, unlike the labels'; give pixels"
+        )
     return poses
 
 

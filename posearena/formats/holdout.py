@@ -17,21 +17,18 @@ def share_of(whole: Annotations, split: str) -> Annotations:
     """Split by a hash of the file name, so that adding pictures moves hardly any of the others.
 
     Neighbouring frames of a video are near copies, and on both sides they would inflate the score.
-    So each run of them goes to one side, in pieces no longer than the share.
+    So a run of them is taken in order, under its first one's hash, and at most one run is cut.
     """
     wanted, names = int(np.ceil(HELD_OUT_SHARE * len(whole))), whole.images.files.tolist()
-    held_out: list[int] = []
-    for run in sorted(_runs(whole, wanted), key=lambda run: zlib.crc32(names[run[0]].encode())):
-        if len(held_out) >= wanted:
-            break
-        held_out += run
+    runs = sorted(_runs(whole), key=lambda run: zlib.crc32(names[run[0]].encode()))
+    held_out = [row for run in runs for row in run][:wanted]
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
     note = f"The export has no splits; {len(held_out):,} of its pictures are held out as `val`."
     share = whole.subset(np.flatnonzero(chosen))
     return replace(share, notes=(*whole.notes, note), set_aside=whole.images[~chosen])
 
 
-def _runs(whole: Annotations, longest: int) -> list[list[int]]:
+def _runs(whole: Annotations) -> list[list[int]]:
     """All rows in the order of their names, cut wherever the next is no near copy."""
     from posearena.formats.images import natural_order  # Its module is slow to import.
 
@@ -40,7 +37,7 @@ def _runs(whole: Annotations, longest: int) -> list[list[int]]:
     order = sorted(range(len(names)), key=lambda row: natural_order(names[row]))
     runs = [[row] for row in order[:1]]
     for last, row in pairwise(order):
-        if len(runs[-1]) < longest and _are_near_copies(people[last], people[row]):
+        if _are_near_copies(people[last], people[row]):
             runs[-1].append(row)
         else:
             runs.append([row])

@@ -146,10 +146,15 @@ def _eight_bit(image: Image.Image) -> Samples:
 
 
 def _opencv(content: bytes, flags: int) -> np.ndarray:
-    flags |= cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    flags |= cv2.IMREAD_IGNORE_ORIENTATION
     if (pixels := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
         raise ValueError("it is damaged or cut short")
     return pixels
+
+
+def _deep_colours(content: bytes) -> np.ndarray:
+    """(H, W, 3) uint16 RGB. OpenCV 4 ignores its flag for that order in a 16-bit TIFF."""
+    return _opencv(content, cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH)[..., ::-1].copy()
 
 
 def _jpeg(image: Any, side: float) -> Samples:
@@ -164,7 +169,7 @@ def _jpeg(image: Any, side: float) -> Samples:
     # An unfinished download is padded with zeros, which would decode as picture.
     if (end := content.rfind(_JPEG_END, scan)) < 0:
         raise ValueError("it is damaged or cut short")
-    pixels = _opencv(content, _REDUCTIONS[factor])
+    pixels = _opencv(content, cv2.IMREAD_COLOR_RGB | _REDUCTIONS[factor])
     if (pixels[-1, -1] == 128).all() and _jpeg_wants_more(content[:end]):
         raise ValueError("it is damaged or cut short")
     return Samples(pixels, factor=factor)
@@ -199,7 +204,7 @@ def _deep_png(content: bytes, image: Image.Image) -> Samples:
     if image.mode.startswith("I;16"):
         return _deep(np.asarray(image), stated)
     # Pillow drops the low byte of colours.
-    return _deep(_opencv(b"".join([*bare, _PNG_END]), cv2.IMREAD_ANYDEPTH), stated)
+    return _deep(_deep_colours(b"".join([*bare, _PNG_END])), stated)
 
 
 def _tiff_page(file: tiff.Tiff, page: tiff.Page) -> Samples:
@@ -215,7 +220,7 @@ def _tiff_page(file: tiff.Tiff, page: tiff.Page) -> Samples:
     if tags.get(Tag.PlanarConfiguration) == 2:
         planes = [np.asarray(_open(BytesIO(file.alone(page, plane)))) for plane in range(3)]
         return _deep(np.dstack(planes), stated)
-    return _deep(_opencv(content, cv2.IMREAD_ANYDEPTH), stated)
+    return _deep(_deep_colours(content), stated)
 
 
 def _deep(pixels: np.ndarray, stated: int | None = None) -> Samples:

@@ -21,11 +21,19 @@ from posearena.formats.clips import Clip, have_ids, sequence_rows
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile
 from posearena.formats.records import Records, find_root, first_file
-from posearena.outputs import Kind, Output, opens_with, require_folder
+from posearena.outputs import Kind, Output, require_folder
 from posearena.structures import Annotations, Images, Polygons, Poses
 
 # Where the releases keep a split's files.
 _SPLIT_FOLDERS = ("annotations", "posetrack_data", "posetrack_data/annotations")
+_RESULTS_OPENING = re.compile(
+    rb'\{("tracked":false,)?("images":\[\{"id":[^,]+,"frame_id"|"annolist":\[\{"image")'
+)
+_RESULT = re.compile(
+    rb'"id":1,"image_id":[^,]+,"category_id":1,"track_id":\d+,'
+    rb'"keypoints":\[[^]]*\],"scores":\[[^]]+\],"score":'
+    rb'|"annopoints":\[\{"point":\[(\{"id":[^}]*"score":[^}]*\},?)*\]\}\],"score":'
+)
 
 
 class _Document(msgspec.Struct):
@@ -163,14 +171,14 @@ def _files(path: Path, truth: Annotations) -> dict[Path, range]:
 
 
 def _is_results(tracked: bool, path: Path) -> bool:
-    """Labels that posearena wrote begin alike, but have head boxes."""
-    start = rb'\{("tracked":false,)?("images":\[\{"id":[^,]+,"frame_id"|"annolist":\[\{"image")'
-    if not opens_with(start)(path):
-        return False
+    """Whether it is laid out as `write_results` does it, down to its first person's score."""
     content = path.read_bytes()
-    if b'"track_id":' in content and content.startswith(b'{"tracked":false') == tracked:
+    if not _RESULTS_OPENING.match(content):
         return False
-    return not re.search(rb'"(bbox_head|x1)":', content)
+    if not (first := re.search(rb'"annotations":\[\{|"annorect":\[\{', content)):
+        return True
+    has_tracks = not content.startswith(b'{"tracked":false')
+    return has_tracks == tracked and bool(_RESULT.match(content, first.end()))
 
 
 def results_kind(tracked: bool) -> Kind:

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.structures import People
+from posearena.structures import People, Poses
 
+_MANY = 10  # Poses.
+_PERCENT = 125  # A joint may be placed a little outside its picture.
 _RARE = 0.001  # Of the labelled joints. A real one can lie in the picture's very corner.
 
 
@@ -29,6 +31,16 @@ def are_fractions(points: np.ndarray, used: np.ndarray) -> bool:
         if (sizes := abs(points[rows][used[rows]])).max(initial=0) > 2:
             return False
     return bool((sizes % 1).any())
+
+
+def are_percentages(found: Poses, people: People) -> bool:
+    """Whether many poses spread up to about 100 and no further, where few labelled bodies lie."""
+    if len(found) < _MANY or any(
+        (found.joints[rows] > _PERCENT).any() for rows in (slice(100), ...)
+    ):
+        return False
+    beyond = np.ravel((people[people.posed].labelled_joints > _PERCENT).any(axis=(1, 2)))
+    return bool((found.joints > 50).any() and len(beyond) and beyond.mean() > 0.8)
 
 
 def without_placeholders(people: People, notes: list[str]) -> People:
@@ -57,17 +69,19 @@ def without_placeholders(people: People, notes: list[str]) -> People:
 
 
 def without_copies(people: People, notes: list[str]) -> People:
-    """Keep the first of the people of one picture who have the same box and the same joints."""
+    """Keep the first of a picture's people who have the same joints, and boxes a pixel apart."""
     # Comparing whole rows is slow, so a sum of each picks the suspects first.
-    sums = people.image + np.pi * people.boxes[:, 0] + np.e * people.joints[:, 0, 0]
+    sums = np.pi * people.image + np.einsum("nkd->n", people.joints)
     _, groups, counts = np.unique(sums, return_inverse=True, return_counts=True)
     suspects = np.flatnonzero((counts[groups] > 1) & people.posed)
     if not len(suspects):
         return people
     some = people[suspects]
-    joints = np.nan_to_num(some.labelled_joints).reshape(len(some), -1)
-    firsts = np.unique(np.column_stack([some.image, some.boxes, joints]), True, axis=0)[1]
-    if not len(copies := np.delete(suspects, firsts)):
+    rows = np.column_stack([some.image, np.nan_to_num(some.labelled_joints).reshape(len(some), -1)])
+    _, firsts, groups = np.unique(rows, return_index=True, return_inverse=True, axis=0)
+    originals = firsts[groups.ravel()]
+    alike = (abs(some.boxes - some.boxes[originals]) <= 1).all(axis=1)
+    if not len(copies := suspects[alike & (originals != np.arange(len(some)))]):
         return people
-    notes.append(f"{len(copies):,} annotations are exact copies of others, and are left out.")
+    notes.append(f"{len(copies):,} annotations are copies of others, and are left out.")
     return people[np.delete(np.arange(len(people)), copies)]

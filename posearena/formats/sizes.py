@@ -4,7 +4,6 @@ OKS divides by the area, so a wrong one decides the score. How a file writes its
 all of them together: a few odd ones, as COCO itself has, change nothing.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,16 +18,11 @@ POINT_SIZE = 40.0  # Pixels, where a picture's size is not listed.
 
 _MOST_JUDGED = 250  # Bodies, spread over the file.
 # Areas, in squares of a box's diagonal. COCO's masks have a median of 0.2, and a worm's about 0.04.
-_MEDIAN_AREAS, _LEAST_AREA = (0.015, 4), 0.001
-_READINGS: dict[str, Callable[[np.ndarray, np.ndarray], list[np.ndarray]]] = {
-    "x, y, width, height": lambda first, second: [first, first + second],
-    "corners, x1, y1, x2, y2": lambda first, second: [first, second],
-    "a centre, a width and a height": lambda first, second: [
-        first - second / 2,
-        first + second / 2,
-    ],
-}
-_USUAL = next(iter(_READINGS))
+_MEDIAN_AREAS, _LEAST_AREA = (0.015, 0.75), 0.001
+_SEVERAL, _COMMON = 4, 0.1  # The bodies, and their share, from which a slip is no coincidence.
+_MOST_SPREAD = 6  # Of the boxes' areas, between the deciles, that one area for all can stand for.
+_USUAL, _CORNERS = "x, y, width, height", "corners, x1, y1, x2, y2"
+_CENTRES = "a centre, a width and a height"
 
 
 def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People:
@@ -46,8 +40,9 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
     boxes[absent] = _spans(people[absent])
     shares = _shares_of_boxes(people.areas[judged], boxes[judged])
     usable = _usable_areas(people, boxes, posed, judged)
-    if reread and len(shares) and _median(shares) > 1.1:  # They are of the boxes as misread.
-        usable[:] = False
+    usable &= ~(
+        reread & (people.areas > 1.05 * box_areas(boxes))
+    )  # They are of the box as misread.
 
     follow_boxes = len(shares) > 0 and np.mean(abs(shares - _median(shares)) < 0.01) > 0.9
     length, width = _sides(boxes)
@@ -74,64 +69,96 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
 
 def _boxes(
     people: People, pictures: np.ndarray, judged: np.ndarray, notes: list[str]
-) -> tuple[np.ndarray, bool]:
-    """(N, 4) corners, or zeros for no box; and whether they are not as COCO would read them."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 4) corners, or zeros for no box; and (N,) which are not as COCO would read them."""
     numbers = people.boxes
     judged = judged[(numbers[judged, 2:] > 0).any(axis=1)]
     joints = people[judged].labelled_joints
     if not len(judged):
-        return _read(numbers, _USUAL), False
+        return _read(numbers, _USUAL), np.zeros(len(people), bool)
     fractions = numbers[judged].max() <= 1.5 and np.nanmax(joints) > 2
     if fractions:
         numbers = numbers * np.tile(pictures, 2)
-    spans = extents(joints)
-    offsets = {name: _offset(_read(numbers[judged], name), spans) for name in _READINGS}
-    reading = min(offsets, key=offsets.__getitem__)
-    held = _held(_read(numbers[judged], _USUAL), joints)
-    if offsets[_USUAL] > max(0.02, 2 * offsets[reading]) and (
-        (other := _held(_read(numbers[judged], reading), joints)) >= max(0.9, held - 0.02)
-    ):
-        held = other
-    else:
-        reading = _USUAL
+    reading = _reading(numbers[judged], joints, pictures[judged])
     boxes = _read(numbers, reading)
-    if held < 0.5 or _are_whole_pictures(boxes[judged], spans, pictures[judged]):
-        return np.where(people.posed[:, None], 0, boxes), True
+    if _held(boxes[judged], joints).mean() < 0.5:
+        return np.where(people.posed[:, None], 0, boxes), people.posed
     if fractions:
         notes.append("`bbox` is in fractions of the picture, and is scaled to pixels.")
     if reading != _USUAL:
         notes.append(f"`bbox` fits the joints only as {reading}, and is read so.")
-    return boxes, reading != _USUAL
+        return boxes, people.posed
+
+    # Files are merged, so a slip may be in a part alone. One of a few boxes is a coincidence.
+    enough, changed = max(_SEVERAL, _COMMON * len(judged)), np.zeros(len(people), bool)
+    overhanging = judged[_overhang(boxes[judged], pictures[judged])]
+    if np.count_nonzero(_may_be_corners(people[overhanging], numbers[overhanging])) >= enough:
+        spans = _spans(people)
+        likelier = _overhang(boxes, pictures) | (_offsets(numbers, spans) < _offsets(boxes, spans))
+        changed = likelier & _may_be_corners(people, numbers)
+        boxes[changed] = numbers[changed]
+        notes.append(f"{changed.sum():,} people's `bbox` fits only as {_CORNERS}, and is read so.")
+    if (
+        np.count_nonzero(_are_whole_pictures(people[judged], boxes[judged], pictures[judged]))
+        >= enough
+    ):
+        boxes[whole := _are_whole_pictures(people, boxes, pictures)] = 0
+        changed |= whole
+    return boxes, changed
+
+
+def _reading(numbers: np.ndarray, joints: np.ndarray, pictures: np.ndarray) -> str:
+    """COCO's, unless another holds the joints as well, and nearer to the boxes' middles."""
+    spans, usual = extents(joints), _read(numbers, _USUAL)
+    held, offset = _held(usual, joints).mean(), _median(_offsets(usual, spans))
+    # Boxes that are really corners hold the joints either way, so a few prove nothing.
+    overhang = _overhang(usual, pictures).any()
+    reading = _CENTRES if held < 0.9 else _CORNERS
+    if offset < 0.02 or (reading == _CORNERS and len(numbers) < _SEVERAL and not overhang):
+        return _USUAL
+    other = _read(numbers, reading)
+    if np.mean(_sides(other)[1] < 0) > 0.01 or _median(_offsets(other, spans)) >= offset / 2:
+        return _USUAL
+    return reading if _held(other, joints).mean() >= max(0.9, held - 0.02) else _USUAL
+
+
+def _overhang(boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """(N,) which boxes reach beyond their picture's right or lower edge."""
+    return np.any((boxes[:, 2:] > pictures + 1) & (pictures > 0), axis=1)
+
+
+def _may_be_corners(people: People, numbers: np.ndarray) -> np.ndarray:
+    return (_sides(numbers)[1] > 0) & (_held(numbers, people.labelled_joints) > 0.8)
+
+
+def _are_whole_pictures(people: People, boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """(N,) which boxes are their picture, although the body is far smaller."""
+    whole = np.all(abs(boxes - np.hstack([0 * pictures, pictures])) <= 1, axis=1)
+    whole[whole] = _diagonals(_spans(people[whole])) < 0.7 * _diagonals(boxes[whole])
+    return whole
 
 
 def _read(numbers: np.ndarray, reading: str) -> np.ndarray:
-    return np.hstack(_READINGS[reading](numbers[:, :2], numbers[:, 2:]))
+    """(N, 4) corners."""
+    first, second = numbers[:, :2], numbers[:, 2:]
+    if reading == _CENTRES:
+        first = first - second / 2
+    return np.hstack([first, second if reading == _CORNERS else first + second])
 
 
-def _offset(boxes: np.ndarray, spans: np.ndarray) -> float:
-    """The median distance between the middles of a box and of its joints, in the joints' span."""
-    if np.mean(_sides(boxes)[1] < 0) > 0.01:
-        return np.inf
+def _offsets(boxes: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """(N,) the distance between the middles of a box and of its joints, in the joints' span."""
     shifts = boxes - spans
-    return _median(np.hypot(*(shifts[:, :2] + shifts[:, 2:]).T) / 2 / _diagonals(spans).clip(1))
+    return np.hypot(*(shifts[:, :2] + shifts[:, 2:]).T) / 2 / _diagonals(spans).clip(1)
 
 
-def _held(boxes: np.ndarray, joints: np.ndarray) -> float:
-    """The share of the labelled joints that are in their box, or just outside."""
+def _held(boxes: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """(N,) the share of each one's labelled joints that are in its box, or just outside."""
     slack = 1 + 0.05 * (boxes[:, 2:] - boxes[:, :2])
-    (x, y), (left, top), (right, bottom) = (
-        joints.T,
-        (boxes[:, :2] - slack).T,
-        (boxes[:, 2:] + slack).T,
-    )
+    (left, top), (right, bottom) = (boxes[:, :2] - slack).T, (boxes[:, 2:] + slack).T
+    x, y = joints.T
     inside = (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
-    return np.count_nonzero(inside) / np.count_nonzero(np.isfinite(x))
-
-
-def _are_whole_pictures(boxes: np.ndarray, spans: np.ndarray, pictures: np.ndarray) -> bool:
-    """Whether each is its picture, although the bodies are far smaller."""
-    whole = (abs(boxes - np.hstack([0 * pictures, pictures])) <= 1).all(axis=1)
-    return bool(whole.mean() > 0.9 and _median(_diagonals(spans) / _diagonals(boxes).clip(1)) < 0.5)
+    return inside.sum(axis=0) / np.isfinite(x).sum(axis=0).clip(1)
 
 
 def _shares_of_boxes(areas: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -145,10 +172,16 @@ def _usable_areas(
     """(N,) which of the file's areas can be those of its bodies."""
     areas, squares = people.areas, np.square(boxes[:, 2:] - boxes[:, :2]) @ [1, 1]
     usable = np.isfinite(areas) & (~posed | (areas > np.fmax(1, _LEAST_AREA * squares)))
+    if people.joints.shape[1] == 1:  # A tool's box around a point says nothing of the body.
+        return usable
     judged = judged[usable[judged] & (squares[judged] > 1)]
     if len(judged):
         least, most = _MEDIAN_AREAS
-        usable &= ~posed | (least <= _median(areas[judged] / squares[judged]) <= most)
+        plausible = least <= _median(areas[judged] / squares[judged]) <= most
+        if len(judged) >= _SEVERAL and np.ptp(areas[judged]) == 0:
+            small, large = np.percentile(squares[judged], [10, 90])
+            plausible &= large < _MOST_SPREAD * small
+        usable &= ~posed | plausible
     return usable
 
 

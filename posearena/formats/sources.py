@@ -39,7 +39,7 @@ def is_pictures(path: Path) -> bool:
         return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
     if not list_images(path):
         return False
-    labels = attempt(coco.find_split, path, "val")  # Earlier results may have a split's name.
+    labels = attempt(coco.find_split, path, "val")  # Any JSON file may have a split's name.
     return labels is None or isinstance(labels, InputError)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
@@ -12,7 +13,7 @@ from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.outputs import claim
-from posearena.structures import Annotations
+from posearena.structures import Annotations, Skeleton
 from posearena.training.calibration import choose_threshold
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.fingerprints import Fingerprint, labels_hash, weights_hash
@@ -83,7 +84,10 @@ class RunFolder:
         with blaming(self._record):
             run, recipe = record.as_begun(run)
         new = self._planned(run, labels, record.fingerprints)
-        if changes := [*changed_settings(recipe, new.recipe), *record.changed_inputs(new)]:
+        changes = [*changed_settings(recipe, new.recipe), *record.changed_inputs(new)]
+        if not (changes or record.fingerprints):
+            changes = self._changed_limbs(run, labels)
+        if changes:
             raise InputError(f"{self.path} holds another run: {'; '.join(changes)}. {advice}")
         return run, replace(
             record,
@@ -92,6 +96,16 @@ class RunFolder:
             fingerprints=new.fingerprints,
             source_hashes=record.source_hashes | new.source_hashes,
         )
+
+    def _changed_limbs(self, run: Run, labels: Mapping[str, Annotations]) -> list[str]:
+        """A run of format 1 or 2 has no fingerprints, but its checkpoint has the limbs."""
+        last = run.curriculum[-1]
+        path = next(filter(Path.exists, [self.model, self.state(last.name)]), None)
+        if path is None or any(stage.relabel for stage in run.curriculum):
+            return []
+        now = Skeleton.union([labels[name].skeleton for name in last.datasets])
+        same = np.array_equal(now.limb_ends, Checkpoint.load(path).skeleton.limb_ends)
+        return [] if same else ["the training limbs have changed"]
 
     def _planned(
         self, run: Run, labels: Mapping[str, Annotations], known: Mapping[str, Fingerprint]

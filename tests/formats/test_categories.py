@@ -96,6 +96,18 @@ def test_declared_pairs_are_swapped_and_written_again(tmp_path, declared):
     assert read_annotations(tmp_path / "again.json").skeleton == table.skeleton
 
 
+@pytest.mark.parametrize("pair", [[1, 2], [2, 3]])
+def test_the_names_show_whether_pairs_count_from_0_or_1(tmp_path, pair):
+    truth = labels(joints=["kopf", "fühler_rechts", "fühler_links", "brust"])
+    truth["categories"][0]["flip_pairs"] = [pair]
+    assert read_annotations(save(tmp_path / "t.json", truth)).skeleton.mirror.tolist() == [
+        0,
+        2,
+        1,
+        3,
+    ]
+
+
 @pytest.mark.parametrize("unset", [{}, {"flip_pairs": []}, {"flip_idx": [0, 1, 2, 3]}])
 def test_a_tools_empty_fields_declare_nothing(tmp_path, unset):
     truth = labels(joints=NUMBERED)

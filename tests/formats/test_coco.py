@@ -264,9 +264,9 @@ def test_memory_is_a_small_multiple_of_the_table(tmp_path):
     truth = random_truth()
     each(truth["annotations"], segmentation=[[1.5] * 100])
     truth["annotations"] = [
-        person | {"bbox": [copy, *person["bbox"][1:]]}
+        person | {"keypoints": [copy, *person["keypoints"][1:]]}
         for person in truth["annotations"]
-        for copy in np.linspace(0, 1, 300) + person["bbox"][0]
+        for copy in range(100)
     ]
     path = save(tmp_path / "t.json", truth)
     tracemalloc.start()

@@ -91,7 +91,10 @@ def test_frames_of_a_video_are_held_out_together(tmp_path):
         ]
     save(tmp_path / "annotations.json", truth)
     held_out = read_split(tmp_path, "val").images.ids
-    assert 20 <= len(held_out) <= 30 and (np.diff(held_out) > 1).sum() <= 1
+    assert np.diff(held_out).tolist() == [1] * 19
+    truth["images"] += [{"id": 200 + n, "file_name": f"clip3_{50 + n}.png"} for n in range(5)]
+    save(tmp_path / "annotations.json", truth)
+    assert len(np.intersect1d(read_split(tmp_path, "val").images.ids, held_out)) >= 15
 
 
 def test_unlike_pictures_are_held_out_by_their_names_alone(tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 
 from posearena.errors import InputError
+from posearena.formats import read_split
 from posearena.metrics import evaluate
 from tests.formats.animals import labels, results, scored
 from tests.formats.coco_files import save
@@ -39,7 +40,11 @@ def test_a_name_in_two_folders_needs_a_true_id(tmp_path):
     found = [result | {"file_name": "frame.png"} for result in results(truth)]
     assert scored(tmp_path, truth, found).metrics["ap"] == pytest.approx(100)
     with pytest.raises(InputError, match=r"2 of the annotations' pictures could be its 'frame"):
-        scored(tmp_path, truth, [result | {"image_id": 1} for result in found])
+        scored(tmp_path, truth, [result | {"image_id": 50} for result in found[6:]])
+    in_folders = named(truth, "/mnt/{}".format)
+    assert scored(tmp_path, truth, in_folders).metrics["ap"] == pytest.approx(100)
+    with pytest.raises(InputError, match="do not list"):
+        scored(tmp_path, truth, named(truth, lambda name: name.replace("day", "night")))
 
 
 def test_ids_that_are_really_file_names_are_refused_and_true_ones_are_not(tmp_path):
@@ -55,7 +60,7 @@ def test_ids_that_are_really_file_names_are_refused_and_true_ones_are_not(tmp_pa
 def test_an_unsplit_export_takes_results_for_all_its_pictures(tmp_path):
     truth = labels(pictures=20)
     save(tmp_path / "export/_annotations.coco.json", truth)
-    scores = evaluate(tmp_path / "export", save(tmp_path / "r.json", results(truth)))
+    scores = evaluate(tmp_path / "export", save(tmp_path / "export/val.json", results(truth)))
     assert scores.metrics["ap"] == pytest.approx(100) and "2 of its pictures" in scores.notes[0]
 
 
@@ -65,3 +70,4 @@ def test_one_splits_folder_is_scored_whole(tmp_path):
         save(tmp_path / split / "_annotations.coco.json", truth)
     half = save(tmp_path / "r.json", results(truth)[:60])
     assert evaluate(tmp_path / "valid", half).metrics["ar"] == pytest.approx(50)
+    assert len(read_split(tmp_path / "train", "train")) == 18

@@ -5,7 +5,8 @@ import pytest
 
 from posearena.errors import InputError
 from posearena.formats import read_annotations
-from tests.formats.animals import HEIGHT, WIDTH, labels, results, scored
+from posearena.formats.coco import write_annotations
+from tests.formats.animals import HEIGHT, SHAPE, WIDTH, labels, results, scored
 from tests.formats.coco_files import save
 
 SIZE = np.array([WIDTH, HEIGHT] * 2)
@@ -26,6 +27,14 @@ SLIPS = {
     "unit boxes": (lambda body: {"bbox": [0, 0, 1, 1], "area": 1}, "`bbox`"),
     "fixed boxes": (lambda body: {"bbox": [0, 0, 100, 100], "area": 10_000}, "`bbox`"),
     "whole pictures": (lambda b: {"bbox": [0, 0, WIDTH, HEIGHT], "area": WIDTH * HEIGHT}, "`bbox`"),
+    "area as x2 times y2": (lambda b: {"area": np.prod(corners(b["bbox"])[2:])}, "`area`"),
+    "some whole pictures": (
+        lambda b: (
+            {"bbox": [0, 0, WIDTH, HEIGHT], "area": WIDTH * HEIGHT} if b["id"] % 3 < 1 else {}
+        ),
+        "8 people",
+    ),
+    "some corners": (lambda b: {"bbox": corners(b["bbox"])} if b["id"] % 2 else {}, "12 people's"),
     "fractions": (
         lambda b: {"bbox": (b["bbox"] / SIZE).tolist(), "area": b["area"] / WIDTH / HEIGHT},
         "fractions",
@@ -54,7 +63,7 @@ SLIPS = {
 
 @pytest.mark.parametrize("slip", SLIPS)
 def test_sizes_are_those_of_the_clean_file(tmp_path, slip):
-    truth, (change, words) = labels(), SLIPS[slip]
+    truth, (change, words) = labels(bodies=12), SLIPS[slip]
     clean = read_annotations(save(tmp_path / "clean.json", truth))
     truth["annotations"] = [body | change(body) for body in truth["annotations"]]
     repaired = read_annotations(save(tmp_path / "slip.json", truth))
@@ -71,6 +80,24 @@ def test_close_ups_whose_boxes_could_be_corners_are_left_alone(tmp_path):
         body |= {"keypoints": joints.ravel().tolist(), "bbox": [2 + n, 2 + n, 90, 100]}
     table = read_annotations(save(tmp_path / "t.json", truth))
     assert table.people.boxes[5].tolist() == [7, 7, 97, 107] and not table.notes
+
+
+def test_boxes_that_hold_joints_in_one_corner_are_left_alone(tmp_path):
+    truth = labels(bodies=20)
+    for body in truth["annotations"]:
+        body |= {"bbox": [*body["bbox"][:2], 250, 250], "area": 20_000 + body["id"]}
+    table = read_annotations(save(tmp_path / "t.json", truth))
+    assert np.allclose(table.people.boxes[:, 2] - table.people.boxes[:, 0], 250) and not table.notes
+
+
+def test_one_area_cannot_stand_for_bodies_of_all_sizes(tmp_path):
+    truth = labels()
+    truth["annotations"] += labels(shape=SHAPE / 4, seed=1)["annotations"]
+    areas = read_annotations(save(tmp_path / "t.json", truth)).people.areas
+    truth["annotations"] = [body | {"area": 1000} for body in truth["annotations"]]
+    np.testing.assert_allclose(
+        read_annotations(save(tmp_path / "t.json", truth)).people.areas, areas
+    )
 
 
 @pytest.mark.parametrize("height", [0, 1.5, 8])
@@ -114,17 +141,20 @@ def test_copies_count_once_but_the_same_pose_in_another_picture_is_no_copy(tmp_p
     truth = labels()
     truth["annotations"].append(truth["annotations"][0] | {"image_id": 51})
     found = results(truth)
-    truth["annotations"] += [body | {"id": 100 + body["id"]} for body in truth["annotations"]]
+    truth["annotations"] += [
+        body | {"bbox": np.rint(body["bbox"]).tolist()} for body in truth["annotations"]
+    ]
     scores = scored(tmp_path, truth, found)
     assert scores.metrics["ap"] == pytest.approx(100) and "13 annotations" in scores.notes[0]
 
 
-def test_results_in_fractions_are_refused(tmp_path):
+@pytest.mark.parametrize(("whole", "words"), [(1, "is a fraction"), (100, "percentages")])
+def test_results_in_fractions_are_refused(tmp_path, whole, words):
     truth = labels()
     found = results(truth)
     for result in found:
-        result["keypoints"] = (np.array(result["keypoints"]) / WIDTH).tolist()
-    with pytest.raises(InputError, match=r"results\.json: every joint is a fraction"):
+        result["keypoints"] = (np.array(result["keypoints"]) / WIDTH * whole).tolist()
+    with pytest.raises(InputError, match=rf"results\.json: .*{words}"):
         scored(tmp_path, truth, found)
 
 
@@ -133,3 +163,10 @@ def test_results_in_fractions_are_refused(tmp_path):
 def test_real_labels_need_no_repair(samples, dataset, split):
     path = samples / dataset / f"annotations/person_keypoints_{split}.json"
     assert read_annotations(path).notes == ()
+
+
+def test_no_real_picture_needs_a_repair_in_a_file_of_its_own(samples, tmp_path):
+    whole = read_annotations(samples / "coco/annotations/person_keypoints_val.json")
+    for row in np.unique(whole.people.image[whole.people.posed]):
+        write_annotations(tmp_path / "t.json", whole.subset(np.array([row])))
+        assert read_annotations(tmp_path / "t.json").notes == (), whole.images.ids[row]

@@ -40,7 +40,7 @@ def test_random_files_with_ties_crowds_and_over_twenty_poses(scores_of, seed):
     truth["annotations"] += [  # Twins are equally similar to every pose. Their boxes differ.
         person
         | {"id": -person["id"], "area": person["area"] * (1 + seed % 2)}
-        | {"bbox": [*person["bbox"][:3], person["bbox"][3] + 1]}
+        | {"bbox": [*person["bbox"][:3], person["bbox"][3] + 2]}
         for person in truth["annotations"][::5]
     ]
     results = random_results(truth, seed, copies=6)

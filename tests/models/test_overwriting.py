@@ -1,6 +1,7 @@
 """No command replaces an input or a user's file, and each replaces its own earlier output."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from posearena import leaderboard
 from posearena.datasets.generate import FORMATS, generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
+from posearena.files import write_bytes
 from posearena.formats import read_split, result_files, results_name, write_results
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.images import IMAGE_SUFFIXES, read_image, write_image
@@ -70,6 +72,7 @@ def test_a_users_files_are_never_replaced(home, scenes, quick_recipe):
         predict("labels.json", scenes),
         predict("gpn/run.json"),
         predict(draw="photo.jpg"),
+        predict("same", draw="same"),
         predict(source="photos", draw="originals"),
         predict(source="photos", draw="photos"),
         predict(source="clip.mp4", draw="other.mp4"),
@@ -155,9 +158,15 @@ def test_tracks_replace_neither_labels_nor_their_poses(cli, tmp_path):
     labels, truth = tmp_path / "data/annotations/val", read_split(tmp_path / "data", "val")
     poses = [replace(truth.people_in(row).as_poses(), track_ids=None) for row in range(len(truth))]
     write_results(tmp_path / "poses", truth, poses)
+    for file in labels.iterdir():
+        headless = re.sub(rb',"bbox_head":\[[^]]*\]', b"", file.read_bytes())
+        write_bytes(tmp_path / "headless" / file.name, headless)
+    shutil.copytree(tmp_path / "poses", tmp_path / "copy")
     before = contents(tmp_path)
-    for out in labels, tmp_path / "poses", tmp_path / "tracks.csv":
-        cli("track", "--poses", tmp_path / "poses", "--out", out, fails=True)
+    cli("track", "--poses", tmp_path / "poses", "--out", labels, fails=True)
+    for name in "headless", "poses", "copy", "tracks.csv":
+        with pytest.raises(InputError, match=r"overwritten|into a folder"):
+            posearena.track_poses(tmp_path / "poses", tmp_path / name)
     with pytest.raises(InputError, match="not tracker costs"):
         fit_tracker(labels, tmp_path / "poses", min(labels.iterdir()))
     assert contents(tmp_path) == before

@@ -77,6 +77,26 @@ def test_each_correction_is_named_and_a_copy_is_none(fit, data, datasets, tmp_pa
     assert fit(data=shutil.copytree(data, tmp_path / "elsewhere")).read_bytes() == stored
 
 
+def test_a_run_of_format_2_knows_its_limbs_and_gets_a_threshold(fit, data, datasets):
+    model = fit()
+    content, record = (
+        torch.load(model),
+        json.loads((path := model.with_name("run.json")).read_text()),
+    )
+    del content["min_score"], content["skeleton"]["flip_pairs"], record["fingerprints"]
+    for recipe in content, record["recipe"]:
+        recipe["model"]["init_args"]["decoder"]["max_people"] = 64
+    torch.save(content | {"format_version": 2}, model)
+    path.write_text(json.dumps(record | {"format_version": 2}))
+
+    edit(data, "categories", skeleton=[[1, 2]])
+    with pytest.raises(InputError, match="the training limbs have changed"):
+        fit()
+    upgraded = Checkpoint.load(fit(data=datasets["coco"]))
+    assert upgraded.min_score and upgraded.module().decoder.max_people is None
+    torch.testing.assert_close(upgraded.state_dict, content["state_dict"], rtol=0, atol=0)
+
+
 def test_another_checkpoint_under_the_same_name_is_another_start(fit, tmp_path):
     start = shutil.copy(fit("first"), tmp_path / "start.ckpt")
     fit(init=str(start))

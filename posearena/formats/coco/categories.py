@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import Any
 
 import msgspec
@@ -134,9 +135,11 @@ def _flip_pairs(category: Category, skeleton: Skeleton) -> tuple[tuple[str, str]
     first = int(sorted(order) == list(range(1, count + 1)))
     pairs: list[tuple[Any, Any]] = [(n, other - first) for n, other in enumerate(order)]
     names: dict[Any, str] = dict(enumerate(skeleton.joints))
-    numbers = {end for pair in category.flip_pairs or () for end in pair if isinstance(end, int)}
-    shift = int(count in numbers and 0 not in numbers)  # Only then must they count from 1.
-    for pair in category.flip_pairs or ():
+    declared = category.flip_pairs or []
+    shift = _first_index(
+        [(a, b) for a, b in declared if isinstance(a, int) and isinstance(b, int)], skeleton.joints
+    )
+    for pair in declared:
         one, other = (end - shift if isinstance(end, int) else canonical_name(end) for end in pair)
         pairs.append((one, other))
     names |= {joint: joint for joint in skeleton.joints}
@@ -144,3 +147,17 @@ def _flip_pairs(category: Category, skeleton: Skeleton) -> tuple[tuple[str, str]
         raise InputError(f"`flip_pairs` or `flip_idx` has {unknown[0]!r}, which is not a joint")
     ordered = (sorted([names[a], names[b]], key=skeleton.joints.index) for a, b in pairs)
     return tuple(dict.fromkeys((a, b) for a, b in ordered if a != b)) or None
+
+
+def _first_index(pairs: list[tuple[int, int]], joints: tuple[str, ...]) -> int:
+    """0, as is usual; or 1 if only that fits, or if it pairs names that are far more alike."""
+    ends = {end for pair in pairs for end in pair}
+    if not ends or not ends <= set(range(1, len(joints) + 1)):
+        return 0
+    if len(joints) in ends:
+        return 1
+    from_0, from_1 = (
+        sum(SequenceMatcher(a=joints[a - first], b=joints[b - first]).ratio() for a, b in pairs)
+        for first in (0, 1)
+    )
+    return int(from_1 - from_0 > 0.15 * len(pairs))

@@ -11,6 +11,7 @@ from posearena.files import first_holding
 from posearena.formats.coco import ochuman, records, tables
 from posearena.formats.holdout import share_of
 from posearena.formats.jsonfiles import naming, read_json
+from posearena.outputs import opens_with
 from posearena.structures import Annotations
 
 _SPLIT_WORDS = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
@@ -55,27 +56,32 @@ def find_split(folder: Path, split: str) -> Annotations | None:
         return read_annotations(path)
     if not any(_split_file(folder, other) for other in _SPLIT_WORDS):
         for name in _UNSPLIT_FILES:
-            if (folder / name).is_file():
-                if _is_one_split(folder.resolve(), name):
+            if _may_be_labels(folder / name):
+                if _is_held_out(folder.resolve(), name):
                     return read_annotations(folder / name) if split == "val" else None
                 return share_of(read_annotations(folder / name), split)
     return None
 
 
-def _is_one_split(folder: Path, name: str) -> bool:
-    """Whether it is, say, the `valid` of an export whose `train` has a file of this name too."""
-    words = {"test"}.union(*_SPLIT_WORDS.values())
-    beside = (each for each in folder.parent.glob("*") if each.name.lower() in words)
-    splits = [each for each in beside if (each / name).is_file()]
-    return folder in splits and len(splits) > 1
+def _is_held_out(folder: Path, name: str) -> bool:
+    """Whether it is the `valid` or `test` of an export whose `train` has such a file too."""
+    beside = (
+        each for each in folder.parent.glob("*") if each.name.lower() in _SPLIT_WORDS["train"]
+    )
+    held_out = folder.name.lower() in {"test", *_SPLIT_WORDS["val"]}
+    return held_out and any((each / name).is_file() for each in beside)
+
+
+def _may_be_labels(path: Path) -> bool:
+    """Results are a list. macOS leaves a hidden `._` twin beside each file that it copies."""
+    return path.is_file() and not path.name.startswith(".") and not opens_with(rb"\s*\[")(path)
 
 
 def _split_file(folder: Path, split: str) -> Path | None:
     for pattern in _SPLIT_FILES:
-        # macOS leaves a hidden `._` twin beside each file that it copies.
-        paths = [path for path in folder.glob(pattern) if not path.name.startswith(".")]
-        names = sorted(str(path.relative_to(folder)) for path in paths)
+        names = sorted(str(path.relative_to(folder)) for path in folder.glob(pattern))
         found = [n for n in names if _SPLIT_WORDS[split] & set(re.findall("[a-z]+", n.lower()))]
+        found = [name for name in found if _may_be_labels(folder / name)]
         if len(found) > 1:
             raise InputError(
                 f"{folder}: {found[0]} and {found[1]} could both be the {split} split. "

@@ -1,7 +1,8 @@
 """Which of the truth's pictures each COCO result is for."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import attrgetter
 from pathlib import PurePosixPath
 
@@ -13,11 +14,6 @@ from posearena.structures import Annotations, Images
 from posearena.structures.boxes import box_iou
 
 _MOST_COMPARED = 50  # Results.
-_SHORTENINGS: tuple[Callable[[str], str], ...] = (
-    str,
-    lambda path: PurePosixPath(path).name,
-    lambda path: PurePosixPath(path).stem,
-)
 
 
 def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
@@ -40,25 +36,38 @@ def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
 
 
 def _by_name(names: list[str | None], rows_of_ids: list[int], files: list[str]) -> np.ndarray:
-    """(N,) the row of each name among `files`: by its path, its last part, or else its stem."""
-    paths = {name: name.replace("\\", "/") for name in set(names) if name}
-    pairs = {(name, row) for name, row in zip(names, rows_of_ids, strict=True) if name}
-    if all(row >= 0 and _ends_alike(paths[name], files[row]) for name, row in pairs):
-        return np.array(rows_of_ids)
-    found: dict[str | None, int] = {}
-    for shorten in _SHORTENINGS:
-        keys = list(map(shorten, files))
-        counts, rows = Counter(keys), dict(zip(keys, range(len(keys)), strict=True))
-        for name in paths.keys() - found:
-            if (count := counts[key := shorten(paths[name])]) > 1:
-                raise InputError(f"{count} of the annotations' pictures could be its {name!r}")
-            found |= {name: rows[key]} if count else {}
-    each = zip(names, rows_of_ids, strict=True)
-    return np.array([found.get(name, -1) if name else row for name, row in each])
+    """(N,) the row among `files` of each name, or that of the id where there is no name."""
+    by_stem, ids_of = defaultdict(list), defaultdict(set)
+    for row, file in enumerate(files):
+        by_stem[PurePosixPath(file).stem].append(row)
+    for name, row in zip(names, rows_of_ids, strict=True):
+        ids_of[name].add(row)
+    # A tool that numbered one folder's pictures itself would give no name two ids.
+    ids_tell_apart = any(len(rows) > 1 for name, rows in ids_of.items() if name)
+
+    @cache
+    def find(name: str | None, row_of_id: int) -> int:
+        if not name:
+            return row_of_id
+        path = PurePosixPath(name.replace("\\", "/"))
+        named = by_stem[path.stem]
+        named = [row for row in named if files[row].endswith(path.suffix)] or named
+        rows = [row for row in named if _ends_alike(path, PurePosixPath(files[row]))]
+        if named == [row_of_id] or (ids_tell_apart and row_of_id in rows):
+            return row_of_id
+        if len(rows) > 1:
+            raise InputError(
+                f"{len(rows)} of the annotations' pictures could be its {name!r}. Give its folder "
+                "too, or predict on the annotation file"
+            )
+        return rows[0] if rows else -1
+
+    return np.array(list(map(find, names, rows_of_ids)))
 
 
-def _ends_alike(one: str, other: str) -> bool:
-    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
+def _ends_alike(one: PurePosixPath, other: PurePosixPath) -> bool:
+    """Whether the two lie in the same folders, as far as both name them."""
+    return all(a == b for a, b in zip(one.parts[-2::-1], other.parts[-2::-1], strict=False))
 
 
 def refuse_stems_as_ids(

@@ -1,15 +1,16 @@
 """Bodies' boxes and areas, where a file leaves them out or gives ones that cannot be meant.
 
-OKS divides by the area, so a wrong one decides the score. How a file writes its boxes is judged on
-all of them together: a few odd ones, as COCO itself has, change nothing.
+OKS divides by the area, so a wrong one decides the score. A file's habits are judged on
+many bodies together: a few odd ones, as COCO itself has, change nothing.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from posearena.formats.box_conventions import SEVERAL, as_corners, median
 from posearena.structures import People
-from posearena.structures.boxes import box_areas, extents
+from posearena.structures.boxes import box_areas, long_and_short
 
 AREA_PER_BOX = 0.53  # The share of a person's box that CrowdPose takes for the body.
 LEAST_WIDTH = 0.2  # Of a box's length. A straight worm is no easier to label than a curled one.
@@ -19,10 +20,7 @@ POINT_SIZE = 40.0  # Pixels, where a picture's size is not listed.
 _MOST_JUDGED = 250  # Bodies, spread over the file.
 # Areas, in squares of a box's diagonal. COCO's masks have a median of 0.2, and a worm's about 0.04.
 _MEDIAN_AREAS, _LEAST_AREA = (0.015, 0.75), 0.001
-_SEVERAL, _COMMON = 4, 0.1  # The bodies, and their share, from which a slip is no coincidence.
 _MOST_SPREAD = 6  # Of the boxes' areas, between the deciles, that one area for all can stand for.
-_USUAL, _CORNERS = "x, y, width, height", "corners, x1, y1, x2, y2"
-_CENTRES = "a centre, a width and a height"
 
 
 def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People:
@@ -34,21 +32,19 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
     """
     posed = people.posed
     judged = np.flatnonzero(posed)[:: np.count_nonzero(posed) // _MOST_JUDGED + 1]
-    boxes, reread = _boxes(people, pictures, judged, notes)
-    length, width = _sides(boxes)
+    boxes, reread = as_corners(people, pictures, judged, notes)
+    length, width = long_and_short(boxes)
     absent = posed & ((width < 0) | (length <= 0))
-    boxes[absent] = _spans(people[absent])
+    boxes[absent] = people[absent].spans
     shares = _shares_of_boxes(people.areas[judged], boxes[judged])
     usable = _usable_areas(people, boxes, posed, judged)
-    usable &= ~(
-        reread & (people.areas > 1.05 * box_areas(boxes))
-    )  # They are of the box as misread.
+    usable &= ~(reread & (people.areas > 1.05 * box_areas(boxes)))  # Of the box as misread.
 
-    follow_boxes = len(shares) > 0 and np.mean(abs(shares - _median(shares)) < 0.01) > 0.9
-    length, width = _sides(boxes)
+    follow_boxes = len(shares) > 0 and np.mean(abs(shares - median(shares)) < 0.01) > 0.9
+    length, width = long_and_short(boxes)
     flat = posed & (width < LEAST_WIDTH * length)
     # A box that was drawn around a thin body is as meant. One around its joints is not.
-    drawn = (abs(boxes[flat] - _spans(people[flat])) > 1).any(axis=1)
+    drawn = (abs(boxes[flat] - people[flat].spans) > 1).any(axis=1)
     flat[flat] = ~drawn | (width[flat] < LEAST_WIDTH / 4 * length[flat])
     boxes[flat] = _grown(boxes[flat], LEAST_WIDTH * length[flat])
     usable &= ~(flat & follow_boxes)
@@ -67,100 +63,6 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
     return replace(people, boxes=boxes, areas=areas)
 
 
-def _boxes(
-    people: People, pictures: np.ndarray, judged: np.ndarray, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 4) corners, or zeros for no box; and (N,) which are not as COCO would read them."""
-    numbers = people.boxes
-    judged = judged[(numbers[judged, 2:] > 0).any(axis=1)]
-    joints = people[judged].labelled_joints
-    if not len(judged):
-        return _read(numbers, _USUAL), np.zeros(len(people), bool)
-    fractions = numbers[judged].max() <= 1.5 and np.nanmax(joints) > 2
-    if fractions:
-        numbers = numbers * np.tile(pictures, 2)
-    reading = _reading(numbers[judged], joints, pictures[judged])
-    boxes = _read(numbers, reading)
-    if _held(boxes[judged], joints).mean() < 0.5:
-        return np.where(people.posed[:, None], 0, boxes), people.posed
-    if fractions:
-        notes.append("`bbox` is in fractions of the picture, and is scaled to pixels.")
-    if reading != _USUAL:
-        notes.append(f"`bbox` fits the joints only as {reading}, and is read so.")
-        return boxes, people.posed
-
-    # Files are merged, so a slip may be in a part alone. One of a few boxes is a coincidence.
-    enough, changed = max(_SEVERAL, _COMMON * len(judged)), np.zeros(len(people), bool)
-    overhanging = judged[_overhang(boxes[judged], pictures[judged])]
-    if np.count_nonzero(_may_be_corners(people[overhanging], numbers[overhanging])) >= enough:
-        spans = _spans(people)
-        likelier = _overhang(boxes, pictures) | (_offsets(numbers, spans) < _offsets(boxes, spans))
-        changed = likelier & _may_be_corners(people, numbers)
-        boxes[changed] = numbers[changed]
-        notes.append(f"{changed.sum():,} people's `bbox` fits only as {_CORNERS}, and is read so.")
-    if (
-        np.count_nonzero(_are_whole_pictures(people[judged], boxes[judged], pictures[judged]))
-        >= enough
-    ):
-        boxes[whole := _are_whole_pictures(people, boxes, pictures)] = 0
-        changed |= whole
-    return boxes, changed
-
-
-def _reading(numbers: np.ndarray, joints: np.ndarray, pictures: np.ndarray) -> str:
-    """COCO's, unless another holds the joints as well, and nearer to the boxes' middles."""
-    spans, usual = extents(joints), _read(numbers, _USUAL)
-    held, offset = _held(usual, joints).mean(), _median(_offsets(usual, spans))
-    # Boxes that are really corners hold the joints either way, so a few prove nothing.
-    overhang = _overhang(usual, pictures).any()
-    reading = _CENTRES if held < 0.9 else _CORNERS
-    if offset < 0.02 or (reading == _CORNERS and len(numbers) < _SEVERAL and not overhang):
-        return _USUAL
-    other = _read(numbers, reading)
-    if np.mean(_sides(other)[1] < 0) > 0.01 or _median(_offsets(other, spans)) >= offset / 2:
-        return _USUAL
-    return reading if _held(other, joints).mean() >= max(0.9, held - 0.02) else _USUAL
-
-
-def _overhang(boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """(N,) which boxes reach beyond their picture's right or lower edge."""
-    return np.any((boxes[:, 2:] > pictures + 1) & (pictures > 0), axis=1)
-
-
-def _may_be_corners(people: People, numbers: np.ndarray) -> np.ndarray:
-    return (_sides(numbers)[1] > 0) & (_held(numbers, people.labelled_joints) > 0.8)
-
-
-def _are_whole_pictures(people: People, boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """(N,) which boxes are their picture, although the body is far smaller."""
-    whole = np.all(abs(boxes - np.hstack([0 * pictures, pictures])) <= 1, axis=1)
-    whole[whole] = _diagonals(_spans(people[whole])) < 0.7 * _diagonals(boxes[whole])
-    return whole
-
-
-def _read(numbers: np.ndarray, reading: str) -> np.ndarray:
-    """(N, 4) corners."""
-    first, second = numbers[:, :2], numbers[:, 2:]
-    if reading == _CENTRES:
-        first = first - second / 2
-    return np.hstack([first, second if reading == _CORNERS else first + second])
-
-
-def _offsets(boxes: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """(N,) the distance between the middles of a box and of its joints, in the joints' span."""
-    shifts = boxes - spans
-    return np.hypot(*(shifts[:, :2] + shifts[:, 2:]).T) / 2 / _diagonals(spans).clip(1)
-
-
-def _held(boxes: np.ndarray, joints: np.ndarray) -> np.ndarray:
-    """(N,) the share of each one's labelled joints that are in its box, or just outside."""
-    slack = 1 + 0.05 * (boxes[:, 2:] - boxes[:, :2])
-    (left, top), (right, bottom) = (boxes[:, :2] - slack).T, (boxes[:, 2:] + slack).T
-    x, y = joints.T
-    inside = (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
-    return inside.sum(axis=0) / np.isfinite(x).sum(axis=0).clip(1)
-
-
 def _shares_of_boxes(areas: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     known = (areas > 0) & (box_areas(boxes) > 1)
     return areas[known] / box_areas(boxes[known])
@@ -177,8 +79,8 @@ def _usable_areas(
     judged = judged[usable[judged] & (squares[judged] > 1)]
     if len(judged):
         least, most = _MEDIAN_AREAS
-        plausible = least <= _median(areas[judged] / squares[judged]) <= most
-        if len(judged) >= _SEVERAL and np.ptp(areas[judged]) == 0:
+        plausible = least <= median(areas[judged] / squares[judged]) <= most
+        if len(judged) >= SEVERAL and np.ptp(areas[judged]) == 0:
             small, large = np.percentile(squares[judged], [10, 90])
             plausible &= large < _MOST_SPREAD * small
         usable &= ~posed | plausible
@@ -209,7 +111,7 @@ def _spacing(people: People) -> float:
     from scipy.spatial import KDTree  # Slow to import, and seldom needed.
 
     apart = 1e9  # Pixels between pictures, along a third axis.
-    places = np.column_stack([_spans(people)[:, :2], apart * people.image])
+    places = np.column_stack([people.spans[:, :2], apart * people.image])
     nearest = KDTree(places).query(places, k=2)[0][:, 1]
     return float(np.median(nearest))
 
@@ -218,22 +120,3 @@ def _grown(boxes: np.ndarray, least: np.ndarray) -> np.ndarray:
     """(N, 4) boxes about the same centres, with no side shorter than (N,) `least`."""
     lacking = (least[:, None] - (boxes[:, 2:] - boxes[:, :2])).clip(0) / 2
     return boxes + np.hstack([-lacking, lacking])
-
-
-def _spans(people: People) -> np.ndarray:
-    return extents(people.labelled_joints)
-
-
-def _sides(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N,) the longer and the shorter."""
-    across, down = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
-    return np.maximum(across, down), np.minimum(across, down)
-
-
-def _median(values: np.ndarray) -> float:
-    """NumPy's own takes longer than all else here, on a small file."""
-    return float(np.sort(values)[len(values) // 2])
-
-
-def _diagonals(boxes: np.ndarray) -> np.ndarray:
-    return np.hypot(*(boxes[:, 2:] - boxes[:, :2]).T)

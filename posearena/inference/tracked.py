@@ -122,10 +122,8 @@ def detected(
         latest = (waiting[-1][1] for _ in repeat(None))  # Each is taken just after its image.
         for found in estimator.stream(map(held, shots), latest if lacking else None):
             image, own = waiting.popleft()
-            seen = found.boxes if own is None else own
-            yield Frame(found.poses, found.candidates, image, seen).above(
-                estimator.operating_threshold
-            )
+            frame = Frame(found.poses, found.candidates, image, found.boxes if own is None else own)
+            yield frame.above(estimator.operating_threshold)
 
     pairs = zip(images, repeat(None) if boxes is None else boxes, strict=False)
     shots = (image if isinstance(image, InputError) else (image, own) for image, own in pairs)

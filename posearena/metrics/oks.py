@@ -7,7 +7,6 @@ import numpy as np
 
 from posearena.metrics.comparison import same_owner
 from posearena.structures import People
-from posearena.structures.boxes import extents
 from posearena.structures.rows import Rows
 from posearena.structures.similarity import joint_similarity, oks_spreads
 
@@ -54,7 +53,7 @@ def similar_pairs(
     blank: np.ndarray = ~np.any(labelled, axis=1)
     counted = (labelled | blank[:, None]).astype(float)
     sides = people.boxes[:, 2:] - people.boxes[:, :2]
-    zones = extents(people.labelled_joints)
+    zones = people.spans
     zones[blank] = (people.boxes + np.hstack([-sides, sides]))[blank]
     areas = people.areas.clip(0) + np.spacing(1)
     spreads = oks_spreads(areas, sigmas)

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 
+from posearena.structures.boxes import extents
 from posearena.structures.poses import Poses
 from posearena.structures.rows import Rows
 from posearena.structures.skeleton import Skeleton
@@ -82,6 +83,11 @@ class People(Rows):
         """(N, K, 2) `joints`, with NaN for those that are not labelled."""
         known = np.where(self.visibility > 0, 1, np.nan)
         return self.joints * known.repeat(2).reshape(self.joints.shape)  # Broadcasting is slower.
+
+    @property
+    def spans(self) -> np.ndarray:
+        """(N, 4) boxes around the labelled joints, or NaN where there are none."""
+        return extents(self.labelled_joints)
 
     def as_poses(self) -> Poses:
         """The posed people, as a perfect estimator would report them."""

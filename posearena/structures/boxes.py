@@ -14,6 +14,16 @@ def box_areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def long_and_short(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two sides, in pixels. One is negative if its corners are the wrong way round."""
+    across, down = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
+    return np.maximum(across, down), np.minimum(across, down)
+
+
+def diagonals(boxes: np.ndarray) -> np.ndarray:
+    return np.hypot(*long_and_short(boxes))
+
+
 def shared_areas(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Square pixels."""
     sides = np.minimum(one[..., 2:], other[..., 2:]) - np.maximum(one[..., :2], other[..., :2])

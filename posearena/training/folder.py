@@ -91,8 +91,6 @@ class RunFolder:
             raise InputError(f"{self.path} holds another run: {'; '.join(changes)}. {advice}")
         return run, replace(
             record,
-            recipe=recipe,
-            format_version=FORMAT_VERSION,
             fingerprints=new.fingerprints,
             source_hashes=record.source_hashes | new.source_hashes,
         )

@@ -28,8 +28,8 @@ class Record:
     """What was asked for, and what the finished stages did.
 
     Attributes:
-        data_hashes, fingerprints: Of each dataset's training split. Formats 1 and 2 have only the
-            first.
+        data_hashes, fingerprints: Of each dataset's training split. A run of format 1 or 2 gets
+            the second when it is next admitted.
         source_hashes: Of the checkpoints that it starts from or takes proposals from, by setting.
     """
 

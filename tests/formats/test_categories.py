@@ -82,6 +82,7 @@ def test_label_studios_lost_poses_are_refused(tmp_path):
     [
         {"flip_pairs": [[1, 3]]},
         {"flip_pairs": [[2, 4]]},
+        {"flip_pairs": [["1", "3"]]},
         {"flip_pairs": [["KP1", "kp3"], ["kp3", "kp1"]]},
         {"flip_idx": [0, 3, 2, 1]},
         {"flip_idx": [1, 4, 3, 2]},

@@ -121,7 +121,7 @@ def test_mistakes_are_named(cli, datasets, results, tmp_path):
         leaderboard.export(leaderboard.standings(board), tmp_path / "board.pdf")
     (entry,) = board.rglob("*.json")
     later = shutil.copy(entry, entry.with_name("later.json"))
-    later.write_text(entry.read_text().replace('"format_version": 1', '"format_version": 2'))
+    later.write_text(entry.read_text().replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(InputError, match=r"later\.json was written by a later posearena"):
         leaderboard.standings(board)
 

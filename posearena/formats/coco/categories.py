@@ -135,12 +135,19 @@ def _flip_pairs(category: Category, skeleton: Skeleton) -> tuple[tuple[str, str]
     first = int(sorted(order) == list(range(1, count + 1)))
     pairs: list[tuple[Any, Any]] = [(n, other - first) for n, other in enumerate(order)]
     names: dict[Any, str] = dict(enumerate(skeleton.joints))
-    declared = category.flip_pairs or []
+
+    def meant(end: int | str) -> int | str:
+        """A joint's name, or else an index, which some files hold as text."""
+        if isinstance(end, str) and canonical_name(end) in skeleton.joints:
+            return canonical_name(end)
+        return int(end) if re.fullmatch(r"[0-9]{1,9}", str(end)) else end
+
+    declared = [(meant(a), meant(b)) for a, b in category.flip_pairs or ()]
     shift = _first_index(
         [(a, b) for a, b in declared if isinstance(a, int) and isinstance(b, int)], skeleton.joints
     )
     for pair in declared:
-        one, other = (end - shift if isinstance(end, int) else canonical_name(end) for end in pair)
+        one, other = (end - shift if isinstance(end, int) else end for end in pair)
         pairs.append((one, other))
     names |= {joint: joint for joint in skeleton.joints}
     if unknown := [end for pair in pairs for end in pair if end not in names]:

@@ -26,7 +26,7 @@ from posearena.formats.coco.records import (
 from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
 from posearena.formats.sizes import AREA_PER_BOX, with_sizes
 from posearena.structures import COCO, Annotations, Images, People
-from posearena.structures.boxes import box_areas, box_iou, extents
+from posearena.structures.boxes import box_areas, box_iou
 
 
 def tabulate(dataset: Dataset) -> Annotations:
@@ -140,7 +140,7 @@ def _refuse_lost_poses(dataset: Dataset, table: Annotations, posed: list[str]) -
         own = [str(record.category_id) == category for record in records]
         drawn = Selection(records, np.where(own, rows, -1), "$.annotations")
         boxes = corners(drawn.lists("bbox", 4, optional=True))
-        spans = (extents(table.people_in(row).labelled_joints) for row in drawn.image)
+        spans = (table.people_in(row).spans for row in drawn.image)
         if not any((box_iou(*pair) > 0.3).any() for pair in zip(boxes, spans, strict=True)):
             continue  # These boxes are of other things.
         bodies, poses = (

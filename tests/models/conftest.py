@@ -1,5 +1,8 @@
+import os
+
 import pytest
 import yaml
+from filelock import FileLock
 
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
@@ -28,6 +31,10 @@ def quick_recipe(tmp_path_factory):
 @pytest.fixture(scope="session")
 def compared(cli, quick_recipe, scenes, tmp_path_factory):
     """The output folder of a real `compare`."""
-    out = tmp_path_factory.mktemp("compared")
-    cli("compare", quick_recipe, "--data", scenes, "--out", out)
+    # It takes over a minute, so pytest's processes share one, in their common folder.
+    base = tmp_path_factory.getbasetemp()
+    out = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "compared"
+    with FileLock(out.with_suffix(".lock")):
+        if not (out / "report.json").exists():
+            cli("compare", quick_recipe, "--data", scenes, "--out", out)
     return out

@@ -17,6 +17,8 @@ from posearena.tracking.smoothing import smooth
 # of its frames.
 LEAST_EVIDENCE, LEAST_SHARE = 4.0, 0.2
 LEAST_STRENGTH = 0.35  # Of its average pose. A faint false alarm can last for ever.
+# Or this, as a root mean square, for someone mostly hidden: a quarter of the joints, clearly seen.
+LEAST_CLARITY = 0.5
 _ROUNDS = 3
 
 
@@ -37,9 +39,9 @@ def finished(stream: Iterable[Poses], smoothed: bool) -> Iterator[Poses]:
 def _is_convincing(track: Track, gauge: Gauge) -> bool:
     evidence = track.scores.sum() / (gauge.score * gauge.joints)
     enough = evidence >= min(LEAST_EVIDENCE, LEAST_SHARE * len(track.scores))
-    # As in a pose's score, the root mean square spares someone who is clear but partly hidden.
-    strengths = np.linalg.norm(track.scores[track.seen], axis=1) / (gauge.score * gauge.joints**0.5)
-    return bool(enough and strengths.mean() >= LEAST_STRENGTH)
+    norms = np.linalg.norm(track.scores[track.seen], axis=1)
+    is_clear = norms.mean() >= LEAST_CLARITY * gauge.score * gauge.joints**0.5
+    return bool(enough and (evidence >= LEAST_STRENGTH * len(track.seen) or is_clear))
 
 
 def _cleaned(track: Track, smoothed: bool) -> Track:

@@ -139,10 +139,12 @@ def test_guessed_joints_and_faint_poses_make_no_track():
     assert np.isnan(missed[..., ARM]).all() and np.isfinite(np.delete(missed, ARM, 2)).all()
 
 
-def test_someone_who_shows_only_head_and_shoulders_has_a_track():
+def test_a_head_and_shoulders_have_a_track_and_two_stray_joints_have_none():
     truth = side_by_side(60)
     truth[:, 1, 7:] = truth[:, 1, 3:5] = np.nan
     assert [len(poses) for poses in run(detect(truth))] == [2] * 60
+    truth[:, 1, :3] = np.nan
+    assert [len(poses) for poses in run(detect(truth))] == [1] * 60
 
 
 def test_memory_does_not_grow_with_the_video():

@@ -1,14 +1,12 @@
 """The one decorator for loops that numba compiles."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile on the first call, without the GIL, and keep the result for later runs.
 
     numba keeps it in the first that it can write of `NUMBA_CACHE_DIR`, the package's folder and

@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from posearena.errors import InputError
 
-T = TypeVar("T")
 _MOST_NAMED = 20
 
 
-def attempt(read: Callable[..., T], *arguments: Any) -> T | InputError:
+def attempt[T](read: Callable[..., T], *arguments: Any) -> T | InputError:
     """What `read` returns or, as a gap in its place, why it failed."""
     try:
         return read(*arguments)
@@ -18,7 +17,7 @@ def attempt(read: Callable[..., T], *arguments: Any) -> T | InputError:
         return InputError(str(error))  # Without the traceback, which holds the file's bytes.
 
 
-def around_gaps(
+def around_gaps[T](
     work: Callable[[Iterator[Any]], Iterable[T]], items: Iterable[Any]
 ) -> Iterator[T | InputError]:
     """`work`'s result for each item in turn. It never sees the gaps, which keep their places."""

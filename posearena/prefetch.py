@@ -4,12 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def prefetched(items: Iterable[T], depth: int = 8) -> Iterator[T]:
+def prefetched[T](items: Iterable[T], depth: int = 8) -> Iterator[T]:
     """The same items, and any error in its turn. At most `depth` wait in memory."""
     remaining, thread = iter(items), ThreadPoolExecutor(1)
 

@@ -4,9 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import Self, TypeVar
-
-T = TypeVar("T")
+from typing import Self
 
 SECONDS_BETWEEN_LOG_LINES = 20
 _RANK_VARIABLES = ("RANK", "LOCAL_RANK", "SLURM_PROCID")
@@ -58,7 +56,7 @@ class Progress:
             say(f"{self.title}: {amount} {note}".rstrip())
 
 
-def with_progress(items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
+def with_progress[T](items: Iterable[T], title: str, total: int | None) -> Iterator[T]:
     with Progress(title, total) as progress:
         for done, item in enumerate(items, 1):
             yield item

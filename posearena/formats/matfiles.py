@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,8 +10,6 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.outputs import Kind, opens_with
-
-T = TypeVar("T")
 
 
 class MatFile:
@@ -40,7 +38,7 @@ class MatFile:
         held = ", ".join(self.variables) or "nothing"
         raise InputError(f"{self.path}: has no variable {names[0]!r}; it holds {held}")
 
-    def read(self, name: str, type: type[T]) -> T:
+    def read[T](self, name: str, type: type[T]) -> T:
         """A variable, checked against `type`. Every array is a flat list, even a single number."""
         try:
             return msgspec.convert(_plain(self.variables[self.choose(name)]), type)

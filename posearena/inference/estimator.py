@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -30,8 +30,6 @@ SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
 MAX_INPUT_SIZE = 4096
 MAX_GROWTH = 4  # Input sizes that a wide group may take, to keep its people's height.
 STAGES = ("prepare", "network", "decode", "detect", "refine")
-
-Output = TypeVar("Output")
 
 
 class Detection(NamedTuple):
@@ -163,7 +161,7 @@ class Estimator(ABC):
         other.__post_init__()
         return other
 
-    def chosen_stage(self, stages: Sequence[Output]) -> Output:
+    def chosen_stage[Output](self, stages: Sequence[Output]) -> Output:
         if (number := self.testing.stage or len(stages)) > len(stages):
             raise InputError(f"testing.stage is {number}, but the network has only {len(stages)}")
         return stages[number - 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -10,10 +10,8 @@ from posearena.errors import InputError, require_positive
 
 MAX_SCALE = 4
 
-Settings = TypeVar("Settings")
 
-
-def settings_of(kind: type[Settings], values: Mapping[str, Any], name: str) -> Settings:
+def settings_of[Settings](kind: type[Settings], values: Mapping[str, Any], name: str) -> Settings:
     """A dataclass from plain values. `name` is its key in a recipe, for the user's mistakes."""
     known = [each.name for each in fields(kind)]  # type: ignore[arg-type]
     if unknown := values.keys() - known:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar, overload
+from typing import Self, overload
 
 import numpy as np
 
@@ -37,10 +37,7 @@ class Rows:
         return cls(**{name: np.concatenate([part[name] for part in columns]) for name in shared})
 
 
-R = TypeVar("R", bound=Rows)
-
-
-class Split(Sequence[R]):
+class Split[R: Rows](Sequence[R]):
     """Each image's `rows`, cut out when asked for: scorers want all images at once again.
 
     Attributes:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -19,8 +19,6 @@ from posearena.progress import say
 if TYPE_CHECKING:
     from lightning.fabric.plugins.environments import ClusterEnvironment
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 ITEMS_PER_TURN = 8
 
@@ -88,7 +86,7 @@ class Ranks:
         if self.leads:
             say(message)
 
-    def share(
+    def share[Item, Result](
         self,
         items: Iterable[Item],
         work: Callable[[list[Any]], Iterable[Result]],

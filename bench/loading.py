@@ -21,7 +21,7 @@ from posearena.networks.trunks import Trunk
 from posearena.targets import Batch, region_maps
 
 STRIDE = 4
-SETTINGS = DataSettings(input_size=512, crop_size=512, workers=0)
+SETTINGS = DataSettings(input_size=512, crop_size=512, workers=0, cache_gigabytes=0)
 ROUNDS, BATCHES_IN_ROUND, EXAMPLE_BATCHES = 9, 8, 4
 MIN_PEAKED = 97.0  # Percent. Two people's joints that nearly coincide share one peak.
 
@@ -49,8 +49,8 @@ def peaked(examples: Iterable[Example]) -> float:
 
 def _scene_targets(module: GPN, batch: Batch) -> tuple[Tensor, ...]:
     """As DEKR's: confidences and their mask, offsets and their weights."""
-    splats = module.targets.splats(batch, STRIDE)
-    return splats.confidences(), splats.supervised(), *module.targets.votes(splats)
+    gaussians = module.targets.gaussians(batch, STRIDE)
+    return gaussians.confidences(), gaussians.supervised(), *module.targets.votes(gaussians)
 
 
 def _person_targets(module: TwoStage, batch: Batch) -> tuple[Tensor, ...]:

@@ -16,10 +16,12 @@ from torchvision.ops import MultiScaleRoIAlign, Permute, roi_align
 from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.single_person import suppress_poses
 from posearena.lightning_modules import MaskRCNN
-from posearena.networks.faster_rcnn import LEVELS
 from posearena.networks.layers import CONFIDENCE_BIAS
 from posearena.networks.rcnn import DENSE_GAIN, REGION_MARGIN, keypoint_regions
+from posearena.networks.trunks import Pyramid
 from posearena.structures import Poses
+
+LEVELS = [str(stride) for stride in Pyramid.strides]
 
 
 class Backbone(nn.Module):

@@ -8,13 +8,16 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
+from posearena.datamodules.cache import PictureCache
 from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
 from posearena.formats.images import Reduced, listed_size, read_listed_reduced
 from posearena.structures import Annotations, People
-from posearena.structures.geometry import Affine
+from posearena.structures.geometry import Affine, halved
 from posearena.structures.sides import mirror_obstacle
 from posearena.targets import Batch
+
+HALVINGS = 8  # A picture is kept at one or more of this many sizes.
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,12 @@ class Crops:
         self.people = np.concatenate([people, np.full(len(empty), -1)])
         self.ever_labelled = labels.people.visibility.any(axis=0)
         self.by_model = np.isin(labels.skeleton.joints, labels.model_labelled)
-        self._last: dict[tuple[int, float], Reduced] = {}
+        self._last: dict[int, Reduced] = {}
+        self._cache: PictureCache | None = None
+
+    def keep_pictures(self, capacity: int) -> None:
+        """Decode no picture twice, as far as so many bytes go."""
+        self._cache = PictureCache(HALVINGS * len(self.labels), capacity) if capacity else None
 
     @property
     def crowding(self) -> np.ndarray:
@@ -111,7 +119,7 @@ class Crops:
             self.mirror is not None and rng.random() < 0.5,
         )
         warp = self._warp(rng, draw.subject, size, mirrored)
-        image, factor = self._read(index, max(size) / _reduction(warp.scale))
+        image, factor = self._read(index, max(size), _halvings(warp.scale))
         pixels = warp.image(image, self.size, factor)
         if change := self.augmentation.colour:
             gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
@@ -122,11 +130,18 @@ class Crops:
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
         return labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
 
-    def _read(self, index: int, side: float) -> Reduced:
-        """The last picture is kept, since the next crop is often of it too."""
-        if (index, side) not in self._last:
-            self._last = {(index, side): read_listed_reduced(self.labels, index, side)}
-        return self._last[index, side]
+    def _read(self, index: int, side: int, halvings: int) -> Reduced:
+        """The last picture is always kept, since the next crop is often of it too."""
+
+        def decode() -> Reduced:
+            pixels, factor = read_listed_reduced(self.labels, index, side / 2**halvings)
+            while factor < 2**halvings and min(pixels.shape[:2]) > 1:
+                pixels, factor = halved(pixels), 2 * factor
+            return Reduced(pixels, factor)
+
+        if (key := HALVINGS * index + halvings) not in self._last:
+            self._last = {key: self._cache.get(key, decode) if self._cache else decode()}
+        return self._last[key]
 
     def _labels(self, subject: int) -> tuple[People, list[np.ndarray]]:
         """The people and the ignore regions that a subject's crop has."""
@@ -155,9 +170,9 @@ class Crops:
         return Affine.crop(centre, scale, self.size, settings.draw_degrees(rng), mirrored)
 
 
-def _reduction(scale: float) -> int:
-    """The largest power of two by which a picture may shrink before it is warped at `scale`."""
-    return 2 ** max(0, math.floor(-math.log2(scale)))
+def _halvings(scale: float) -> int:
+    """How often a picture may be halved before it is warped at `scale`."""
+    return min(max(0, math.floor(-math.log2(scale))), HALVINGS - 1)
 
 
 def warp_sample(

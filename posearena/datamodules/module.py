@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import torch
+import cv2
 from lightning import LightningDataModule
 from lightning.fabric.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Dataset
 
+from posearena.datamodules.cache import START_METHOD
 from posearena.datamodules.crops import Augmentation, Crops, Draw
 from posearena.datamodules.order import Batches, Stream, widening
 from posearena.drawing.scenes import Scenes
@@ -24,6 +25,7 @@ from posearena.targets import Batch
 
 GENERATED = "generated"
 ENDLESS = 2**40  # Batches
+MAX_WORKERS = 16
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class DataSettings:
         workers: Loader processes for each device. By default, the cores that are spare.
         curve_images: How many validation images are scored during training.
         scenes: What is generated, when no folder is given.
+        cache_gigabytes: The most that each device's loader keeps of decoded pictures.
     """
 
     dataset: str = GENERATED
@@ -48,6 +51,7 @@ class DataSettings:
     curve_images: int = 100
     augmentation: Augmentation = field(default_factory=Augmentation)
     scenes: Scenes = field(default_factory=Scenes)
+    cache_gigabytes: float = 2.0
 
     def __post_init__(self) -> None:
         for name, size in ("input_size", self.input_size), ("crop_size", self.crop_size):
@@ -57,6 +61,8 @@ class DataSettings:
             raise InputError("data.batch_size and data.curve_images must be at least 1")
         if self.workers is not None and self.workers < 0:
             raise InputError("data.workers must not be negative")
+        if not 0 <= self.cache_gigabytes < math.inf:
+            raise InputError("data.cache_gigabytes must be 0 or more")
 
     def settled(self, datasets: Iterable[Annotations]) -> Self:
         """With what depends on the labels decided."""
@@ -82,6 +88,10 @@ class Mixture(Dataset[Batch]):
 
     def __getitem__(self, draw: Draw) -> Batch:
         return self.parts[draw.source][draw]
+
+
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)  # Or each worker would start a thread for every core.
 
 
 class PoseDataModule(LightningDataModule):
@@ -137,7 +147,12 @@ class PoseDataModule(LightningDataModule):
         workers = self.settings.workers
         if workers is None:
             # On a CPU the network needs the cores, and a crop is cheap beside a training step.
-            workers = min(8, suggested_max_num_workers(torch.cuda.device_count())) if on_gpu else 0
+            devices = self.trainer.num_devices if self.trainer else 1
+            workers = min(MAX_WORKERS, suggested_max_num_workers(devices)) if on_gpu else 0
+        # Only forked workers can share the pictures.
+        kept = 1e9 * self.settings.cache_gigabytes if START_METHOD or not workers else 0
+        for part in self.mixture.parts:
+            part.keep_pictures(int(kept * len(part) / sum(map(len, self.mixture.parts))))
         if workers:
             # A collection writes to every object, so each forked worker would copy the whole heap.
             gc.freeze()
@@ -148,6 +163,8 @@ class PoseDataModule(LightningDataModule):
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=on_gpu,
+            multiprocessing_context=START_METHOD if workers else None,
+            worker_init_fn=_one_thread,
         )
 
     def teardown(self, stage: str) -> None:

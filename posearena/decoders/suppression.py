@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from posearena.compiling import compiled
 from posearena.structures.boxes import box_iou
 
 Suppression = Literal["nms", "linear", "gaussian"]
@@ -33,6 +34,9 @@ def suppress(
     """
     overlap = OVERLAPS[method] if overlap is None else overlap
     rest = boxes[boxes[:, 4] >= min_score].astype(float)
+    if method == "nms":
+        rest = rest[np.argsort(-rest[:, 4], kind="stable")]
+        return rest[unsuppressed(rest, np.zeros(len(rest), int), overlap, most or len(rest))]
     kept: list[np.ndarray] = []
     while len(rest) and len(kept) != most:
         best = rest[:, 4].argmax()
@@ -47,4 +51,30 @@ def suppress(
 def _factors(ious: np.ndarray, method: Suppression, overlap: float) -> np.ndarray:
     if method == "gaussian":
         return np.exp(-(ious**2) / overlap)
-    return np.where(ious > overlap, 1 - ious if method == "linear" else 0, 1.0)
+    return np.where(ious > overlap, 1 - ious, 1.0)
+
+
+@compiled
+def unsuppressed(boxes: np.ndarray, groups: np.ndarray, overlap: float, most: int) -> np.ndarray:
+    """The rows of the first `most` of (N, 4+) boxes, best first, that no kept one overlaps.
+
+    Only boxes of the same of (N,) `groups`, numbered from 0, suppress each other.
+    """
+    count, kinds = 0, groups.max() + 1 if len(groups) else 0
+    rows, filled = np.empty(most, np.int64), np.zeros(kinds, np.int64)
+    kept = np.empty((kinds, 5, most), boxes.dtype)
+    for row in range(len(boxes)):
+        if count == most:
+            break
+        x0, y0, x1, y1 = boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3]
+        area, own, beaten = (x1 - x0) * (y1 - y0), kept[groups[row]], False
+        for n in range(filled[groups[row]]):  # With no early exit, this is vectorised.
+            width = max(min(x1, own[2, n]) - max(x0, own[0, n]), 0)
+            shared = width * max(min(y1, own[3, n]) - max(y0, own[1, n]), 0)
+            beaten |= shared > overlap * (area + own[4, n] - shared)
+        if not beaten:
+            own[:, filled[groups[row]]] = x0, y0, x1, y1, area
+            filled[groups[row]] += 1
+            rows[count] = row
+            count += 1
+    return rows[:count]

@@ -17,6 +17,7 @@ from posearena.lightning_modules.budget import BudgetClock
 from posearena.lightning_modules.losses import total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import PoseScore
+from posearena.networks.trunks import Pyramid
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
@@ -62,6 +63,10 @@ class PoseModule(LightningModule, ABC):
         """The layers that depend on the skeleton, so that weights can carry over to another."""
         return []
 
+    def fixed_shape_parts(self) -> list[nn.Module]:
+        """What `torch.compile` may take: in training, their inputs always have the same shape."""
+        return [self.network]
+
     def per_batch(self, amount: Tensor) -> Tensor:
         """What to multiply a summed loss by, so that it is a mean over all ranks' `amount`."""
         if self._trainer is not None:
@@ -72,11 +77,13 @@ class PoseModule(LightningModule, ABC):
     def setup(self, stage: str) -> None:
         if isinstance(data := self.trainer.datamodule, PoseDataModule):  # type: ignore[attr-defined]
             data.cut_with(self.crops)
+        if stage == "fit" and self.trainer.world_size > 1:
+            for part in self.modules():
+                if isinstance(part, Pyramid):
+                    part.freeze_unused()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        # Lightning cannot clip a fused optimiser's gradients in mixed precision.
-        clipped = self._trainer is not None and self.trainer.gradient_clip_val
-        return self.optimizer.build(self.network, fused=not clipped)
+        return self.optimizer.build(self.network)
 
     def on_train_batch_start(self, *_: object) -> None:
         callbacks = self.trainer.callbacks  # type: ignore[attr-defined]
@@ -86,7 +93,8 @@ class PoseModule(LightningModule, ABC):
             spent = self.global_step / self.trainer.estimated_stepping_batches
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.optimizer.rate(spent) * group.get("factor", 1)
-        self.log("learning_rate", self.optimizer.rate(spent))
+        # Lightning would copy a plain number to the device, and wait for that.
+        self.log("learning_rate", torch.tensor(self.optimizer.rate(spent)))
 
     def training_step(self, batch: Batch, *_: object) -> Tensor:
         losses = self.losses(batch)

@@ -50,10 +50,10 @@ class BottomUpModule(PoseModule):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         stride, stages = self.network.stride, self.network(batch.images)
-        splats = self.targets.splats(batch, stride)
-        confidences = splats.confidences()
-        step = Step(batch, stride, self.per_batch, self.per_batch(confidences.sum()), splats)
-        weights = step.scale * splats.supervised()
+        gaussians = self.targets.gaussians(batch, stride)
+        confidences = gaussians.confidences()
+        step = Step(batch, stride, self.per_batch, self.per_batch(confidences.sum()), gaussians)
+        weights = step.scale * gaussians.supervised()
         each = (self.confidence_loss(stage.logits, confidences, weights) for stage in stages)
         losses = {"confidence": total(each)}
         for name, grouping in self.groupings.items():

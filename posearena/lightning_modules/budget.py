@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 
 from posearena.errors import InputError
@@ -14,7 +15,8 @@ class Budget:
     """Exactly one of three limits. The learning-rate schedule spans whichever is given.
 
     Args:
-        minutes: Of training, loading included. Validation and checkpoints are not counted.
+        minutes: Of training, loading included. Validation and checkpoints are not counted, nor the
+            first step, in which workers start and libraries tune or compile their kernels.
         steps: Of the optimiser.
         epochs: Passes that each take one crop for every labelled person.
     """
@@ -50,6 +52,8 @@ class BudgetClock(Callback):
     def __init__(self, budget: Budget, steps_per_epoch: float) -> None:
         self.budget, self.steps_per_epoch = budget, steps_per_epoch
         self.seconds = self.spent = self.last_restart = 0.0
+        self._first_step, self._started = 0, False
+        self._queued: torch.cuda.Event | None = None
 
     def spent_at(self, step: int) -> float:
         """The share that is gone at this step. Time cannot be foreseen, so then it is today's."""
@@ -61,14 +65,19 @@ class BudgetClock(Callback):
         """Leave the time since the last step out of the budget."""
         self.last_restart = time.perf_counter()
 
-    def on_train_start(self, *_: object) -> None:
-        self.restart()
+    def on_train_start(self, trainer: Trainer, *_: object) -> None:
+        self._first_step, self._started = trainer.global_step, False
 
     def on_validation_end(self, *_: object) -> None:
         self.restart()
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
-        seconds = self.seconds + time.perf_counter() - self.last_restart
+        if module.device.type == "cuda":
+            # One step may be queued, so that the GPU is never idle and the clock never far ahead.
+            earlier, self._queued = self._queued, torch.cuda.current_stream().record_event()
+            (earlier if earlier and self._started else self._queued).synchronize()
+        seconds = self.seconds + self._started * (time.perf_counter() - self.last_restart)
+        self._started = trainer.global_step > self._first_step
         self.restart()
         # Ranks' clocks differ, but their learning rates and last steps must not.
         self.seconds = trainer.strategy.broadcast(seconds)

@@ -1,50 +1,94 @@
 """Faster R-CNN: a person detector, and the half of Mask R-CNN that finds people."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.roi_heads import fastrcnn_loss
+from torch import Tensor, nn
+from torch.nn import functional
 
 from posearena.inference.detectors.rcnn import BoxEstimator
 from posearena.lightning_modules.base import PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.scoring import BoxScore
-from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN, Features, unless_ignored
+from posearena.networks.faster_rcnn import CORRECTION_UNITS, BoxHeads, BoxRCNN, Features
+from posearena.networks.pooling import Regions
+from posearena.networks.proposer import Anchored, training_proposals
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
 from posearena.targets import Batch
+from posearena.targets.boxes import corrections, match, on_background, rows_at, sample
+from posearena.targets.constants import constant
+
+# The paper's: the IoUs that make a box positive or negative, and the most that are positive.
+ANCHORS, ANCHOR_POSITIVE, ANCHOR_NEGATIVE, ANCHOR_SHARE = 256, 0.7, 0.3, 0.5
+REGION_POSITIVE, REGION_SHARE = 0.5, 0.25
+
+
+class Positives(NamedTuple):
+    """R of the box head's regions, (R,) whether each is on a person, and (R,) who that is."""
+
+    regions: Regions
+    used: Tensor
+    people: Tensor
 
 
 def box_losses(
-    network: BoxRCNN, batch: Batch, images: ImageList, features: Features
-) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-    """The losses of proposer and box head, (R, 4) proposals on people, and those (R,) people."""
-    counts = batch.owners.bincount(minlength=len(batch.images))
-    targets = [
-        {"boxes": boxes, "labels": batch.owners.new_ones(len(boxes)), "ignored": ignored}
-        for boxes, ignored in zip(batch.boxes.split(counts.tolist()), batch.ignored, strict=True)
-    ]
-    proposals, losses = network.propose(images, features, targets)
+    module: PoseModule, batch: Batch, features: Features
+) -> tuple[dict[str, Tensor], Positives]:
+    """The losses of a `BoxRCNN`'s proposer and box head. The batch has a row of people or more."""
+    network, crops = module.network, len(batch.images)
+    levels = network.proposer(features.levels)
+    proposed, exist = training_proposals(levels, features.size, network.heads.proposals)
 
-    boxes, matches, labels, deltas = network.boxes.select_training_samples(proposals, targets)
-    labels = list(map(unless_ignored, labels, boxes, targets))
-    # torchvision's loss leaves out the label that is cross-entropy's `ignore_index`.
-    labels = [image.masked_fill(image < 0, -100) for image in labels]
-    found = network.classify(images, features, boxes)
-    class_loss, box_loss = fastrcnn_loss(*found, labels, deltas)
+    # Each crop's true boxes are proposed too, so that the head has positives from the start.
+    numbers = torch.arange(crops, device=proposed.device)[:, None]
+    boxes = torch.cat([proposed, batch.boxes.expand(crops, -1, -1)], 1)
+    exist = torch.cat([exist, (batch.owners == numbers) & batch.labelled.any(1)], 1)
+    overlaps, people, _ = match(batch, boxes)
+    positive = overlaps >= REGION_POSITIVE
+    negative = ~positive & on_background(batch, boxes)
+    places, positive, used = sample(
+        positive & exist, negative & exist, network.heads.box_regions, REGION_SHARE
+    )
 
-    firsts = counts.cumsum(0) - counts
-    people = torch.cat([match + first for match, first in zip(matches, firsts, strict=True)])
-    positive = torch.cat(labels) > 0
-    named = {
-        "objectness": losses["loss_objectness"],
-        "proposal": losses["loss_rpn_box_reg"],
-        "class": class_loss.nan_to_num(),  # 0 / 0 if every proposal is on a crowd.
-        "box": box_loss,
+    boxes, people = rows_at(boxes, places).flatten(0, 1), people.gather(1, places).flatten()
+    regions = Regions(boxes, numbers.expand_as(places).flatten())
+    positive, used = positive.flatten(), used.flatten()
+    logits, changes = network.classify(features, regions)
+    wanted = corrections(boxes, batch.boxes[people]) / constant(CORRECTION_UNITS, boxes)
+    entropies = functional.cross_entropy(logits, positive.long(), reduction="none")
+    scale = module.per_batch(used.sum())
+    losses = _proposer_losses(module, batch, levels) | {
+        "class": (entropies * used).sum() * scale,
+        "box": _correction_loss(changes, wanted, positive) * scale,
     }
-    return named, torch.cat(boxes)[positive], people[positive]
+    return losses, Positives(regions, positive, people)
+
+
+def _proposer_losses(module: PoseModule, batch: Batch, levels: list[Anchored]) -> dict[str, Tensor]:
+    anchors = torch.cat([level.anchors for level in levels])
+    overlaps, people, best = match(batch, anchors)
+    positive = best | (overlaps >= ANCHOR_POSITIVE)
+    negative = ~best & (overlaps < ANCHOR_NEGATIVE) & on_background(batch, anchors)
+    places, positive, used = sample(positive, negative, ANCHORS, ANCHOR_SHARE)
+
+    logits = torch.cat([level.logits for level in levels], 1).gather(1, places)
+    changes = rows_at(torch.cat([level.changes for level in levels], 1), places)
+    wanted = corrections(anchors[places], batch.boxes[people.gather(1, places)])
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, positive.float(), used.float(), reduction="sum"
+    )
+    scale = module.per_batch(used.sum())
+    return {
+        "objectness": entropy * scale,
+        "proposal": _correction_loss(changes, wanted, positive) * scale,
+    }
+
+
+def _correction_loss(changes: Tensor, wanted: Tensor, positive: Tensor) -> Tensor:
+    """Summed over those of (..., 4) corrections that are `positive`. Others may want no number."""
+    wanted = wanted.where(positive[..., None], changes.detach())
+    return functional.smooth_l1_loss(changes, wanted, reduction="sum", beta=1 / 9)
 
 
 class FasterRCNN(PoseModule):
@@ -62,7 +106,11 @@ class FasterRCNN(PoseModule):
         super().__init__(skeleton, BoxRCNN(trunk, heads), optimizer)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return box_losses(self.network, batch, *self.network.features(batch.images))[0]
+        batch = batch.padded(len(batch.owners) + 1)
+        return box_losses(self, batch, self.network.features(batch.images))[0]
+
+    def fixed_shape_parts(self) -> list[nn.Module]:
+        return [self.network.trunk]
 
     def estimator(self, input_size: int, precision: str = "auto") -> BoxEstimator:
         return BoxEstimator(self.network, self.skeleton, input_size, precision)

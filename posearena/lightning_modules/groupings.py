@@ -15,7 +15,8 @@ from posearena.decoders.paf import field_limbs
 from posearena.lightning_modules.losses import field_loss, offset_loss, total
 from posearena.structures import Skeleton
 from posearena.targets import Batch, JointTargets, affinity_fields
-from posearena.targets.joints import Splats
+from posearena.targets.constants import constant
+from posearena.targets.joints import Gaussians
 
 OffsetLoss = Literal["masked", "squared"]
 
@@ -26,14 +27,14 @@ class Step(NamedTuple):
     Attributes:
         per_batch: `PoseModule.per_batch`.
         scale: That of the target confidences' sum.
-        splats: The cells near joints, which those confidences were drawn from.
+        gaussians: The cells near joints, which those confidences were drawn from.
     """
 
     batch: Batch
     stride: int
     per_batch: Callable[[Tensor], Tensor]
     scale: Tensor
-    splats: Splats
+    gaussians: Gaussians
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class CentroidVotes(Grouping):
             weights = (near | batch.background(step.stride)) / diagonal**2
             each = [field_loss(fields, offsets, weights) for fields in stages]
         else:
-            votes = self.targets.votes(step.splats)
+            votes = self.targets.votes(step.gaussians)
             each = [offset_loss(fields, votes) for fields in stages]
         return {"centroid": self.weight * step.scale * total(each)}
 
@@ -118,4 +119,4 @@ class LimbFields(Grouping):
         return {"field": total(field_loss(fields, wanted, weights) for fields in stages)}
 
     def _limbs(self, batch: Batch) -> Tensor:
-        return batch.owners.new_tensor(field_limbs(self.skeleton))
+        return constant(field_limbs(self.skeleton), batch.owners)

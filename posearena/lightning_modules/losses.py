@@ -1,6 +1,7 @@
 """Losses on maps. Their weights divide by the amount of foreground, a sliver of a map."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Literal
 
 import torch
@@ -10,7 +11,7 @@ from posearena.targets.joints import Votes
 
 
 def total(losses: Iterable[Tensor]) -> Tensor:
-    return torch.stack(list(losses)).sum()
+    return reduce(torch.add, losses)
 
 
 def confidence_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -40,8 +41,10 @@ def offset_loss(offsets: Tensor, votes: Votes) -> Tensor:
 
     Unmasked squared error, as in the paper, mostly teaches a network to output zero.
     """
-    found = offsets.permute(0, 2, 3, 1).reshape(-1, 2).index_select(0, votes.indices)
-    return ((found.float() - votes.offsets).abs().sum(1) * votes.weights).sum()
+    found = (
+        offsets.permute(0, 2, 3, 1).reshape(-1, 2).gather(0, votes.indices[:, None].expand(-1, 2))
+    )
+    return ((found - votes.offsets).abs() * votes.weights[:, None]).sum()
 
 
 def field_loss(fields: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

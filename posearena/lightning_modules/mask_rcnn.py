@@ -3,20 +3,22 @@
 from itertools import product
 
 import torch
-from torch import Tensor
-from torchvision.models.detection.image_list import ImageList
+from torch import Tensor, nn
 
 from posearena.errors import require_positive
 from posearena.inference.rcnn import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
-from posearena.lightning_modules.faster_rcnn import box_losses
+from posearena.lightning_modules.faster_rcnn import Positives, box_losses
 from posearena.lightning_modules.losses import confidence_loss, location_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.faster_rcnn import Features
-from posearena.networks.rcnn import DENSE, Detections, KeypointRCNN, RCNNHeads, keypoint_regions
+from posearena.networks.pooling import Regions
+from posearena.networks.rcnn import Detections, KeypointRCNN, RCNNHeads, keypoint_regions
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures import Skeleton
 from posearena.targets import Batch, JointTargets, region_maps
+from posearena.targets.boxes import resample
+from posearena.targets.scatter import summed
 
 DENSE_WEIGHT = 10  # The other losses are about this much larger.
 
@@ -51,40 +53,40 @@ class MaskRCNN(PoseModule):
         self.one_hot, self.max_oks = one_hot, max_oks
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        images, features = self.network.features(batch.images)
-        losses, boxes, people = box_losses(self.network, batch, images, features)
-        losses["keypoint"] = self._keypoint_loss(batch, images, features, boxes, people)
-        if DENSE in features:
-            splats = JointTargets().splats(batch, Pyramid.strides[0])
-            wanted = splats.confidences()
-            weights = splats.supervised() * self.per_batch(wanted.sum())
-            losses["confidence"] = DENSE_WEIGHT * confidence_loss(features[DENSE], wanted, weights)
+        batch, features = batch.padded(len(batch.owners) + 1), self.network.features(batch.images)
+        losses, positives = box_losses(self, batch, features)
+        dense = self.network.confidences(features)
+        losses["keypoint"] = self._keypoint_loss(batch, features, dense, positives)
+        if dense is not None:
+            gaussians = JointTargets().gaussians(batch, Pyramid.strides[0])
+            wanted = gaussians.confidences()
+            weights = gaussians.supervised() * self.per_batch(wanted.sum())
+            losses["confidence"] = DENSE_WEIGHT * confidence_loss(dense, wanted, weights)
         return losses
 
     def _keypoint_loss(
-        self, batch: Batch, images: ImageList, features: Features, boxes: Tensor, people: Tensor
+        self, batch: Batch, features: Features, dense: Tensor | None, positives: Positives
     ) -> Tensor:
-        """Cross-entropy of a softmax over each map, for (R, 4) boxes on (R,) `people`."""
-        if not len(boxes):
-            # The head must run even so: the other ranks wait for its statistics and gradients.
-            whole = boxes.new_tensor([[0, 0, *batch.images.shape[2:0:-1]]])
-            logits = self.network.keypoints(images, features, [whole] * len(batch.images))
-            return 0 * logits.sum() * self.per_batch(boxes.sum())
-        # Always the same number, since every new shape costs a convolution library its set-up.
-        # People are drawn alike, however many proposals each has.
-        chances = batch.labelled.sum(1)[people] / people.bincount()[people]
-        count = self.keypoint_regions * len(batch.images)
-        chosen = chances.multinomial(count, replacement=count > len(boxes)).sort().values
-        regions, people = keypoint_regions(boxes[chosen]), people[chosen]
-        counts = batch.owners[people].bincount(minlength=len(batch.images)).tolist()
-        logits = self.network.keypoints(images, features, list(regions.split(counts)))
+        """Cross-entropy of a softmax over each map, for a fixed number of the `positives`."""
+        (boxes, images), positive, people = positives
+        # People are drawn by their joints, however many proposals each has.
+        proposals = summed(batch.sizes.shape, people, positive.float()).clamp(min=1)
+        chances = positive * (batch.labelled.sum(1) / proposals)[people]
+        chosen = resample(chances, self.keypoint_regions * len(batch.images))
+        regions, people = Regions(keypoint_regions(boxes[chosen]), images[chosen]), people[chosen]
+        logits = self.network.keypoints(features, dense, regions)
 
-        maps, inside = region_maps(batch.joints[people], regions, logits.shape[-1], self.sigma)
+        maps, inside = region_maps(
+            batch.joints[people], regions.boxes, logits.shape[-1], self.sigma
+        )
         if self.one_hot:
             cells = maps.flatten(2).argmax(2, keepdim=True)
             maps = torch.zeros_like(maps).flatten(2).scatter_(2, cells, 1).view_as(maps)
-        used = inside & batch.labelled[people]
+        used = inside & batch.labelled[people] & positive[chosen, None]
         return location_loss(logits, maps, used) * self.per_batch(used.sum())
+
+    def fixed_shape_parts(self) -> list[nn.Module]:
+        return [self.network.trunk, self.network.keypoint_head]
 
     def named_channels(self) -> list[Channels]:
         names = list(product(self.skeleton.joints, range(4)))  # Each joint has four sub-pixels.

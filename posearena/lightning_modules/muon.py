@@ -3,7 +3,8 @@
 Every direction of a layer then learns at one pace, which takes far fewer steps than AdamW.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -18,49 +19,122 @@ SIDES = range(8, 257)
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
 ITERATIONS = 5
 ADAM_SIZE = 0.2  # The usual root mean square of AdamW's update, so that the two share a rate.
+# The multiply-adds that take as long as starting an iteration's operators does.
+CPU_OVERHEAD, GPU_OVERHEAD = 2**22, 2**31
+
+Shape = tuple[int, int]
 
 
-def orthogonal(matrix: Tensor) -> Tensor:
-    """This (R, C) matrix with all its singular values near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonal(matrix.T).T
-    dtype = AUTOCAST_TYPES[choose_precision("auto", matrix.device)]
-    matrix = (matrix / (matrix.norm() + 1e-12)).to(dtype or matrix.dtype)
+def orthogonal(matrices: Tensor) -> Tensor:
+    """These (N, R, C) matrices with all their singular values near 1, by Newton-Schulz iteration.
+
+    R should be the shorter side. Rows and columns of zeros stay so, and change nothing else.
+    """
+    matrices = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).add_(1e-12)
     for _ in range(ITERATIONS):
-        gram = matrix @ matrix.T
-        matrix = matrix.addmm(
-            gram.addmm(gram, gram, beta=CUBIC, alpha=QUINTIC), matrix, beta=LINEAR
-        )
-    return matrix
+        gram = matrices.bmm(matrices.mT)
+        polynomial = gram.baddbmm(gram, gram, beta=CUBIC, alpha=QUINTIC)
+        matrices = matrices.baddbmm(polynomial, matrices, beta=LINEAR)
+    return matrices
+
+
+class Updates:
+    """Room for the updates of many weight matrices, which are made orthogonal in a few stacks.
+
+    Attributes:
+        of: Each weight tensor's update, laid out as channels-last weights are.
+    """
+
+    def __init__(self, weights: Sequence[Tensor]) -> None:
+        alike = defaultdict(list)
+        for each in weights:
+            alike[len(each), each[0].numel()].append(each)
+        self.of: dict[Tensor, Tensor] = {}
+        wide = []
+        for shape, members in alike.items():
+            block = members[0].new_empty(len(members), *shape)
+            for each, update in zip(members, block, strict=True):
+                self.of[each] = update.view(each.movedim(1, -1).shape).movedim(-1, 1)
+            wide.append(block.mT if shape[0] > shape[1] else block)
+        first = weights[0]
+        dtype = AUTOCAST_TYPES[choose_precision("auto", first.device)]
+        self._stacks = [
+            (first.new_zeros(sum(map(len, blocks)), *shape, dtype=dtype), blocks)
+            for shape, blocks in _stacks(wide, CPU_OVERHEAD if first.is_cpu else GPU_OVERHEAD)
+        ]
+
+    def orthogonalise(self) -> None:
+        for stack, blocks in self._stacks:
+            for block, corner in zip(blocks, _corners(stack, blocks), strict=True):
+                corner.copy_(block)
+            for block, corner in zip(blocks, _corners(orthogonal(stack), blocks), strict=True):
+                torch.mul(corner, ADAM_SIZE * block.shape[2] ** 0.5, out=block)
+
+
+def _stacks(blocks: list[Tensor], overhead: int) -> list[tuple[Shape, list[Tensor]]]:
+    """(N, R, C) blocks by the shape that they are padded to, which wastes at most `overhead`."""
+
+    def cost(shape: Shape) -> int:
+        return shape[0] ** 2 * (2 * shape[1] + shape[0])
+
+    stacks: dict[Shape, list[Tensor]] = defaultdict(list)
+    for block in sorted(blocks, key=lambda block: block.shape[1:], reverse=True):
+        count, rows, columns = block.shape
+        most = cost((rows, columns)) + overhead / count
+        roomy = (shape for shape in stacks if shape[1] >= columns and cost(shape) <= most)
+        stacks[min(roomy, key=cost, default=(rows, columns))].append(block)
+    return list(stacks.items())
+
+
+def _corners(stack: Tensor, blocks: list[Tensor]) -> list[Tensor]:
+    parts = zip(stack.split(list(map(len, blocks))), blocks, strict=True)
+    return [part[:, : block.shape[1], : block.shape[2]] for part, block in parts]
 
 
 class Muon(torch.optim.AdamW):
     """AdamW takes the biases, the norms and the matrices outside `SIDES`.
 
-    torch's own Muon takes neither those nor convolutions.
+    torch's own Muon takes neither those nor convolutions, and loops over the rest.
     """
 
+    _updates: Updates | None = None
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
-        loss, used = closure() if closure else None, {}
-        for group in self.param_groups:
-            for weights in group["params"]:
-                side = min(len(weights), weights[0].numel()) if weights.ndim > 1 else 1
-                if weights.grad is not None and side in SIDES:
-                    self._turn(weights, weights.grad, group["lr"], group["weight_decay"])
-                    used[weights], weights.grad = weights.grad, None  # AdamW passes it over.
+        loss = closure() if closure else None
+        turned = [list(filter(_is_turned, group["params"])) for group in self.param_groups]
+        gradients = {weights: weights.grad for group in turned for weights in group}
+        if gradients:
+            self._turn(turned, gradients)
+        for weights in gradients:
+            weights.grad = None  # AdamW passes it over.
         super().step()
-        for weights, gradient in used.items():
+        for weights, gradient in gradients.items():
             weights.grad = gradient
         return loss
 
     @torch.no_grad()
-    def _turn(self, weights: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
-        if not (state := self.state[weights]):
-            # AdamW expects a step in whatever state it loads.
-            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weights)}
-        ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
-        ahead = ahead.movedim(1, -1)  # Flattens without a copy, since weights are channels-last.
-        update = orthogonal(ahead.flatten(1))
-        size = ADAM_SIZE * max(update.shape) ** 0.5
-        update = update.reshape(ahead.shape).movedim(-1, 1)
-        weights.mul_(1 - rate * decay).add_(update, alpha=-rate * size)
+    def _turn(self, turned: list[list[Tensor]], gradients: dict[Tensor, Any]) -> None:
+        if self._updates is None or self._updates.of.keys() != gradients.keys():
+            self._updates = Updates(list(gradients))
+        for weights in gradients:
+            if not (state := self.state[weights]):
+                # AdamW expects a step in whatever state it loads.
+                state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(weights)}
+        updates, slopes = self._updates.of, list(gradients.values())
+        momenta = [self.state[weights]["momentum"] for weights in gradients]
+        ahead = [updates[weights] for weights in gradients]
+        torch._foreach_lerp_(momenta, slopes, 1 - MOMENTUM)
+        torch._foreach_copy_(ahead, slopes)
+        torch._foreach_lerp_(ahead, momenta, MOMENTUM)
+        self._updates.orthogonalise()
+        for group, own in zip(self.param_groups, turned, strict=True):
+            if own:
+                torch._foreach_mul_(own, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_add_(own, [updates[each] for each in own], alpha=-group["lr"])
+
+
+def _is_turned(weights: Tensor) -> bool:
+    if weights.ndim < 2 or weights.grad is None:
+        return False
+    rows = weights.shape[0]
+    return min(rows, weights.numel() // rows) in SIDES

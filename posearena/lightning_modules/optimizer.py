@@ -46,7 +46,7 @@ class Optimizer:
         if not all(0 < share < 1 and factor > 0 for share, factor in self.drops):
             raise InputError("each of optimizer.drops is a share from 0 to 1, and a factor above 0")
 
-    def build(self, network: nn.Module, fused: bool = True) -> torch.optim.Optimizer:
+    def build(self, network: nn.Module) -> torch.optim.Optimizer:
         """Each group's `factor`, where it has one, multiplies `rate`."""
         groups: dict[tuple[float, bool], dict[str, Any]] = {}
         for factor, decays in product((1, self.trunk_rate), (True, False)):
@@ -58,11 +58,12 @@ class Optimizer:
         listed, rate = list(groups.values()), self.learning_rate
         if self.name == "rmsprop":
             return torch.optim.RMSprop(listed, rate)
+        # An optimiser that is fused as a whole takes over float16's unscaling. Lightning then
+        # cannot clip, and SGD would read unset momentum after skipping its first step.
+        listed = [group | {"fused": True} for group in listed]
         if self.name == "sgd":
-            return torch.optim.SGD(listed, rate, self.momentum, fused=fused)
-        if self.name == "adamw":
-            return torch.optim.AdamW(listed, rate, BETAS, fused=fused)
-        return Muon(listed, rate, BETAS, foreach=True)
+            return torch.optim.SGD(listed, rate, self.momentum)
+        return (Muon if self.name == "muon" else torch.optim.AdamW)(listed, rate, BETAS)
 
     def rate(self, spent: float) -> float:
         """The learning rate when this share of the budget, from 0 to 1, is spent."""

@@ -14,6 +14,7 @@ from posearena.networks.single_person import SinglePersonNetwork
 from posearena.networks.trunks import Trunk
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch, region_maps
+from posearena.targets.constants import constant
 
 
 class TwoStage(PoseModule):
@@ -56,11 +57,12 @@ class TwoStage(PoseModule):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         stacks = self.network(batch.images)
         # Pixel centres are whole numbers, so a crop's corner is at -0.5.
-        whole = batch.joints.new_tensor([[0, 0, *self.size]]) - 0.5
+        whole = constant([[0, 0, *self.size]], batch.joints) - 0.5
         maps, inside = region_maps(batch.joints, whole, stacks[0].shape[:1:-1], self.sigma)
         used = inside & batch.labelled
         weights = used * self.per_batch(used.sum())
-        return {"keypoint": total(location_loss(s[batch.owners], maps, weights) for s in stacks)}
+        each = (location_loss(s.index_select(0, batch.owners), maps, weights) for s in stacks)
+        return {"keypoint": total(each)}
 
     def named_channels(self) -> list[Channels]:
         joints, earlier = self.skeleton.joints, self.network.earlier

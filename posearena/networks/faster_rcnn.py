@@ -1,27 +1,26 @@
-"""Faster R-CNN on a feature pyramid (Ren et al. 2015), from torchvision's detection parts."""
+"""Faster R-CNN on a feature pyramid (Ren et al. 2015), with torchvision's layers."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
-from torchvision.models.detection.image_list import ImageList
-from torchvision.models.detection.roi_heads import RoIHeads
-from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
-from torchvision.ops import MultiScaleRoIAlign
 
+from posearena.decoders.suppression import unsuppressed
 from posearena.errors import InputError, require_positive
+from posearena.networks.pooling import Cells, Regions
+from posearena.networks.proposer import Proposer, proposals
 from posearena.networks.trunks import PAPER, Pyramid, Trunk
+from posearena.targets.boxes import corrected
+from posearena.targets.constants import constant
 
-Features = dict[str, Tensor]  # Pyramid levels by stride, as torchvision wants them.
-Targets = list[dict[str, Tensor]]
-
-LEVELS = [str(stride) for stride in Pyramid.strides]
 CONFIDENT = 0.5  # The score of a box that is more likely a person than not.
+CORRECTION_UNITS = (0.1, 0.1, 0.2, 0.2)  # Of the box head's outputs.
+MAX_OVERLAP = 0.5  # Of two people's boxes.
+MIN_SIDE = 0.01  # Pixels
+POOLED_SIDE = 7
 
 
 @dataclass(frozen=True)
@@ -57,47 +56,31 @@ class BoxHeads:
             raise InputError(f"proposal_strides must be among {Pyramid.strides}")
 
 
-def unless_ignored(labels: Tensor, boxes: Tensor, target: dict[str, Tensor]) -> Tensor:
-    """Turn background labels to -1, "left out", for boxes centred on `target["ignored"]`."""
-    mask = target["ignored"]
-    x, y = ((boxes[:, :2] + boxes[:, 2:]) / (2 * Pyramid.strides[0])).long().unbind(1)
-    ignored = mask[y.clamp(0, mask.shape[0] - 1), x.clamp(0, mask.shape[1] - 1)]
-    return labels.masked_fill(ignored & (labels == 0), -1)
+class Features(NamedTuple):
+    """A batch's pyramid: its (B, C, H, W) levels, finest first, and their cells for pooling."""
+
+    levels: list[Tensor]
+    cells: Cells
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The images' width and height."""
+        height, width = self.levels[0].shape[2:]
+        return width * Pyramid.strides[0], height * Pyramid.strides[0]
 
 
-class Proposer(RegionProposalNetwork):
-    """A region proposal network that does not learn crowds as background."""
+class Search(NamedTuple):
+    """One image's (R, 4) proposals, and the (N, 5) boxes and scores among them, best first."""
 
-    def assign_targets_to_anchors(
-        self, anchors: list[Tensor], targets: Targets
-    ) -> tuple[list[Tensor], list[Tensor]]:
-        labels, boxes = super().assign_targets_to_anchors(anchors, targets)
-        return list(map(unless_ignored, labels, anchors, targets)), boxes
-
-    @contextmanager
-    def keeping(self, count: int | None) -> Iterator[None]:
-        """Keep up to so many proposals for a while, outside training. None changes nothing."""
-        usual = self._post_nms_top_n["testing"]
-        self._keep(count or usual)
-        try:
-            yield
-        finally:
-            self._keep(usual)
-
-    def _keep(self, count: int) -> None:
-        self._pre_nms_top_n["testing"], self._post_nms_top_n["testing"] = 2 * count, count
-
-
-class Float32RPNHead(RPNHead):
-    """Boxes are decoded in the type of the head's output, and bfloat16 cannot count past 256."""
-
-    def forward(self, features: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        logits, deltas = super().forward(features)
-        return [level.float() for level in logits], [level.float() for level in deltas]
+    proposals: np.ndarray
+    people: np.ndarray
 
 
 class BoxRCNN(nn.Module):
-    """Finds people's boxes in (B, H, W, 3) uint8 images, in those images' pixels."""
+    """Finds people's boxes in (B, H, W, 3) uint8 images, in those images' pixels.
+
+    Boxes are suppressed on the host, which a batch's boxes reach in two copies.
+    """
 
     def __init__(self, trunk: Trunk, heads: BoxHeads) -> None:
         super().__init__()
@@ -105,101 +88,80 @@ class BoxRCNN(nn.Module):
         self.trunk = Pyramid(
             replace(trunk, name="resnet50.a1_in1k") if trunk.name == PAPER else trunk
         )
-        sides = [heads.anchor_size * stride for stride in heads.proposal_strides]
-        # A pyramid has no level above its coarsest, so each also takes the next half octave.
-        sizes = tuple((side, side * 2**0.5) for side in sides)
-        anchors = AnchorGenerator(sizes, (heads.anchor_shapes,) * len(sizes))
         self.proposer = Proposer(
-            anchors,
-            Float32RPNHead(trunk.width, anchors.num_anchors_per_location()[0]),
-            fg_iou_thresh=0.7,
-            bg_iou_thresh=0.3,
-            batch_size_per_image=256,
-            positive_fraction=0.5,
-            pre_nms_top_n={"training": 2 * heads.proposals, "testing": 2 * heads.proposals},
-            post_nms_top_n={"training": heads.proposals, "testing": heads.proposals},
-            nms_thresh=0.7,
+            trunk.width, heads.proposal_strides, heads.anchor_size, heads.anchor_shapes
         )
-        self.boxes = RoIHeads(
-            MultiScaleRoIAlign(LEVELS, 7, sampling_ratio=1),
-            TwoMLPHead(trunk.width * 7 * 7, heads.box_width),
-            FastRCNNPredictor(heads.box_width, num_classes=2),
-            fg_iou_thresh=0.5,
-            bg_iou_thresh=0.5,
-            batch_size_per_image=heads.box_regions,
-            positive_fraction=0.25,
-            bbox_reg_weights=None,
-            score_thresh=heads.min_score,
-            nms_thresh=0.5,
-            detections_per_img=heads.max_people or sys.maxsize,
+        self.boxes = nn.ModuleDict(
+            {
+                "box_head": TwoMLPHead(trunk.width * POOLED_SIDE**2, heads.box_width),
+                "box_predictor": FastRCNNPredictor(heads.box_width, num_classes=2),
+            }
         )
 
-    def features(self, images: Tensor) -> tuple[ImageList, Features]:
-        """The pyramid, in the float32 and the memory order that RoIAlign needs."""
-        features = {
-            name: maps.to(torch.float32, memory_format=torch.contiguous_format)
-            for name, maps in self._maps(images).items()
-        }
-        sizes = [(images.shape[1], images.shape[2])] * len(images)
-        return ImageList(images.permute(0, 3, 1, 2), sizes), features
+    def features(self, images: Tensor) -> Features:
+        levels = self.trunk(images)
+        return Features(levels, Cells(levels))
 
-    def _maps(self, images: Tensor) -> Features:
-        return dict(zip(LEVELS, self.trunk(images), strict=True))
+    def classify(self, features: Features, regions: Regions) -> tuple[Tensor, Tensor]:
+        """(R, 2) logits of background and person, and (R, 4) corrections in `CORRECTION_UNITS`."""
+        pooled = features.cells.pooled(regions, POOLED_SIDE)
+        logits, changes = self.boxes["box_predictor"](self.boxes["box_head"](pooled))
+        return logits.float(), changes[:, 4:].float()
 
-    def propose(
-        self, images: ImageList, features: Features, targets: Targets | None = None
-    ) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """Each image's (N, 4) proposals and, in training, the proposer's losses."""
-        levels = {str(stride): features[str(stride)] for stride in self.heads.proposal_strides}
-        return self.proposer(images, levels, targets)
+    def judge(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
+        """For these images' (R, 4) boxes, (R, 5) corrected ones and the chance of a person."""
+        counts, device = list(map(len, proposed.values())), features.levels[0].device
+        boxes = np.concatenate(list(proposed.values()), dtype=np.float32)
+        arrays = boxes, np.repeat(list(proposed), counts)
+        regions = Regions(*(torch.from_numpy(a).to(device, non_blocking=True) for a in arrays))
+        logits, changes = self.classify(features, regions)
+        found = corrected(regions.boxes, changes * constant(CORRECTION_UNITS, changes))
+        rows = torch.column_stack([found, logits.softmax(1)[:, 1]]).cpu().numpy()
+        return np.split(rows, np.cumsum(counts[:-1], dtype=int))
 
-    def classify(
-        self, images: ImageList, features: Features, proposals: list[Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """(R, 2) class logits and (R, 8) box corrections for all images' proposals."""
-        pooled = self.boxes.box_roi_pool(features, proposals, images.image_sizes)
-        logits, deltas = self.boxes.box_predictor(self.boxes.box_head(pooled))
-        return logits.float(), deltas.float()
+    def propose(self, features: Features, count: int) -> list[np.ndarray]:
+        """Each image's (R, 4) proposals, best first: `count` of them, if there are so many."""
+        return proposals(self.proposer(features.levels), features.size, count)
 
-    def detect(self, images: ImageList, features: Features) -> list[Tensor]:
+    def detect(self, features: Features) -> list[Tensor]:
         """Each image's (N, 5) boxes and scores, best first."""
-        return [people for _, people in self.search(images, features)]
+        people = [each.people for each in self.search(features)]
+        rows = torch.from_numpy(np.concatenate(people))
+        rows = rows.to(features.levels[0].device, non_blocking=True)
+        return list(rows.split(list(map(len, people))))
 
-    def search(
-        self, images: ImageList, features: Features, count: int | None = None
-    ) -> list[tuple[Tensor, Tensor]]:
-        """Each image's (R, 4) proposals, `count` or more, and the (N, 5) people among them.
+    def search(self, features: Features) -> list[Search]:
+        """Find each image's people.
 
         Where the later half of the proposals still holds someone new, more may follow. That image
         is searched again with four times as many.
         """
-        count = count or self.heads.proposals
-        with self.proposer.keeping(count):
-            proposals, _ = self.propose(images, features)
-        sizes = list(map(len, proposals))
-        logits, deltas = (part.split(sizes) for part in self.classify(images, features, proposals))
-        found = []
-        for n, judged in enumerate(zip(logits, deltas, proposals, strict=True)):
-            size, half = images.image_sizes[n], count // 2
-            people = self._people(judged, size)
-            if self.heads.max_people is None and sizes[n] == count:
-                earlier = self._people([part[:half] for part in judged], size)
-                if _confident(people) > _confident(earlier):
-                    alone = ImageList(images.tensors[n : n + 1], [size])
-                    own = {name: maps[n : n + 1] for name, maps in features.items()}
-                    found += self.search(alone, own, 4 * count)
-                    continue
-            found.append((proposals[n], people))
-        return found
+        anchored, size = self.proposer(features.levels), features.size
+        count, found = self.heads.proposals, {}
+        unsettled = list(range(len(features.levels[0])))
+        while unsettled:
+            own = [level.of(unsettled) for level in anchored] if found else anchored
+            proposed = dict(zip(unsettled, proposals(own, size, count), strict=True))
+            unsettled = []
+            for (n, boxes), rows in zip(
+                proposed.items(), self.judge(features, proposed), strict=True
+            ):
+                found[n] = Search(boxes, self._people(rows, size))
+                if self.heads.max_people is None and len(rows) == count:
+                    earlier = self._people(rows[: count // 2], size)
+                    unsettled += [n] * (_confident(found[n].people) > _confident(earlier))
+            count *= 4
+        return list(found.values())
 
-    def _people(self, judged: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
-        """(N, 5) from one image's class logits, box corrections and proposals."""
-        logits, deltas, proposals = judged
-        (boxes,), (scores,), _ = self.boxes.postprocess_detections(
-            logits, deltas, [proposals], [size]
-        )
-        return torch.column_stack([boxes, scores])
+    def _people(self, judged: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """(N, 5) from one image's (R, 5) judged boxes."""
+        rows = judged[judged[:, 4] > self.heads.min_score]
+        rows[:, :4] = rows[:, :4].clip(0, size * 2)
+        rows = rows[(rows[:, 2:4] - rows[:, :2] >= MIN_SIDE).all(1)]
+        rows = rows[np.argsort(-rows[:, 4], kind="stable")]
+        most = self.heads.max_people or len(rows)
+        return rows[unsuppressed(rows, np.zeros(len(rows), int), MAX_OVERLAP, most)]
 
 
-def _confident(people: Tensor) -> int:
+def _confident(people: np.ndarray) -> int:
     return int((people[:, 4] >= CONFIDENT).sum())

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from posearena.networks.layers import Normalise, conv_block, output_conv
+from posearena.networks.layers import Normalise, conv_block, output_conv, resized
 
 Block = Callable[[int, int], nn.Module]
 """A residual block, from its input and output widths."""
@@ -62,7 +62,7 @@ class Hourglass(nn.Module):
             features = nn.functional.max_pool2d(skips[-1], 2, ceil_mode=True)
         features = self.bottom(features)
         for block, skip in zip(self.up, reversed(skips), strict=True):
-            features = nn.functional.interpolate(features, skip.shape[-2:], mode="bilinear")
+            features = resized(features, skip.shape[-2:], "bilinear")
             features = block(features + skip)
         return self.finish(features)
 

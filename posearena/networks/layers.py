@@ -1,6 +1,7 @@
 """Small layers that several networks use."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -38,8 +39,19 @@ def output_conv(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
     return layer
 
 
+def resized(features: Tensor, size: Sequence[int], mode: str = "nearest") -> Tensor:
+    """(B, C, *size) features of the same type. CUDA's autocast would resample them in float32."""
+    device = features.device.type
+    with (
+        torch.autocast(device, enabled=False)
+        if torch.is_autocast_enabled(device)
+        else nullcontext()
+    ):
+        return nn.functional.interpolate(features, tuple(size), mode=mode)
+
+
 def resize_like(features: Tensor, other: Tensor) -> Tensor:
-    return nn.functional.interpolate(features, other.shape[-2:], mode="nearest")
+    return resized(features, other.shape[-2:])
 
 
 class Normalise(nn.Module):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from posearena.networks.hourglass import Block, Bottleneck, activation
-from posearena.networks.layers import conv_block, resize_like
+from posearena.networks.layers import conv_block, resize_like, resized
 
 SCALES = [2 ** (-level / 4) for level in range(1, 5)]
 COARSEST, COARSEST_WITH_PYRAMIDS = 64, 16  # Strides
@@ -32,7 +32,7 @@ class PyramidResidual(nn.Module):
         for scale, level in zip(SCALES, self.levels, strict=True):
             smaller = [max(1, int(scale * side)) for side in size]
             filtered = level(nn.functional.adaptive_max_pool2d(narrow, smaller))
-            levels.append(nn.functional.interpolate(filtered, size, mode="bilinear"))
+            levels.append(resized(filtered, size, "bilinear"))
         return self.finish(self.main(features) + self.widen(sum(levels))) + self.shortcut(features)
 
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torchvision.models.detection.image_list import ImageList
-from torchvision.ops import MultiScaleRoIAlign, roi_align
+from torchvision.ops import roi_align
 
 from posearena.errors import require_positive
-from posearena.networks.faster_rcnn import LEVELS, BoxHeads, BoxRCNN, Features
+from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN, Features
 from posearena.networks.layers import CONFIDENCE_BIAS, conv_block, output_conv
+from posearena.networks.pooling import Regions
 from posearena.networks.trunks import Pyramid, Trunk
 
 REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
-DENSE = "dense"  # Among the features: (B, K, H / 4, W / 4) confidence logits of everyone's joints.
+POOLED_SIDE = 14
 DENSE_GAIN = 1.5
 
 
@@ -59,7 +59,6 @@ class KeypointRCNN(BoxRCNN):
 
     def __init__(self, num_joints: int, trunk: Trunk, heads: RCNNHeads) -> None:
         super().__init__(trunk, heads)
-        self.keypoint_pool = MultiScaleRoIAlign(LEVELS, 14, sampling_ratio=1)
         widths = [trunk.width] + [heads.keypoint_width] * len(heads.keypoint_dilations)
         self.keypoint_head = nn.Sequential(
             *(
@@ -72,28 +71,29 @@ class KeypointRCNN(BoxRCNN):
         )
         self.dense = output_conv(trunk.width, num_joints, CONFIDENCE_BIAS) if heads.dense else None
 
-    def _maps(self, images: Tensor) -> Features:
-        maps = super()._maps(images)
-        return maps | {DENSE: self.dense(maps[LEVELS[0]])} if self.dense else maps
+    def confidences(self, features: Features) -> Tensor | None:
+        """With `dense`, (B, K, H / 4, W / 4) confidence logits of everyone's joints."""
+        return self.dense(features.levels[0]).float() if self.dense else None
 
-    def keypoints(self, images: ImageList, features: Features, regions: list[Tensor]) -> Tensor:
-        """(R, K, S, S) logits for all images' regions."""
-        pooled = self.keypoint_pool(features, regions, images.image_sizes)
-        logits = self.keypoint_head(pooled.contiguous(memory_format=torch.channels_last))
+    def keypoints(self, features: Features, confidences: Tensor | None, regions: Regions) -> Tensor:
+        """(R, K, S, S) logits for these regions."""
+        logits = self.keypoint_head(features.cells.pooled(regions, POOLED_SIDE))
         logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
         if logits.shape[-1] != self.heads.keypoint_cells:
             logits = nn.functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
-        if self.dense:
+        if confidences is not None:
             # RoIAlign counts from a pixel's corner, and reads 0 beyond the image.
-            cornered, scale = [each + 0.5 for each in regions], 1 / Pyramid.strides[0]
-            evidence = DENSE_GAIN * (features[DENSE] - CONFIDENCE_BIAS)
+            cornered = torch.column_stack([regions.images.float(), regions.boxes + 0.5])
+            evidence, scale = DENSE_GAIN * (confidences - CONFIDENCE_BIAS), 1 / Pyramid.strides[0]
             logits = logits + roi_align(evidence, cornered, logits.shape[-1], scale, 1, True)
         return logits
 
     def forward(self, images: Tensor, given: list[Tensor] | None = None) -> list[Detections]:
         """Detect people, or take each image's `given` (N, 5) boxes and scores, and find joints."""
-        listed, features = self.features(images)
-        people = self.detect(listed, features) if given is None else given
+        features = self.features(images)
+        people = self.detect(features) if given is None else given
         boxes, scores = [rows[:, :4] for rows in people], [rows[:, 4] for rows in people]
-        logits = self.keypoints(listed, features, [keypoint_regions(found) for found in boxes])
-        return list(map(Detections, boxes, scores, logits.split([len(found) for found in boxes])))
+        listed = Regions.of(boxes)
+        regions = listed._replace(boxes=keypoint_regions(listed.boxes))
+        logits = self.keypoints(features, self.confidences(features), regions)
+        return list(map(Detections, boxes, scores, logits.split(list(map(len, boxes)))))

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import timm
+import torch
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
 from posearena.errors import InputError
-from posearena.networks.layers import Normalise, conv_block, resize_like
+from posearena.networks.layers import Normalise, conv_block, resize_like, resized
 
 PAPER = "paper"
 
@@ -126,6 +127,19 @@ class Pyramid(nn.Module):
             self.body.get_submodule(name).eval()
         return self
 
+    def freeze_unused(self) -> None:
+        """Freeze the weights that no level depends on, whose gradients DDP would wait for."""
+        weights = [each for each in self.parameters() if each.requires_grad]
+        modes = {part: part.training for part in self.modules()}
+        blank = torch.zeros(1, 64, 64, 3, dtype=torch.uint8, device=self.normalise.mean.device)
+        sums = [level.sum() for level in self.eval()(blank)]
+        for part, mode in modes.items():
+            part.training = mode
+        if weights:
+            gradients = torch.autograd.grad(torch.stack(sums).sum(), weights, allow_unused=True)
+            for each, gradient in zip(weights, gradients, strict=True):
+                each.requires_grad_(gradient is not None)
+
     def forward(self, images: Tensor) -> list[Tensor]:
         try:
             features = self.body(self.normalise(images))
@@ -143,7 +157,7 @@ class Pyramid(nn.Module):
             merged = self.laterals[level](features[self.sources[level]])
             size = [side // self.strides[level] for side in images.shape[1:3]]
             if list(merged.shape[-2:]) != size:
-                merged = nn.functional.interpolate(merged, size, mode="bilinear")
+                merged = resized(merged, size, "bilinear")
             if levels:
                 merged = merged + resize_like(levels[0], merged)
             levels.insert(0, self.blends[level](merged))

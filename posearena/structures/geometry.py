@@ -17,6 +17,11 @@ def box_corners(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
+def halved(image: np.ndarray) -> np.ndarray:
+    """An (H, W, 3) picture in which each pixel is the mean of four."""
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
 @dataclass(frozen=True, eq=False)
 class Affine:
     """A (2, 3) matrix from source pixels to target pixels."""
@@ -85,6 +90,5 @@ class Affine:
         warp = Affine.zoom(factor, factor).then(self) if factor > 1 else self
         # Bilinear sampling skips pixels below half size, so average them first.
         while warp.scale < 0.5 and min(image.shape[:2]) > 1:
-            image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            warp = Affine.zoom(2, 2).then(warp)
+            image, warp = halved(image), Affine.zoom(2, 2).then(warp)
         return cv2.warpAffine(image, warp.matrix, size, borderValue=PADDING_COLOUR)

@@ -16,7 +16,7 @@ class Batch(NamedTuple):
         images: (B, H, W, 3) uint8 RGB.
         ignored: (B, H / 4, W / 4) True on crowds and unlabelled people, where no loss applies.
         annotated: (B, K) False for a joint that a crop's dataset does not label.
-        owners: (P,) each person's crop, ascending.
+        owners: (P,) each person's crop.
         joints: (P, K, 2), which may lie outside the crop.
         labelled: (P, K) bool.
         boxes: (P, 4), clipped to the crop.
@@ -38,6 +38,12 @@ class Batch(NamedTuple):
         owners = torch.repeat_interleave(torch.tensor([len(crop.owners) for crop in crops]))
         return cls(*map(torch.cat, zip(*crops, strict=True)))._replace(owners=owners)
 
+    def padded(self, count: int) -> Self:
+        """With `count` people. The added ones have no labelled joint, and so teach nothing."""
+        more = count - len(self.owners)
+        people = (torch.cat([part, part.new_zeros(more, *part.shape[1:])]) for part in self[3:])
+        return self._make([*self[:3], *people])
+
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""
         count, height, width, _ = self.images.shape
@@ -56,9 +62,9 @@ class Batch(NamedTuple):
         if stride != MASK_STRIDE:
             ignored = torch.nn.functional.max_pool2d(ignored.float(), stride // MASK_STRIDE) > 0
         annotated = self.annotated if limbs is None else self.annotated[:, limbs].all(-1)
-        # Copying whole rows and clearing the few ignored cells is far quicker than broadcasting.
-        cells = annotated.repeat(1, width)[:, None].repeat(1, height, 1).view(ignored.numel(), -1)
-        cells.index_fill_(0, ignored.flatten().nonzero()[:, 0], False)
+        # Each cell copies its crop's row, or one of False: far quicker on a CPU than broadcasting.
+        rows = torch.arange(1, count + 1, device=ignored.device)[:, None, None] * ~ignored
+        cells = torch.nn.functional.pad(annotated, (0, 0, 1, 0)).index_select(0, rows.flatten())
         return cells.view(count, height, width, -1).permute(0, 3, 1, 2)
 
     def locate(self, stride: int, people: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:

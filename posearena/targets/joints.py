@@ -1,5 +1,6 @@
 """Maps around joints: Gaussian confidences, and GPN's offsets to the person's centroid."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,50 +9,62 @@ from torch import Tensor
 
 from posearena.errors import InputError, require_positive
 from posearena.targets.batch import Batch
+from posearena.targets.constants import constant
+from posearena.targets.scatter import mean_vectors, summed
 
 REACH = 2.5  # Sigmas. A Gaussian is cut off beyond this.
+LOWEST = math.exp(-(REACH**2) / 2) * (1 - 1e-6)  # A cell at that very distance is within.
 PAPER_RADIUS = 7.0  # Pixels around a joint that have an offset in GPN's paper.
 
 
-class Splats(NamedTuple):
-    """The E cells near a batch's joints: whose, how high, and their index in (B, H, W, K)."""
+class Gaussians(NamedTuple):
+    """The square of S by S cells around each of a batch's joints.
+
+    Attributes:
+        lines: (P, K, 2, S) its columns and its rows, held within the map.
+        heights: (P, K, S, S), which are 0 beyond `REACH` or the map, and for unlabelled joints.
+        indices: (P, K, S, S) in a map of (B, H, W, K).
+    """
 
     batch: Batch
     stride: int
-    people: Tensor
+    lines: Tensor
     heights: Tensor
     indices: Tensor
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(B, H, W, K)."""
+        return *self.batch.map_shape(self.stride), self.heights.shape[1]
+
     def confidences(self) -> Tensor:
         """(B, K, H, W) for each joint, the highest of all people's Gaussians."""
-        maps = self.zeros()
-        maps.view(-1).scatter_reduce_(0, self.indices, self.heights, "amax")
+        maps = self.heights.new_zeros(self.shape)
+        maps.view(-1).scatter_reduce_(0, self.indices.flatten(), self.heights.flatten(), "amax")
         return maps.permute(0, 3, 1, 2)
 
     def supervised(self) -> Tensor:
         """(B, K, H, W) where `confidences` hold: near a joint, or on true background."""
-        mask = self.batch.background(self.stride)
-        mask.permute(0, 2, 3, 1).view(-1).index_fill_(0, self.indices, True)
+        mask, near = self.batch.background(self.stride), (self.heights > 0).flatten()
+        # CUDA reduces bytes, but not booleans.
+        cells = mask.permute(0, 2, 3, 1).view(-1).view(torch.uint8)
+        cells.scatter_reduce_(0, self.indices.flatten(), near.view(torch.uint8), "amax")
         return mask
 
-    def zeros(self, *more: int) -> Tensor:
-        """(B, H, W, K, *more)."""
-        joints = self.batch.joints
-        return joints.new_zeros(*self.batch.map_shape(self.stride), joints.shape[1], *more)
-
     def offsets(self, points: Tensor) -> Tensor:
-        """(E, 2) pixels from each cell to its person's row of (P, 2) `points`."""
-        _, height, width = self.batch.map_shape(self.stride)
-        cells = self.indices // self.batch.joints.shape[1]
-        pixels = torch.stack([cells % width, cells // width % height], 1) * self.stride
-        return points.index_select(0, self.people) - pixels - (self.stride - 1) / 2
+        """(P, K, S, S, 2) pixels from each cell to its person's row of (P, 2) `points`."""
+        first = points - (self.stride - 1) / 2
+        across, down = first[:, None, :, None].sub(self.lines, alpha=self.stride).unbind(2)
+        return torch.stack(torch.broadcast_tensors(across[:, :, None], down[..., None]), -1)
 
-    def highest(self) -> "Splats":
-        """Each cell once, for the person whose Gaussian is highest there."""
-        # Positive floats sort as their bits do. A stable sort breaks ties alike on every device.
-        keys, order = (self.indices << 30 | self.heights.view(torch.int32)).sort(stable=True)
-        lasts = order[(keys >> 30).diff(append=keys.new_tensor([-1])) != 0]
-        return Splats(self.batch, self.stride, *(part.index_select(0, lasts) for part in self[2:]))
+    def highest(self) -> Tensor:
+        """`heights`, but 0 where another person's are higher. Of equals, the last has the cell."""
+        people = torch.arange(len(self.heights), device=self.heights.device)[:, None, None, None]
+        # Positive floats sort as their bits do.
+        keys = people.add(self.heights.view(torch.int32), alpha=2**30)
+        best = keys.new_empty(math.prod(self.shape))
+        best.scatter_reduce_(0, self.indices.flatten(), keys.flatten(), "amax", include_self=False)
+        return self.heights * (best.take(self.indices) == keys)
 
 
 class Votes(NamedTuple):
@@ -85,31 +98,31 @@ class JointTargets:
 
     def confidences(self, batch: Batch, stride: int) -> Tensor:
         """(B, K, H, W) for each joint, the highest of all people's Gaussians."""
-        return self.splats(batch, stride).confidences()
+        return self.gaussians(batch, stride).confidences()
 
     def centroids(self, batch: Batch) -> Tensor:
         """(P, 2) each person's mean labelled joint, in pixels."""
         labelled = batch.labelled[..., None]
         centroids = (batch.joints * labelled).sum(1) / labelled.sum(1).clamp(min=1)
-        return _nudged(centroids, batch.owners, self.nudge) if self.nudge else centroids
+        return _nudged(centroids, batch, self.nudge) if self.nudge else centroids
 
-    def votes(self, splats: Splats) -> Votes:
+    def votes(self, gaussians: Gaussians) -> Votes:
         """The cells near joints, each with its offset to a centroid.
 
         A cell belongs to the one person whose Gaussian is highest there: an average would point
-        between two people. Its weight is that height over the person's size.
+        between two people. Its weight is that height over the person's size, and 0 for the others.
         """
-        owned, batch = splats.highest(), splats.batch
-        sizes = batch.sizes.clamp(min=4 * splats.stride).index_select(0, owned.people)
-        return Votes(owned.indices, owned.offsets(self.centroids(batch)), owned.heights / sizes)
+        batch = gaussians.batch
+        sizes = batch.sizes.clamp(min=4 * gaussians.stride)[:, None, None, None]
+        offsets = gaussians.offsets(self.centroids(batch)).flatten(0, 3)
+        return Votes(gaussians.indices.flatten(), offsets, (gaussians.highest() / sizes).flatten())
 
     def centroid_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
         """`votes` as maps: (B, 2K, H, W) offsets, and (B, K, H, W) weights, 0 with no owner."""
-        splats = self.splats(batch, stride)
-        votes, offsets, weights = self.votes(splats), splats.zeros(2), splats.zeros()
-        offsets.view(-1, 2)[votes.indices] = votes.offsets
-        weights.view(-1)[votes.indices] = votes.weights
-        return offsets.flatten(3).permute(0, 3, 1, 2), weights.permute(0, 3, 1, 2)
+        gaussians = self.gaussians(batch, stride)
+        indices, offsets, weights = self.votes(gaussians)
+        fields, _ = mean_vectors(gaussians.shape, indices, weights > 0, offsets.unbind(1))
+        return fields, summed(gaussians.shape, indices, weights).permute(0, 3, 1, 2)
 
     def averaged_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
         """The paper's (B, 2K, H, W) offsets, and (B, K, H, W) which cells are near a joint.
@@ -117,36 +130,31 @@ class JointTargets:
         A cell within 7 pixels of a joint has the mean of those people's offsets. Others have 0.
         """
         sigma = PAPER_RADIUS / REACH / stride
-        discs = replace(self, min_sigma=sigma, max_sigma=sigma).splats(batch, stride)
-        counts, offsets, indices = discs.zeros(), discs.zeros(2), discs.indices
-        counts.view(-1).index_add_(0, indices, counts.new_ones(len(indices)))
-        shares = discs.offsets(self.centroids(batch)) / counts.take(indices)[:, None]
-        offsets.view(-1, 2).index_add_(0, indices, shares)
-        return offsets.flatten(3).permute(0, 3, 1, 2), counts.permute(0, 3, 1, 2) > 0
+        discs = replace(self, min_sigma=sigma, max_sigma=sigma).gaussians(batch, stride)
+        offsets = discs.offsets(self.centroids(batch)).unbind(-1)
+        return mean_vectors(discs.shape, discs.indices, discs.heights > 0, offsets)
 
-    def splats(self, batch: Batch, stride: int) -> Splats:
-        people, joints = batch.labelled.nonzero(as_tuple=True)
+    def gaussians(self, batch: Batch, stride: int) -> Gaussians:
         (_, height, width), count = batch.map_shape(stride), batch.labelled.shape[1]
-        centres = batch.cells(stride)[people, joints, :, None]
-        sigmas = (self.sigma * batch.sizes[people] / stride).clamp(self.min_sigma, self.max_sigma)
-        radius = round(REACH * self.max_sigma)
-        # The columns and the rows around each joint, whose sums give all of its cells.
-        lines = centres.round() + torch.arange(-radius, radius + 1, device=centres.device)
-        outside = (lines < 0) | (lines >= lines.new_tensor([[width], [height]]))
-        distances = ((lines - centres) / sigmas[:, None, None]).masked_fill(outside, torch.inf)
-        across, down = distances.square().unbind(1)
-        squares = down[:, :, None] + across[:, None]
-        owner, row, column = (squares <= REACH**2).nonzero(as_tuple=True)
-        x, y = lines.long().unbind(1)
-        firsts = (batch.owners[people, None] * height + y) * width * count + joints[:, None]
-        indices = firsts[owner, row] + count * x[owner, column]
-        heights = squares[owner, row, column].div_(-2).exp_()
-        return Splats(batch, stride, people.index_select(0, owner), heights, indices)
+        centres, radius = batch.cells(stride)[..., None], round(REACH * self.max_sigma)
+        sigmas = (batch.sizes * (self.sigma / stride)).clamp(self.min_sigma, self.max_sigma)
+        around = centres.round() + constant(range(-radius, radius + 1), centres)
+        lines = around.clamp(constant(0, centres), constant([[width - 1], [height - 1]], centres))
+        # A Gaussian is the product of its two profiles.
+        profiles = ((lines - centres) / sigmas[:, None, None, None]).square_().div_(-2).exp_()
+        across, down = (profiles * ((lines == around) & batch.labelled[..., None, None])).unbind(2)
+        heights = torch.threshold_(down[..., None] * across[:, :, None], LOWEST, 0)
+        x, y = lines.long().unbind(2)
+        rows = y.add(batch.owners[:, None, None], alpha=height)
+        columns = constant(range(count), x)[:, None].add(x, alpha=count)
+        indices = columns[:, :, None].add(rows[..., None], alpha=width * count)
+        return Gaussians(batch, stride, lines, heights, indices)
 
 
-def _nudged(centroids: Tensor, owners: Tensor, distance: float) -> Tensor:
+def _nudged(centroids: Tensor, batch: Batch, distance: float) -> Tensor:
     """Move each of two (P, 2) centroids of one crop by half of what they lack of `distance`."""
-    order = torch.arange(len(owners), device=owners.device)
+    order = torch.arange(len(centroids), device=centroids.device)
+    owners = batch.owners.where(batch.labelled.any(1), -1)  # Padding pushes nobody.
     gaps = centroids[:, None] - centroids
     gaps[..., 0] += 1e-3 * (order[:, None] - order)  # Equal centroids part sideways.
     lacking = (distance - gaps.norm(dim=-1)).clamp(min=0) * (owners[:, None] == owners)

@@ -4,8 +4,10 @@ import torch
 from torch import Tensor
 
 from posearena.targets.batch import Batch
+from posearena.targets.constants import constant
+from posearena.targets.scatter import mean_vectors
 
-HALF_WIDTH = 1.0  # Cells
+HALF_WIDTH = 1.0  # Cells. Even a diagonal limb then covers no more than three in a column.
 
 
 def affinity_fields(batch: Batch, limbs: Tensor, stride: int) -> tuple[Tensor, Tensor]:
@@ -17,40 +19,37 @@ def affinity_fields(batch: Batch, limbs: Tensor, stride: int) -> tuple[Tensor, T
     Returns:
         (B, 2L, H, W) x and y of each field, and (B, L, H, W) which cells have a limb.
     """
-    people, kinds = batch.labelled[:, limbs].all(-1).nonzero(as_tuple=True)
-    starts, ends = batch.cells(stride)[people[:, None], limbs[kinds]].unbind(1)
+    count, height, width = batch.map_shape(stride)
+    starts, ends = batch.cells(stride)[:, limbs].unbind(2)
     spans = ends - starts
-    lengths = spans.norm(dim=-1).clamp(min=1e-6)
-    directions = spans / lengths[:, None]
+    lengths = spans.norm(dim=-1, keepdim=True).clamp(min=1e-6)
+    directions = spans / lengths
 
-    # Walk each limb's longer axis a cell at a time, and take the five cells across it.
-    steep = spans[:, 1].abs() > spans[:, 0].abs()
-    along_axis = torch.stack([~steep, steep], dim=-1).float()
-    start, end = (starts * along_axis).sum(-1), (ends * along_axis).sum(-1)
-    shape = batch.map_shape(stride)
-    first = (torch.minimum(start, end) - HALF_WIDTH).ceil().clamp(min=0)
-    last = (torch.maximum(start, end) + HALF_WIDTH).floor().clamp(max=max(shape[1:]))
-    counts = (last - first + 1).clamp(min=0).long()
-    limb = torch.repeat_interleave(counts)
-    position = (
-        torch.arange(len(limb), device=limb.device) + (first - counts.cumsum(0) + counts)[limb]
+    # Walk the map along each limb's longer axis u, and take the three cells across it, in v.
+    steep = spans[..., 1:].abs() > spans[..., :1].abs()
+
+    def walked(pairs: Tensor) -> tuple[Tensor, ...]:
+        """(P, L, 1, 1) u and v, from x and y."""
+        return torch.where(steep, pairs.flip(-1), pairs)[..., None, None].unbind(2)
+
+    (u_start, v_start), (u_unit, v_unit) = walked(starts), walked(directions)
+    u_cells, v_cells = walked(constant([width, height], spans))
+    u = constant(range(max(height, width)), spans)
+    along = u - u_start
+    middles = (v_start + along * (v_unit / u_unit).nan_to_num(0)).round()
+    v = middles + constant([[-1], [0], [1]], spans)
+    across = v - v_start
+
+    foot = (along * u_unit).addcmul(across, v_unit).clamp_(min=0).minimum(lengths[..., None])
+    distances = (along - foot * u_unit).square_() + (across - foot * v_unit).square_()
+    drawn = batch.labelled[:, limbs].all(-1)[..., None, None] & (u < u_cells)
+    on_limb = (distances <= HALF_WIDTH**2) & (v >= 0) & (v < v_cells) & drawn
+
+    u_step, v_step = walked(constant([1, width], spans))
+    cells = (u * u_step).addcmul(v, v_step).clamp_(0, height * width - 1).long()
+    firsts = constant(range(len(limbs)), limbs) + batch.owners[:, None] * height * width * len(
+        limbs
     )
-    slopes = (spans / (end - start)[:, None]).nan_to_num(0)
-    centres = starts[limb] + slopes[limb] * (position - start[limb])[:, None]
-    centres = torch.where(along_axis[limb] > 0, position[:, None], centres.round())
-    across = torch.arange(-2, 3, device=limb.device)[:, None] * (1 - along_axis[limb, None])
-    cells = centres[:, None] + across
-
-    relative, direction = cells - starts[limb, None], directions[limb, None]
-    foot = (relative * direction).sum(-1).clamp(min=0).minimum(lengths[limb, None])
-    near = (relative - foot[..., None] * direction).square().sum(-1) <= HALF_WIDTH**2
-    inside, indices = batch.locate(stride, people[limb, None], cells)
-    rows, columns = (inside & near).nonzero(as_tuple=True)
-    limb = limb[rows]
-    indices = indices[rows, columns] * len(limbs) + kinds[limb]
-
-    overlaps, fields = spans.new_zeros(*shape, len(limbs)), spans.new_zeros(*shape, len(limbs), 2)
-    overlaps.view(-1).index_add_(0, indices, spans.new_ones(len(indices)))
-    shares = directions[limb] / overlaps.take(indices)[:, None]
-    fields.view(-1, 2).index_put_((indices,), shares, accumulate=True)
-    return fields.flatten(3).permute(0, 3, 1, 2), overlaps.permute(0, 3, 1, 2) > 0
+    indices = firsts[..., None, None].add(cells, alpha=len(limbs))
+    vectors = directions[..., None, None].unbind(2)
+    return mean_vectors((count, height, width, len(limbs)), indices, on_limb, vectors)

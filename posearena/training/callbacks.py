@@ -19,6 +19,7 @@ from posearena.training.checkpoints import Checkpoint, save_torch
 
 CURVE_POINTS = 5
 LOSS_POINTS = 50
+READ_SECONDS = 0.5  # Between readings of the losses, each of which waits for the device.
 LASTING_NAN = 20  # Steps. float16 overflows now and then, and its scaler recovers.
 DIVERGED = "go on with --precision 32-true, or lower optimizer.learning_rate in another --out"
 
@@ -48,8 +49,10 @@ class History(Callback):
         self.clock, self.progress, self.start = clock, progress, start
         self.points: list[Point] = []
         self._losses: list[float] = []
-        self._bad_steps = 0
+        self._unread: list[torch.Tensor] = []
+        self._bad_steps, self._latest = 0, math.nan
         self._spent = self._waited = self._idle_since = 0.0
+        self._read_at = -math.inf
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._spent, self._idle_since = self.clock.spent, time.perf_counter()
@@ -57,15 +60,14 @@ class History(Callback):
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
         self._waited += time.perf_counter() - max(self._idle_since, self.clock.last_restart)
-        module.log("seconds_waiting_for_data", self._waited)
-        module.log("step", float(self.start.step + trainer.global_step + 1))
+        module.log("seconds_waiting_for_data", torch.tensor(self._waited))
+        module.log("step", torch.tensor(self.start.step + trainer.global_step + 1.0))
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: object) -> None:
-        loss = float(trainer.strategy.reduce(outputs["loss"].clone()))
-        self._bad_steps = 0 if math.isfinite(loss) else self._bad_steps + 1
-        if self._bad_steps >= LASTING_NAN:
-            raise InputError(f"the loss has not been a number for {LASTING_NAN} steps; {DIVERGED}")
-        self._losses += [] if self._bad_steps else [loss]
+        self._unread.append(outputs["loss"])
+        marked = self._passed_one_of(LOSS_POINTS) or self._passed_one_of(CURVE_POINTS)
+        if marked or self.clock.seconds - self._read_at >= READ_SECONDS:
+            self._read_losses(trainer)
         step = self.start.step + trainer.global_step
         if self._passed_one_of(LOSS_POINTS) and self._losses:
             seconds, mean = self.start.seconds + self.clock.seconds, fmean(self._losses)
@@ -77,7 +79,7 @@ class History(Callback):
         self._spent = self.clock.spent
         scores = [f", AP {point.ap:.1f}" for point in self.points if point.ap is not None]
         self.progress.update(
-            min(self._spent, 1), f"step {step}, loss {loss:.3f}{''.join(scores[-1:])}"
+            min(self._spent, 1), f"step {step}, loss {self._latest:.3f}{''.join(scores[-1:])}"
         )
         self._idle_since = time.perf_counter()
 
@@ -89,6 +91,15 @@ class History(Callback):
         score = float(scores.get("val/ap", scores.get("val/pckh", math.nan)))
         if self.points and math.isfinite(score):
             self.points[-1].ap = score
+
+    def _read_losses(self, trainer: Trainer) -> None:
+        losses = trainer.strategy.reduce(torch.stack(self._unread)).tolist()
+        self._unread, self._read_at, self._latest = [], self.clock.seconds, losses[-1]
+        for loss in losses:
+            self._bad_steps = 0 if math.isfinite(loss) else self._bad_steps + 1
+            self._losses += [] if self._bad_steps else [loss]
+        if self._bad_steps >= LASTING_NAN:
+            raise InputError(f"the loss has not been a number for {LASTING_NAN} steps; {DIVERGED}")
 
     def _passed_one_of(self, marks: int) -> bool:
         return int(self.clock.spent * marks) > int(self._spent * marks)
@@ -140,7 +151,7 @@ class Resumable(Callback):
 
 
 def is_finite(module: LightningModule) -> bool:
-    return all(bool(weights.isfinite().all()) for weights in module.state_dict().values())
+    return bool(torch.stack([each.isfinite().all() for each in module.state_dict().values()]).all())
 
 
 class AtomicCheckpoints(TorchCheckpointIO):

@@ -26,6 +26,7 @@ from posearena.training.callbacks import (
 )
 from posearena.training.loggers import Overlays
 from posearena.training.ranks import cluster, quiet_lightning
+from posearena.training.speed import speed_ups
 
 # The callbacks decide when to validate, save and stop.
 TRAINER_DEFAULTS = {
@@ -54,16 +55,19 @@ def train_stage(
     """Train until the budget is spent, and return the learning curve.
 
     Args:
-        settings: Arguments of the Trainer, as plain values.
+        settings: Arguments of the Trainer as plain values, and those of `speed_ups`.
         start: Where the earlier stages' curve ended.
         saving: Of the trainer's state. If its file exists, training goes on from it.
     """
+    settings = dict(settings)
     data.cut_with(module.crops)  # It decides the length of an epoch.
     steps_per_epoch = data.batches_per_epoch / settings.get("accumulate_grad_batches", 1)
     clock, progress = BudgetClock(budget, steps_per_epoch), Progress(f"Training {title}", total=1)
     data.pace = clock.spent_at
     history = History(clock, progress, start)
     callbacks = [clock, history, Resumable(saving, clock, data.seed)]
+    wishes = {key: settings.pop(key, None) for key in ("compile", "cuda_graphs")}
+    callbacks += speed_ups(module, budget, steps_per_epoch, settings["accelerator"], **wishes)
     callbacks += [Overlays(logger) for logger in loggers if isinstance(logger, WandbLogger)]
     with quiet_lightning(), progress:
         trainer = _trainer(

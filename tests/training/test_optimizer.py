@@ -15,7 +15,7 @@ def test_an_orthogonalised_matrix_keeps_its_singular_vectors(shape):
     torch.manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
     matrix = left * torch.logspace(-1.5, 0, 16) @ right * 1e-3
-    values = left.T @ orthogonal(matrix).float() @ right.T
+    values = left.T @ orthogonal(matrix[None])[0] @ right.T
     assert (values - torch.eye(16)).abs().max() < 0.4
 
 

@@ -20,7 +20,7 @@ class BoxEstimator(Estimator):
     finds_joints = False
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Tensor]:
-        return boxes or self.network.detect(*self.network.features(images))
+        return boxes or self.network.detect(self.network.features(images))
 
     def decode(self, output: Tensor) -> Detection:
         return Detection(Poses.of_boxes(output.cpu().double().numpy(), len(self.skeleton)))
@@ -65,21 +65,19 @@ class _Look:
     @torch.inference_mode()
     def proposals(self, count: int | None) -> np.ndarray:
         """(N, 4): so many, or else as many as the image needs."""
-        with self.autocast, self.network.proposer.keeping(count):
+        with self.autocast:
             if count:
-                (proposals,), _ = self.network.propose(*self.seen)
+                (proposals,) = self.network.propose(self.seen, count)
             else:
-                ((proposals, _),) = self.network.search(*self.seen)
+                ((proposals, _),) = self.network.search(self.seen)
         return self._in_image(proposals)
 
     @torch.inference_mode()
     def verdicts(self, proposals: np.ndarray) -> np.ndarray:
         """(N, 5) each proposal's corrected box, and the probability that it is a person."""
-        inputs = torch.tensor(self.warp.boxes(proposals), dtype=torch.float32, device=self.device)
         with self.autocast:
-            logits, deltas = self.network.classify(*self.seen, [inputs])
-        boxes = self.network.boxes.box_coder.decode_single(deltas[:, 4:], inputs)
-        return np.column_stack([self._in_image(boxes), logits.softmax(1)[:, 1].cpu().numpy()])
+            (rows,) = self.network.judge(self.seen, {0: self.warp.boxes(proposals)})
+        return np.column_stack([self._in_image(rows[:, :4]), rows[:, 4]])
 
-    def _in_image(self, boxes: Tensor) -> np.ndarray:
-        return self.warp.inverse().boxes(boxes.cpu().double().numpy())
+    def _in_image(self, boxes: np.ndarray) -> np.ndarray:
+        return self.warp.inverse().boxes(boxes.astype(float))

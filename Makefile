@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint bench bench-wide install
+.PHONY: demo test test-lowest lint bench bench-wide gpu-check install
 
 demo: install
 	$(BIN)/posearena demo --out runs/demo
@@ -29,6 +29,12 @@ bench: install
 # make bench-wide SECTIONS="predict video" OPTIONS="--frames 200"
 bench-wide: install
 	$(BIN)/python -m bench.wide $(SECTIONS) $(OPTIONS)
+
+# Where the dependencies are already installed, as in a CUDA image: make gpu-check RUN=python3
+RUN ?= $(BIN)/python
+gpu-check: $(if $(filter $(BIN)/%,$(RUN)),install)
+	OMP_NUM_THREADS=1 $(RUN) -m pytest -m gpu --numprocesses 4
+	$(RUN) -m bench.gpu $(OPTIONS)
 
 install: .venv/installed
 

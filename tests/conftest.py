@@ -10,6 +10,20 @@ _HOOK = str(Path(__file__).with_name("child_processes"))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_HOOK, os.environ.get("PYTHONPATH")]))
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a CUDA GPU, and runs under `-m gpu`")
+    if config.option.markexpr != "gpu":  # The other tests expect CPU ranks and the CPU's numbers.
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no GPU")
+
+
 @pytest.fixture(scope="session")
 def samples():
     """The folder of real photographs, annotations and reference scores."""

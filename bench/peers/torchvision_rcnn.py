@@ -1,10 +1,11 @@
-"""torchvision's Keypoint R-CNN as it comes, in float32, around a checkpoint's trained layers.
+"""torchvision's Keypoint R-CNN as it comes, around a checkpoint's trained layers.
 
 Its transform, proposals, pooling and keypoint decoding are its own. The layers were trained with
 three things that it lacks, which are added: dense maps, a margin around each box, and the ranking.
 """
 
 import math
+from itertools import batched, groupby
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,16 @@ class KeypointMaps(nn.Module):
 
 
 class Predictor:
-    def __init__(self, module: MaskRCNN, input_size: int) -> None:
+    """`batch_size` images of one shape share a pass, under autocast if there is a `dtype`."""
+
+    def __init__(
+        self,
+        module: MaskRCNN,
+        input_size: int,
+        batch_size: int = 1,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        self.device, self.batch_size, self.dtype = module.device, batch_size, dtype
         network, heads = module.network, module.network.heads
         self.skeleton, self.max_oks = module.skeleton, module.max_oks
         self.model = model = KeypointRCNN(
@@ -91,11 +101,18 @@ class Predictor:
 
     @torch.inference_mode()
     def __call__(self, images: list[np.ndarray]) -> list[Poses]:
-        """One image to a pass, since torchvision pads a batch to its largest height and width."""
-        tensors = (torch.from_numpy(image).permute(2, 0, 1) / 255 for image in images)
-        return [self._poses(self.model([tensor])[0]) for tensor in tensors]
+        """Shapes are kept apart, since torchvision pads a batch to its largest height and width."""
+        poses, order = {}, sorted(range(len(images)), key=lambda n: images[n].shape)
+        for _, alike in groupby(order, lambda n: images[n].shape):
+            for rows in batched(alike, self.batch_size):
+                pixels = torch.from_numpy(np.stack([images[n] for n in rows])).to(self.device)
+                with torch.autocast(self.device.type, self.dtype, self.dtype is not None):
+                    found = self.model(list(pixels.permute(0, 3, 1, 2) / 255))
+                poses.update(zip(rows, map(self._poses, found), strict=True))
+        return [poses[n] for n in range(len(images))]
 
     def _poses(self, found: dict[str, Tensor]) -> Poses:
+        found = {key: values.float().cpu() for key, values in found.items()}
         regions = found["boxes"].numpy()
         joint_scores = found["keypoints_scores"].exp().clamp(max=1).numpy()
         margins = (regions[:, 2:] - regions[:, :2]) * REGION_MARGIN / (1 + 2 * REGION_MARGIN)

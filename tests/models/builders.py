@@ -1,8 +1,12 @@
 import numpy as np
 import torch
 
-from posearena.structures import People, Skeleton
-from posearena.targets import Batch
+from posearena.lightning_modules import GPN, MSPAF, PAF, FasterRCNN, MaskRCNN, TwoHeaded, TwoStage
+from posearena.networks.faster_rcnn import BoxHeads
+from posearena.networks.rcnn import RCNNHeads
+from posearena.networks.trunks import Trunk
+from posearena.structures import COCO, People, Skeleton
+from posearena.targets import Batch, JointTargets
 from posearena.training.checkpoints import build_module
 from posearena.training.recipes import load_recipe
 
@@ -17,6 +21,29 @@ def small_module(name, skeleton):
     run = load_recipe("demo")[name]
     torch.manual_seed(0)
     return build_module(run.model, skeleton, run.trunk, run.optimizer)
+
+
+_TRUNK, _HEADS = Trunk("test_resnet", 16, pretrained=False), {"proposals": 8, "box_width": 16}
+PARADIGMS = {
+    "gpn": (GPN, {"stacks": 2}),
+    "gpn of the paper": (GPN, {"offset_loss": "squared", "targets": JointTargets(nudge=8)}),
+    "mspaf": (MSPAF, {}),
+    "paf": (PAF, {"stages": 2, "layers": 1}),
+    "two-headed": (TwoHeaded, {}),
+    "two-stage": (TwoStage, {"size": (64, 64), "stacks": 2, "prm": True}),
+    "faster-rcnn": (FasterRCNN, {"heads": BoxHeads(**_HEADS)}),
+    "mask-rcnn": (
+        MaskRCNN,
+        {"heads": RCNNHeads(**_HEADS, keypoint_width=8, dense=True), "keypoint_regions": 2},
+    ),
+}
+
+
+def paradigm(name):
+    """One of every kind of module, at its smallest."""
+    kind, settings = PARADIGMS[name]
+    torch.manual_seed(0)
+    return kind(COCO, _TRUNK, **settings)
 
 
 def people_at(joints, boxes=None, crowd=None):

@@ -18,8 +18,6 @@ from posearena.structures.geometry import Affine
 from posearena.targets import Batch
 from tests.models.builders import MODELS, STAR, small_module
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-
 
 def few_images(scenes, skeleton, count=3):
     """Some labels, and their whole images as a batch, 96 pixels wide."""
@@ -32,7 +30,7 @@ def few_images(scenes, skeleton, count=3):
     return truth, Batch.collate(crops)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("skeleton", [COCO, STAR], ids=["coco", "five joints"])
 @pytest.mark.parametrize("name", MODELS)
 def test_each_model_overfits_a_few_images(scenes, name, skeleton, device):

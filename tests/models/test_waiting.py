@@ -1,0 +1,81 @@
+"""Ceilings on what a step asks of a device, counted on a pretended one."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from posearena.datamodules import DataSettings, PoseDataModule
+from posearena.structures import COCO
+from posearena.targets import Batch
+from posearena.training.checkpoints import build_module
+from posearena.training.recipes import load_recipe
+from tests.models.builders import PARADIGMS, paradigm
+from tests.pretend_device import DEVICE, PretendDevice
+
+
+def shipped(recipe, name):
+    run = load_recipe(recipe)[name]
+    return build_module(run.model, COCO, replace(run.trunk, pretrained=False), run.optimizer)
+
+
+def second_step(module, scenes, crops=2, mixed=False):
+    """The device after a step that follows another, and how many operators the optimiser took."""
+    data = PoseDataModule.from_folder(scenes, DataSettings(crop_size=64, batch_size=crops))
+    data.cut_with(module.crops)
+    batch = next(iter(data.train_dataloader()))
+    with PretendDevice() as device:
+        optimizer = module.to(DEVICE).configure_optimizers()
+        batch = Batch(*(part.to(DEVICE) for part in batch))
+        for _ in range(2):
+            device.reset()
+            optimizer.zero_grad()
+            with torch.autocast("cpu", enabled=mixed):
+                loss = sum(module.losses(batch).values())
+            loss.backward()
+            before = device.operators.total()
+            optimizer.step()
+    return device, device.operators.total() - before
+
+
+def test_the_pretended_device_sees_each_kind_of_fault():
+    with PretendDevice() as device:
+        values = torch.arange(4.0, device=DEVICE, requires_grad=True)
+        assert values.device == DEVICE and not values.is_cpu and values.cpu().is_cpu
+        with pytest.raises(RuntimeError, match="mixes"):
+            values + torch.ones(4)
+        with pytest.raises(TypeError, match="copied to the host"):
+            values.detach().numpy()
+        device.reset()
+        values.view(2, 2).T.sin()
+        assert device.operators.total() == 1
+        with torch.inference_mode():
+            values.sum().item(), values.nonzero(), values[values > 1], values.cpu(), values.tolist()
+        values.new_tensor([1]), values[[0, 2]], torch.ones(2).to(DEVICE)
+        torch.ones(2).to(DEVICE, non_blocking=True)
+    assert (device.read_backs.total(), device.uploads.total()) == (5, 3)
+
+
+@pytest.mark.parametrize("crops", [2, 5])
+@pytest.mark.parametrize("name", PARADIGMS)
+def test_no_training_step_waits_for_the_device(scenes, name, crops):
+    device, _ = second_step(paradigm(name), scenes, crops)
+    assert not device.read_backs and not device.uploads
+
+
+def test_a_step_of_gpn_small_takes_few_operators(scenes):
+    device, optimiser = second_step(shipped("coco-small", "gpn"), scenes, mixed=True)
+    assert 300 < device.operators.total() <= 550 and optimiser <= 150
+
+
+def test_the_optimiser_takes_few_operators_for_a_thousand_tensors(scenes):
+    module = shipped("compare-coco", "mspaf")
+    assert len(list(module.parameters())) > 1000
+    with PretendDevice() as device:
+        optimizer = module.to(DEVICE).configure_optimizers()
+        for weights in module.parameters():
+            weights.grad = torch.ones_like(weights)
+        optimizer.step()
+        device.reset()
+        optimizer.step()
+    assert device.operators.total() <= 400 and not device.read_backs

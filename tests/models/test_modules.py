@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import lightning
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures import COCO
 from posearena.structures.geometry import Affine
 from posearena.targets import Batch
-from tests.models.builders import MODELS, STAR, small_module
+from tests.models.builders import MODELS, PARADIGMS, STAR, paradigm, small_module
 
 
 def few_images(scenes, skeleton, count=3):
@@ -63,16 +65,16 @@ def test_an_empty_batch_trains_every_weight_and_a_masked_one_none(scenes, name):
 
 
 @pytest.mark.parametrize(
-    ("paradigm", "width", "settings"),
+    ("kind", "width", "settings"),
     [
         (GPN, 32, {"stacks": 3}),
         (MSPAF, 32, {"stages": 3, "blocks": 3}),
         (MaskRCNN, 32, {"heads": RCNNHeads(proposals=8, keypoint_width=16), "keypoint_regions": 2}),
     ],
 )
-def test_the_papers_networks_train_and_predict(scenes, paradigm, width, settings):
+def test_the_papers_networks_train_and_predict(scenes, kind, width, settings):
     truth, batch = few_images(scenes, STAR, count=2)
-    module = paradigm(STAR, Trunk("paper", width, pretrained=False), **settings)
+    module = kind(STAR, Trunk("paper", width, pretrained=False), **settings)
     sum(module.losses(batch).values()).backward()
     assert all(weights.grad.isfinite().all() for weights in module.parameters())
     (poses,) = predict_rows(module.eval().estimator(96), truth, [0])
@@ -94,6 +96,29 @@ def test_any_kind_of_timm_network_gives_the_same_pyramid(name, options):
     assert [level.shape for level in levels] == [(2, 8, 64 // s, 96 // s) for s in (4, 8, 16, 32)]
     sum(level.sum() for level in levels).backward()
     assert all(w.grad is not None for w in pyramid.parameters() if w.requires_grad)
+
+
+@pytest.mark.parametrize("name", ["hrnet_w18_small", "resnet10t"])
+def test_the_weights_that_ddp_would_wait_for_in_vain_are_frozen_and_no_others(name):
+    pyramid = Pyramid(Trunk(name, 8, pretrained=False, max_stride=16))
+    plain, before = deepcopy(pyramid), deepcopy(pyramid.state_dict())
+    sum(level.sum() for level in plain(torch.ones(2, 64, 64, 3, dtype=torch.uint8))).backward()
+    pyramid.freeze_unused()
+    learning = [weights.requires_grad for weights in pyramid.parameters()]
+    assert learning == [weights.grad is not None for weights in plain.parameters()]
+    assert all(learning) == (name == "resnet10t") and all(m.training for m in pyramid.modules())
+    torch.testing.assert_close(pyramid.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", [name for name in PARADIGMS if "rcnn" not in name])
+def test_padding_changes_no_loss(scenes, name):
+    module, (_, batch) = paradigm(name), few_images(scenes, COCO)
+    batch = batch._replace(images=batch.images[:, :64, :64], ignored=batch.ignored[:, :16, :16])
+    # As a CUDA graph's batch is padded: with people of an earlier one, whose labels are cleared.
+    padded = Batch(*batch[:3], *(torch.cat([part, part.flip(0)]) for part in batch[3:]))
+    padded.labelled[len(batch.owners) :] = False
+    for other in padded, batch.padded(20):
+        torch.testing.assert_close(module.losses(other), module.losses(batch))
 
 
 @pytest.mark.parametrize("name", ["resnet19", "hf-hub:somebody/resnet18", "local-dir:resnet18"])

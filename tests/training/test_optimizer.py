@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from posearena.errors import InputError
-from posearena.lightning_modules import Optimizer
+from posearena.lightning_modules import Optimizer, muon
 from posearena.lightning_modules.muon import MOMENTUM, Muon, orthogonal
 from tests.models.builders import STAR, small_module
 
@@ -37,6 +37,38 @@ def test_matrices_move_as_under_torchs_muon_and_the_rest_as_under_adamw():
     for other in torch.ones(24), torch.ones(2, 48), torch.ones(300, 300):
         wanted = _stepped(other, lambda p: torch.optim.AdamW(p, **rates))
         assert torch.equal(_stepped(other, lambda p: Muon(p, **rates)), wanted)
+
+
+@pytest.mark.parametrize("overhead", [0, 2**40], ids=["apart", "padded to one stack"])
+def test_matrices_move_together_as_each_does_alone(overhead, monkeypatch):
+    monkeypatch.setattr(muon, "CPU_OVERHEAD", overhead)
+    monkeypatch.setattr(muon, "choose_precision", lambda *_: "32-true")
+    torch.manual_seed(0)
+    shapes = [(24, 48), (24, 48), (48, 24), (9, 5, 3, 3), (16, 8, 1, 1), (12, 100), (7,)]
+    together = [nn.Parameter(torch.randn(shape)) for shape in shapes]
+    apart = copy.deepcopy(together)
+    optimizers = [Muon(together, 0.1), *(Muon([weights], 0.1) for weights in apart)]
+    for step in range(3):
+        for number, (one, other) in enumerate(zip(together, apart, strict=True)):
+            one.grad = other.grad = None if number == step else torch.randn_like(one) * 10**number
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(together, apart, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["sgd", "adamw", "muon"])
+def test_a_step_that_float16_skips_leaves_no_trace(name):
+    torch.manual_seed(0)
+    first, second = (layer := nn.Linear(16, 16)), copy.deepcopy(layer)
+    for layer, factors in (first, [torch.inf, 1, 2]), (second, [1, 2]):
+        optimizer, scaler = Optimizer(name=name).build(layer), torch.amp.GradScaler("cpu")
+        for factor in factors:
+            optimizer.zero_grad()
+            scaler.scale(factor * layer(torch.ones(16)).sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            assert bool(optimizer.state) == (factor != torch.inf)
+    torch.testing.assert_close(first.state_dict(), second.state_dict())
 
 
 def test_a_convolution_moves_alike_in_either_memory_order():

@@ -38,6 +38,9 @@ def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
     listed = {str(category.id): category for category in dataset.categories}
     # Annotations of a category that is not listed are no kind of their own, but a slip.
     posed = [listed[id] for id in counts if id in listed]
+    if not (dataset.annotations or named) and (person := _person(dataset)):
+        # COCO's test sets list the categories of detection, whose person names no joints.
+        return [_named(person, len(COCO), notes)]
     if not (posed or named):
         if not counts:
             raise InputError(
@@ -65,6 +68,10 @@ def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
         names = ", ".join(repr(category.name) for category in (first, *others))
         notes.append(f"The categories {names} share a skeleton, and are taken as one kind.")
     return [first, *others]
+
+
+def _person(dataset: Dataset) -> Category | None:
+    return next((each for each in dataset.categories if each.name.lower() == "person"), None)
 
 
 def _joints(category: Category) -> list[str]:

@@ -96,6 +96,7 @@ def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
     """Find the folder, near the annotation file, in which the listed names are pictures."""
     here = path.absolute().parent
     subset = path.stem.removeprefix("person_keypoints_")
+    subset = re.sub("^image_info_|(?<=test)-dev", "", subset)  # test-dev2017 is part of test2017.
     places = (subset, f"images/{subset}", "images", "data", "")
     nearby = dict.fromkeys(base / place for base in (here, here.parent) for place in places)
     folders = [folder for folder in nearby if folder.is_dir()]

@@ -17,23 +17,32 @@ def attempt[T](read: Callable[..., T], *arguments: Any) -> T | InputError:
         return InputError(str(error))  # Without the traceback, which holds the file's bytes.
 
 
-def around_gaps[T](
-    work: Callable[[Iterator[Any]], Iterable[T]], items: Iterable[Any]
-) -> Iterator[T | InputError]:
-    """`work`'s result for each item in turn. It never sees the gaps, which keep their places."""
-    waiting: deque[InputError | None] = deque()
+def without_gaps[T](items: Iterable[T | InputError]) -> Iterator[T]:
+    """The same items, for a caller that cannot do without any: a gap is raised."""
+    for item in items:
+        if isinstance(item, InputError):
+            raise item
+        yield item
 
-    def whole() -> Iterator[Any]:
-        for item in items:
-            waiting.append(item if isinstance(item, InputError) else None)
-            if not isinstance(item, InputError):
-                yield item
 
-    for result in work(whole()):
-        while (gap := waiting.popleft()) is not None:
-            yield gap
-        yield result
-    yield from filter(None, waiting)
+def with_labels[Label, Item, Result](
+    work: Callable[[Iterator[Item]], Iterable[Result]], pairs: Iterable[tuple[Label, Item]]
+) -> Iterator[tuple[Label, Result]]:
+    """Each item's label with its result or gap, though `work` reads ahead and sees no labels."""
+    waiting: deque[Label] = deque()  # `tee` would hold the items too, and free them 57 at a time.
+
+    def unlabelled(pair: tuple[Label, Item]) -> Item:
+        waiting.append(pair[0])
+        return pair[1]
+
+    return ((waiting.popleft(), result) for result in work(map(unlabelled, pairs)))
+
+
+def fill_gaps[T](results: Sequence[T | InputError], blank: T) -> tuple[list[T], list[str]]:
+    """The results with `blank` for each gap, and what was lost. It is an error if all were."""
+    lost = [str(each) for each in results if isinstance(each, InputError)]
+    require_some(len(results) - len(lost), lost)
+    return [blank if isinstance(each, InputError) else each for each in results], lost
 
 
 def require_some(read: int, lost: Sequence[str]) -> None:

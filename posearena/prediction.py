@@ -16,20 +16,24 @@ from posearena.formats.coco.records import origin_and_size
 from posearena.formats.coco.results import BOXES, POSES, completed, read_boxes, write_boxes
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.images import Reduced, read_listed_image
-from posearena.formats.sources import Source, is_pictures
-from posearena.gaps import around_gaps, attempt, report_losses, require_some
+from posearena.formats.sources import Picture, Source, is_pictures
+from posearena.gaps import attempt, fill_gaps, report_losses, require_some, with_labels
 from posearena.inference import Estimator, Testing, tracked
-from posearena.inference.annotated import listing_files, load_row, located, predict_loaded
+from posearena.inference.annotated import detections_or_gaps, listing_files, located
+from posearena.inference.inputs import Request
 from posearena.outputs import claim, require_folder
+from posearena.prefetch import loaded
 from posearena.progress import with_progress
 from posearena.structures import Poses
 from posearena.structures.geometry import Affine
 from posearena.training import load_estimator
 from posearena.training.ranks import Ranks
+from posearena.training.sharing import share
 
 MIN_REDUCED_SIDE = 960
 FOR_RANKS = {"devices", "num_nodes", "accelerator"}
-FOR_LOADING = {"precision", "detector", "refiner", "min_score", *(f.name for f in fields(Testing))}
+FOR_LOADING = {"precision", "batch_size", "detector", "refiner", "min_score"}
+FOR_LOADING |= {each.name for each in fields(Testing)}
 
 
 def predict(
@@ -54,7 +58,8 @@ def predict(
         boxes: COCO box results for the annotations' images, in place of a detector.
         draw: Where to draw skeletons: a folder or, for one image or a video, a file of that kind.
         options: `devices`, `num_nodes` and `accelerator`, as in Lightning's Trainer; `detector`,
-            `refiner`, `min_score` and the settings of `Testing`, as in `load_estimator`.
+            `refiner`, `min_score`, `batch_size` and the settings of `Testing`, as in
+            `load_estimator`.
     """
     source, out, drawn = Path(source), Path(out), None if draw is None else Path(draw)
     if unknown := options.keys() - FOR_RANKS - FOR_LOADING:
@@ -97,34 +102,54 @@ def _predict_pictures(
     """Returns what could not be read."""
     results = out, POSES if estimator.finds_joints else BOXES
     claim([results, *(source.drawings(drawn) if drawn else [])], source.files)
-    # With this much to spare, the network sees nearly what it would of the full picture.
-    side = max(2 * estimator.useful_size, MIN_REDUCED_SIDE)
-
-    def work(loaded: Iterator[Reduced]) -> Iterator[Poses]:
-        some = list(loaded)
-        for (_, factor), poses in zip(some, estimator(each.pixels for each in some), strict=True):
-            poses = poses.above(estimator.operating_threshold)
-            yield Affine.zoom(factor, factor).poses(poses) if factor > 1 else poses
-
-    found = ranks.share(source, partial(around_gaps, work), lambda each: attempt(each.load, side))
+    found = share(ranks, source, partial(_picture_poses, estimator), estimator.batching.turn)
     if not ranks.leads:
         for _ in found:
             pass
         return []
     with json_list(out) as append, source.artist(drawn) as show:
-        read = 0
-        for picture, poses in with_progress(found, "Predicting", source.count):
+        # Reading again is cheaper than holding every picture until its batch has been run.
+        read, again = 0, loaded(_in_full, source.again())
+        for identity, poses in with_progress(found, "Predicting", source.count):
+            picture, image = next(again) if drawn else (None, None)
             if isinstance(poses, InputError):
                 source.lost.append(str(poses))
                 continue
             read, (key, shapes) = read + 1, _shapes(poses, estimator)
             for shape, score in zip(shapes, poses.scores.tolist(), strict=True):
                 result = {"category_id": 1, key: shape.ravel().tolist(), "score": score}
-                append(picture.identity | result)
-            if drawn:
-                show(picture, draw_poses(picture.load(np.inf).pixels, poses, estimator.skeleton, 0))
+                append(identity | result)
+            if picture and isinstance(image, Reduced):
+                show(picture, draw_poses(image.pixels, poses, estimator.skeleton, 0))
+            elif picture:
+                source.lost.append(str(image))
         require_some(read, source.lost)
     return source.lost
+
+
+def _picture_poses(
+    estimator: Estimator, pictures: Iterator[Picture]
+) -> Iterator[tuple[dict[str, Any], Poses | InputError]]:
+    """Each picture's identity, with its poses from the operating threshold up or with a gap."""
+    # With this much to spare, the network sees nearly what it would of the full picture.
+    side = max(2 * estimator.useful_size, MIN_REDUCED_SIDE)
+
+    def request(picture: Picture) -> tuple[tuple[dict[str, Any], int], Request | InputError]:
+        if isinstance(image := attempt(picture.load, side), InputError):
+            return (picture.identity, 1), image
+        return (picture.identity, image.factor), Request(image.pixels)
+
+    requests = loaded(request, pictures, estimator.batching.read_ahead)
+    for (identity, factor), found in with_labels(estimator.run, requests):
+        if isinstance(found, InputError):
+            yield identity, found
+            continue
+        poses = found.poses.above(estimator.operating_threshold)
+        yield identity, Affine.zoom(factor, factor).poses(poses) if factor > 1 else poses
+
+
+def _in_full(picture: Picture) -> tuple[Picture, Reduced | InputError]:
+    return picture, attempt(picture.load, np.inf)
 
 
 def _shapes(poses: Poses, estimator: Estimator) -> tuple[str, np.ndarray]:
@@ -155,17 +180,14 @@ def _predict_dataset(
     claim([*results, *((path, DRAWING) for path in drawings)], [boxes, *listing_files(source)])
     given = None if boxes is None else read_boxes(Path(boxes), table)
 
-    def work(loaded: Iterator[tuple[int, np.ndarray]]) -> Iterator[Poses]:
-        return predict_loaded(estimator, table, given, list(loaded))
-
-    shared = ranks.share(rows, partial(around_gaps, work), partial(attempt, load_row, table))
-    found = [each for _, each in with_progress(shared, "Predicting", len(rows))]
+    work = partial(detections_or_gaps, estimator, table, boxes=given)
+    shared = with_progress(
+        share(ranks, rows, work, estimator.batching.turn), "Predicting", len(rows)
+    )
+    found = [each if isinstance(each, InputError) else each.poses for each in shared]
     if not ranks.leads:
         return []
-    lost = [str(each) for each in found if isinstance(each, InputError)]
-    require_some(len(found) - len(lost), lost)
-    nobody = Poses.of_boxes(np.zeros((0, 5)), len(table.skeleton))
-    poses = [each if isinstance(each, Poses) else nobody for each in found]
+    poses, lost = fill_gaps(found, Poses.of_boxes(np.zeros((0, 5)), len(table.skeleton)))
     poses = poses if min_score is None else [each.above(min_score) for each in poses]
     if not estimator.finds_joints:
         write_boxes(out, table, [each.scored_boxes for each in poses])

@@ -39,6 +39,7 @@ def function(name: str, pickled: bytes, again: bool) -> dict[str, float]:
 
             def watched(*given: Any, **options: Any) -> Any:
                 estimators.append(load(*given, **options))
+                estimators[-1].timed = True
                 return estimators[-1]
 
             stack.enter_context(patch.object(prediction, "load_estimator", watched))

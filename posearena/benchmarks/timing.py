@@ -13,7 +13,9 @@ from posearena.benchmarks.results import Costs, Latency
 from posearena.formats import regions
 from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
+from posearena.inference.annotated import Boxes
 from posearena.inference.estimator import STAGES
+from posearena.inference.inputs import Request
 from posearena.metrics.bootstrap import Estimate
 from posearena.structures import Annotations
 
@@ -22,8 +24,6 @@ IMAGES_PER_CROWD_SIZE = 4
 IMAGES_PER_TURN = 10
 PROFILED = 10
 BATCH_SIZE = 8
-
-Boxes = Sequence[np.ndarray] | None  # Those that an estimator is given, for every row.
 
 
 class Stopwatch:
@@ -54,16 +54,17 @@ class Stopwatch:
         """
         rows = np.random.default_rng(0).permutation(list(self.people)).tolist()
         stages: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
+        timed = {name: (_timed(each), boxes) for name, (each, boxes) in estimators.items()}
         for _ in "warm-up", "measured":
             for start in range(0, len(rows), IMAGES_PER_TURN):
-                for name, (estimator, boxes) in estimators.items():
+                for name, (estimator, boxes) in timed.items():
                     for row in rows[start : start + IMAGES_PER_TURN]:
                         estimator.seconds.clear()
                         self._run(estimator, boxes, [row])
                         stages[name][row] = [1000 * estimator.seconds[key] for key in STAGES]
         return {
-            name: self._summary(*timed, np.array([stages[name][row] for row in self.people]))
-            for name, timed in estimators.items()
+            name: self._summary(*given, np.array([stages[name][row] for row in self.people]))
+            for name, given in estimators.items()
         }
 
     def _summary(
@@ -96,9 +97,9 @@ class Stopwatch:
     def _throughput(self, estimator: Estimator, boxes: Boxes) -> float:
         """Images a second. Only inputs of one shape share a batch, so those are put together."""
 
-        def shape(row: int) -> tuple[int, ...]:
+        def shape(row: int) -> tuple[int, int]:
             view = None if self._views is None else self._views[row]
-            return estimator.prepare(self._images[row], view=view).pixels.shape
+            return estimator.framing(Request(self._images[row], view=view).region)[1]
 
         rows, batching = sorted(self.sample, key=shape), copy(estimator)
         batching.batch_size = BATCH_SIZE
@@ -111,6 +112,13 @@ class Stopwatch:
         views = None if self._views is None else self._views[list(rows)]
         given = None if boxes is None else [boxes[row] for row in rows]
         deque(estimator.stream([self._images[row] for row in rows], given, views), maxlen=0)
+
+
+def _timed(estimator: Estimator) -> Estimator:
+    """A copy that waits for its device after each stage."""
+    other = copy(estimator)
+    other.timed = True
+    return other
 
 
 def _slope(people: np.ndarray, milliseconds: np.ndarray) -> Estimate | None:

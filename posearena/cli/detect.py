@@ -3,6 +3,7 @@ import argparse
 import posearena
 from posearena.cli.inference import (
     DETECTOR,
+    add_batch_size,
     add_detector_settings,
     add_precision,
     detector_settings,
@@ -17,7 +18,10 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--images", metavar="DIR", help="where the annotation file's images are")
     add_detector_settings(parser, arguments)
     add_precision(parser)
+    add_batch_size(parser)
     options = parser.parse_args(arguments)
     settings = detector_settings(options)
     assert settings
-    posearena.detect(settings, options.source, options.out, options.images, options.precision)
+    posearena.detect(
+        settings, options.source, options.out, options.images, options.precision, options.batch_size
+    )

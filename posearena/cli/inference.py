@@ -19,6 +19,11 @@ def add_precision(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--precision", default="auto", metavar="P", help=text)
 
 
+def add_batch_size(parser: argparse.ArgumentParser) -> None:
+    text = "the most pictures in one pass of the network; by default, what suits the device"
+    parser.add_argument("--batch-size", type=int, metavar="N", help=text)
+
+
 def add_detector_settings(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument(
         "--suppression", choices=("nms", "linear", "gaussian"),
@@ -78,12 +83,13 @@ def testing_options(options: argparse.Namespace) -> dict[str, Any]:
 def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add_testing(parser, arguments)
     add_precision(parser)
+    add_batch_size(parser)
     add_stages(parser, arguments)
 
 
 def model_options(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_model_options` declares, as arguments of `load_estimator`."""
-    own = {"precision": options.precision, "refiner": options.refiner}
+    own = {name: getattr(options, name) for name in ("precision", "batch_size", "refiner")}
     return own | {"detector": detector_settings(options)} | testing_options(options)
 
 

@@ -63,8 +63,15 @@ class Source:
         return count_frames(self.path) if self.is_video else len(self._stills)
 
     def __iter__(self) -> Iterator[Picture]:
+        return self._pictures(self.lost)
+
+    def again(self) -> Iterator[Picture]:
+        """The same pictures, for a second reader, who adds nothing to `lost`."""
+        return self._pictures([])
+
+    def _pictures(self, lost: list[str]) -> Iterator[Picture]:
         yield from self._stills
-        for index, seconds, image in read_frames(self.path, self.lost) if self.is_video else ():
+        for index, seconds, image in read_frames(self.path, lost) if self.is_video else ():
             yield Picture({"image_id": index, "seconds": seconds}, f"{index:06}.jpg", _held(image))
 
     def _listed(self) -> list[Picture]:

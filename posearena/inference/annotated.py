@@ -12,10 +12,13 @@ from posearena.formats import is_sequences, keep_in_region
 from posearena.formats.images import read_listed_image
 from posearena.formats.posetrack import sequence_files
 from posearena.formats.regions import views
-from posearena.gaps import attempt
+from posearena.gaps import attempt, with_labels, without_gaps
 from posearena.inference.estimator import Detection, Estimator
-from posearena.prefetch import prefetched
+from posearena.inference.inputs import Request
+from posearena.prefetch import USUAL_DEPTH, loaded
 from posearena.structures import Annotations, Poses
+
+Boxes = Sequence[np.ndarray] | None  # (N, 5) person boxes and scores, for every row of a table.
 
 
 def located(table: Annotations, images: Path | str | None) -> Annotations:
@@ -31,57 +34,63 @@ def listing_files(source: Path) -> list[Path]:
     return sequence_files(source) if source.is_dir() and is_sequences(source) else [source]
 
 
-def images_or_gaps(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarray | InputError]:
-    return prefetched(attempt(read_listed_image, table, row) for row in rows)
+def images_or_gaps(
+    table: Annotations, rows: Iterable[int], depth: int = USUAL_DEPTH
+) -> Iterator[np.ndarray | InputError]:
+    return loaded(partial(attempt, read_listed_image, table), rows, depth)
 
 
 def listed_images(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarray]:
-    return prefetched(map(partial(read_listed_image, table), rows))
-
-
-def predict_loaded(
-    estimator: Estimator,
-    table: Annotations,
-    boxes: Sequence[np.ndarray] | None,
-    loaded: Sequence[tuple[int, np.ndarray]],
-) -> Iterator[Poses]:
-    """`predict_rows` for what `load_row` has read."""
-    rows, images = [row for row, _ in loaded], [image for _, image in loaded]
-    return (found.poses for found in detect_rows(estimator, table, rows, boxes, images))
-
-
-def load_row(table: Annotations, row: int) -> tuple[int, np.ndarray]:
-    return row, read_listed_image(table, row)
+    return without_gaps(images_or_gaps(table, rows))
 
 
 def predict_rows(
-    estimator: Estimator,
-    table: Annotations,
-    rows: Sequence[int],
-    boxes: Sequence[np.ndarray] | None = None,
+    estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
 ) -> Iterator[Poses]:
     """The poses of `detect_rows`."""
     return (found.poses for found in detect_rows(estimator, table, rows, boxes))
 
 
 def detect_rows(
-    estimator: Estimator,
-    table: Annotations,
-    rows: Sequence[int],
-    boxes: Sequence[np.ndarray] | None = None,
-    images: Iterable[np.ndarray] | None = None,
+    estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
 ) -> Iterator[Detection]:
-    """Yield what is found in these rows of `table.images`, with poses on the table's skeleton.
+    """`detections_or_gaps`, where a picture that cannot be read is an error."""
+    return without_gaps(detections_or_gaps(estimator, table, rows, boxes))
 
-    `boxes` has (N, 5) person boxes and scores for every row of the table. The rows' `images` are
-    read here, unless they are given.
-    """
+
+def detections_or_gaps(
+    estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
+) -> Iterator[Detection | InputError]:
+    """Yield what is found in these rows of `table.images`, with poses on the table's skeleton."""
     estimator.skeleton.require_shared(table.skeleton)
-    images = listed_images(table, rows) if images is None else images
-    given = None if boxes is None else (boxes[row] for row in rows)
-    shown = None if (known := views(table)) is None else known[list(rows)]
-    for row, found in zip(rows, estimator.stream(images, given, shown), strict=True):
+    for row, found in _run_rows(estimator, table, rows, boxes, views(table)):
+        if isinstance(found, InputError):
+            yield found
+            continue
         poses = found.poses.converted(estimator.skeleton, table.skeleton)
         if estimator.finds_joints:
             poses = keep_in_region(table, row, poses)
         yield Detection(poses, boxes=found.boxes)
+
+
+def predict_whole_pictures(
+    estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
+) -> Iterator[Poses]:
+    """All the poses in these rows' pictures, on the estimator's own skeleton."""
+    found = (each for _, each in _run_rows(estimator, table, rows, boxes, None))
+    return (each.poses for each in without_gaps(found))
+
+
+def _run_rows(
+    estimator: Estimator,
+    table: Annotations,
+    rows: Iterable[int],
+    boxes: Boxes,
+    shown: np.ndarray | None,
+) -> Iterator[tuple[int, Detection | InputError]]:
+    def request(row: int) -> Request:
+        given = (None if each is None else each[row] for each in (boxes, shown))
+        return Request(read_listed_image(table, row), *given)
+
+    depth = estimator.batching.read_ahead
+    return with_labels(estimator.run, loaded(lambda n: (n, attempt(request, n)), rows, depth))

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from posearena.decoders import BottomUpDecoder, PAFDecoder, PartitionDecoder
-from posearena.inference.estimator import Detection, Estimator, Prepared, Shot, padded
+from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.inputs import Inputs
 from posearena.inference.scan import candidates_on_device, find_peaks
 from posearena.inference.testing import settings_of
 from posearena.inference.views import View, averaged, has_known_fields
 from posearena.networks.layers import Maps
-from posearena.structures.geometry import Affine
 from posearena.tracking.decoder import MulticutDecoder
 
 
@@ -51,25 +51,21 @@ class BottomUpEstimator(Estimator):
         maps = self.chosen_stage(self.network(images))
         return Maps(*(each.float() for each in maps))
 
-    def outputs(self, shots: list[Shot], batch: list[Prepared]) -> list[Maps]:
-        scales, mirror = self.testing.scales, self.testing.mirror
+    def launch(self, inputs: Inputs) -> list[Maps]:
+        scales, mirror, views = self.testing.scales, self.testing.mirror, []
         if tuple(scales) == (1,) and not mirror:
-            return super().outputs(shots, batch)
-        views, (height, width) = [], batch[0].pixels.shape[:2]
-        for scale in scales:
+            return super().launch(inputs)
+        for scale, pixels in zip(scales, inputs.passes, strict=True):
             with self.stage("prepare"):
-                zoom, size = Affine.zoom(scale, scale), padded(scale * width, scale * height)
-                images = self.on_device(
-                    item.pixels if scale == 1 else item.warp.then(zoom).image(shot.image, size)
-                    for shot, item in zip(shots, batch, strict=True)
-                )
+                images = pixels.sent()
             with self.stage("network"):
                 views.append(View(self._maps(images), scale, mirrored=False))
                 if mirror:
                     views.append(View(self._maps(images.flip(2)), scale, mirrored=True))
         with self.stage("decode"):
-            grid = height // self.network.stride, width // self.network.stride
-            return list(map(Maps, *averaged(views, grid, self._source, self.skeleton)))
+            columns, rows = (side // self.network.stride for side in inputs.size)
+            maps = averaged(views, (rows, columns), self._source, self.skeleton)
+            return list(map(Maps, *maps))[: pixels.count]
 
     def decode(self, output: Maps) -> Detection:
         decoder = self.decoder
@@ -85,7 +81,7 @@ class BottomUpEstimator(Estimator):
         source: Any = self._source
         # A plugin's decoding reads its fields on the host.
         built_in = type(source) in (PartitionDecoder, PAFDecoder)
-        if self.device.type == "cpu" or not (built_in and type(self) is BottomUpEstimator):
+        if outputs[0].logits.is_cpu or not (built_in and type(self) is BottomUpEstimator):
             return super().decode_batch(outputs)
         maps = Maps(*map(torch.stack, zip(*outputs, strict=True)))
         found = candidates_on_device(maps, source, self.network.stride, self.skeleton)

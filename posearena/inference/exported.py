@@ -159,7 +159,9 @@ def open_network(content: bytes, path: Path, device: torch.device) -> OnnxNetwor
     options.log_severity_level = 4  # Its errors are raised as well.
     providers: list[Any] = [_CPU]
     if device.type == "cuda" and _CUDA in runtime.get_available_providers():
-        providers.insert(0, (_CUDA, {"device_id": device.index or 0}))
+        index = torch.cuda.current_device() if device.index is None else device.index
+        # By default it times every algorithm of every convolution, on each new shape.
+        providers.insert(0, (_CUDA, {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}))
     try:
         session = runtime.InferenceSession(content, options, providers, enable_fallback=False)
     except Exception as error:

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from posearena.decoders.single_person import suppress_poses
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.regions import poses_of_logits
+from posearena.inference.regions import per_image, poses_of_logits
 from posearena.inference.views import unmirrored
 from posearena.networks.rcnn import Detections, keypoint_regions
 
@@ -34,15 +33,14 @@ class RCNNEstimator(Estimator):
         if not self.testing.mirror:
             return found
         # The mirrored image is not searched again. Its keypoint head looks in the same boxes.
-        mirrored = [
-            torch.column_stack([each.boxes[:, [2, 1, 0, 3]], each.scores]) for each in found
-        ]
-        for rows in mirrored:
-            rows[:, 0:4:2] = images.shape[2] - 1 - rows[:, 0:4:2]
-        return [
-            first._replace(logits=(first.logits + unmirrored(second.logits, self.skeleton)) / 2)
-            for first, second in zip(found, self.network(images.flip(2), mirrored), strict=True)
-        ]
+        people, scores, logits = map(torch.cat, zip(*found, strict=True))
+        counts, last = [len(each.boxes) for each in found], images.shape[2] - 1
+        left, top, right, bottom = people.unbind(1)
+        mirrored = torch.stack([last - right, top, last - left, bottom, scores], 1)
+        again = self.network(images.flip(2), list(mirrored.split(counts)))
+        twins = unmirrored(torch.cat([each.logits for each in again]), self.skeleton)
+        means = ((logits + twins) / 2).split(counts)
+        return [each._replace(logits=own) for each, own in zip(found, means, strict=True)]
 
     def decode(self, output: Detections) -> Detection:
         return self.decode_batch([output])[0]
@@ -51,8 +49,5 @@ class RCNNEstimator(Estimator):
         boxes, scores, logits = map(torch.cat, zip(*outputs, strict=True))
         rows = torch.column_stack([keypoint_regions(boxes), boxes, scores]).cpu().double().numpy()
         poses = poses_of_logits(logits, self.sigma, rows[:, :4], rows[:, 4:])
-        images = np.repeat(np.arange(len(outputs)), [len(each.boxes) for each in outputs])
-        return [
-            Detection(suppress_poses(each, self.skeleton, self.max_oks))
-            for each in poses.split(images, len(outputs))
-        ]
+        found = per_image(poses, [each.boxes for each in outputs])
+        return [Detection(suppress_poses(each, self.skeleton, self.max_oks)) for each in found]

@@ -16,6 +16,8 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from posearena.errors import InputError
 from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.regions import per_image
+from posearena.inference.scan import to_host
 from posearena.structures import COCO, Poses
 from posearena.structures.geometry import Affine
 
@@ -65,11 +67,18 @@ class TorchvisionEstimator(Estimator):
         return network.transform.postprocess(people, scaled.image_sizes, sizes)
 
     def decode(self, output: Found) -> Detection:
+        return self.decode_batch([output])[0]
+
+    def decode_batch(self, outputs: list[Found]) -> list[Detection]:
+        points, logits, scores, boxes = (
+            torch.cat([each[key] for each in outputs])
+            for key in ("keypoints", "keypoints_scores", "scores", "boxes")
+        )
         # torchvision scores a joint by its map's highest logit.
-        joints = output["keypoints"][..., :2], output["keypoints_scores"].sigmoid()
-        fields = *joints, output["scores"], output["boxes"]
-        poses = Poses(*(values.cpu().double().numpy() for values in fields))
-        return Detection(poses[np.argsort(-poses.scores, kind="stable")])
+        fields = to_host(points[..., :2], logits.sigmoid(), scores, boxes)
+        poses = Poses(*(values.astype(float) for values in fields))
+        found = per_image(poses, [each["boxes"] for each in outputs])
+        return [Detection(each[np.argsort(-each.scores, kind="stable")]) for each in found]
 
 
 def load_keypoint_rcnn(source: str, precision: str, device: torch.device) -> Estimator:

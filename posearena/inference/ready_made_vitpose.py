@@ -11,7 +11,7 @@ from posearena.decoders.single_person import decode_regions
 from posearena.errors import InputError
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.hub import load_pretrained
-from posearena.inference.scan import summits
+from posearena.inference.scan import highest_peaks
 from posearena.inference.two_stage import People, TwoStageEstimator, person_regions
 from posearena.networks.layers import Normalise
 from posearena.structures import COCO, Skeleton
@@ -45,7 +45,7 @@ class ViTPoseEstimator(TwoStageEstimator):
         pixels, cells = np.array(self.size), np.array(maps.shape[:1:-1])
         excess = (pixels - 1) / pixels * cells / (cells - 1) - 1
         margins = excess * (regions[:, 2:] - regions[:, :2]) / 2
-        peaks = summits(maps.flatten(0, 1).clamp(min=_LEAST_HEIGHT))
+        peaks = highest_peaks(maps.flatten(0, 1).clamp(min=_LEAST_HEIGHT))
         covered = regions + np.hstack([-margins, margins])
         poses = decode_regions(peaks, maps.shape, covered, output.boxes[:, 4])
         return Detection(replace(poses, boxes=boxes))

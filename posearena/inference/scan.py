@@ -1,6 +1,7 @@
 """The scan of maps for candidates: compiled on the CPU, and in torch where they are on a GPU.
 
 From a GPU, the maps never cross to the host. The candidates of a whole batch do, in one copy.
+Before that the host learns how many there are, at most four times whatever the batch.
 """
 
 from dataclasses import replace
@@ -15,6 +16,9 @@ from posearena.decoders.partition import voting
 from posearena.decoders.peaks import CROSS, Peaks, locate, logit, scan
 from posearena.networks.layers import Maps
 from posearena.structures import Candidates, Skeleton
+from posearena.targets.constants import constant
+
+PAIRS_AT_ONCE = 2**20  # Each takes about 1 kB while its field is sampled.
 
 
 def find_peaks(
@@ -26,7 +30,7 @@ def find_peaks(
     return Peaks(*to_host(*scan_on_device(maps, threshold, limit, are_logits)))
 
 
-def summits(maps: Tensor) -> Peaks:
+def highest_peaks(maps: Tensor) -> Peaks:
     """The highest cell of each of (K, H, W) float32 maps, if it is above 0."""
     best = maps.flatten(1).max(1).indices
     everyone = torch.arange(len(maps), device=maps.device)
@@ -53,10 +57,14 @@ def scan_on_device(
         dy, dx = divmod(neighbour, 3)
         shifted = padded[:, dy : dy + height, dx : dx + width]
         is_peak &= maps > shifted if neighbour < 4 else maps >= shifted
-    heights = maps.where(is_peak, -torch.inf).flatten(1)
-    heights, order = heights.sort(dim=1, descending=True, stable=True)
-    k, rank = (heights[:, :limit] > -torch.inf).nonzero(as_tuple=True)
-    cells = torch.stack([k, order[k, rank] // width, order[k, rank] % width], 1)
+    cells = is_peak.nonzero()
+    # Both sorts are stable, so equal peaks of a map stay in reading order.
+    cells = cells[maps[cells.unbind(1)].argsort(descending=True, stable=True)]
+    owners, order = cells[:, 0].sort(stable=True)
+    cells = cells[order]
+    if limit is not None:
+        ranks = torch.arange(len(cells), device=maps.device) - torch.searchsorted(owners, owners)
+        cells = cells[ranks < limit]
     return cells, _around(maps, cells, are_logits)
 
 
@@ -77,12 +85,15 @@ def candidates_on_device(
     cells[:, 0] %= len(skeleton)
 
     owners, places, heights, *samples = to_host(images, cells, values, *sampled)
-    starts, found = owners.searchsorted(np.arange(len(logits) + 1)), []
+    bounds, found = np.arange(len(logits) + 1), []
+    starts = owners.searchsorted(bounds)
+    if isinstance(decoder, PAFDecoder):
+        link_starts = owners[samples[0][:, 0]].searchsorted(bounds)
     for image in range(len(logits)):
         own = slice(starts[image], starts[image + 1])
         peaks = Peaks(places[own], heights[own])
         if isinstance(decoder, PAFDecoder):
-            links, scores = (each[owners[samples[0][:, 0]] == image] for each in samples)
+            links, scores = (each[link_starts[image] : link_starts[image + 1]] for each in samples)
             found.append(
                 replace(locate(peaks, stride), links=links - own.start, link_scores=scores)
             )
@@ -93,8 +104,8 @@ def candidates_on_device(
 
 def _around(maps: Tensor, cells: Tensor, are_logits: bool) -> Tensor:
     """(M, 5) `Peaks.values` at (M, 3) cells."""
-    places = cells[:, None, 1:] + cells.new_tensor(CROSS)
-    within = places.clamp(min=0).minimum(cells.new_tensor(maps.shape[1:]) - 1)
+    places = cells[:, None, 1:] + constant(CROSS, cells)
+    within = places.clamp(min=0).minimum(constant(maps.shape[1:], cells) - 1)
     values = maps[cells[:, :1], within[..., 0], within[..., 1]]
     return (values.sigmoid() if are_logits else values) * (places == within).all(2)
 
@@ -106,20 +117,47 @@ def _links(
     falls = (values[:, :1].double() / values[:, 1:]).log()
     before, after = falls[:, 0::2], falls[:, 1::2]
     # A flat top, or a neighbour of 0, gives no number here, and no shift.
-    points = cells[:, [2, 1]] + ((before - after) / (2 * (before + after))).nan_to_num(0)
+    points = cells[:, 1:].flip(1) + ((before - after) / (2 * (before + after))).nan_to_num(0)
 
-    counts = cells[:, 0].bincount(minlength=len(fields) * len(skeleton)).view(len(fields), -1)
-    firsts = counts.flatten().cumsum(0).view_as(counts) - counts
-    limbs = cells.new_tensor(field_limbs(skeleton))
-    held = (torch.arange(int(counts.max()), device=cells.device) < counts[..., None])[:, limbs]
-    image, limb, *ranks = (held[:, :, 0, :, None] & held[:, :, 1, None]).nonzero(as_tuple=True)
-    links = firsts[image[:, None], limbs[limb]] + torch.stack(ranks, 1)
+    places, links = _pairs(cells[:, 0].contiguous(), len(fields), skeleton)
+    planes = fields.unflatten(1, (-1, 2))
+    parts = zip(places.split(PAIRS_AT_ONCE), links.split(PAIRS_AT_ONCE), strict=True)
+    scores = torch.cat([_support(planes, where, points[ends], decoder) for where, ends in parts])
+    kept = (scores > 0).nonzero()[:, 0]
+    return [links[kept], scores[kept]]
 
-    starts, spans = points[links[:, 0]], points[links].diff(dim=1)
+
+def _pairs(owners: Tensor, images: int, skeleton: Skeleton) -> tuple[Tensor, Tensor]:
+    """(P, 2) the image and limb of every pair of peaks that a limb could join, and (P, 2) those.
+
+    Args:
+        owners: (M,) each peak's map, of `images` * K, in ascending order.
+    """
+    every_map = torch.arange(images * len(skeleton) + 1, device=owners.device)
+    starts = torch.searchsorted(owners, every_map)
+    limbs = constant(field_limbs(skeleton), owners)
+    # A block is all the pairs of one limb in one image. These are (blocks, 2), for both ends.
+    firsts, counts = (
+        each.view(images, -1)[:, limbs].flatten(0, 1) for each in (starts[:-1], starts.diff())
+    )
+    sizes = counts[:, 0] * counts[:, 1]
+    ends = sizes.cumsum(0)
+    numbers = torch.arange(int(ends[-1]), device=owners.device)
+    blocks = torch.searchsorted(ends, numbers, right=True)
+    within, widths = numbers - (ends - sizes)[blocks], counts[blocks, 1]
+    links = firsts[blocks] + torch.stack([within // widths, within % widths], 1)
+    return torch.stack([blocks // len(limbs), blocks % len(limbs)], 1), links
+
+
+def _support(planes: Tensor, places: Tensor, ends: Tensor, decoder: PAFDecoder) -> Tensor:
+    """(P,) the scores of links between (P, 2, 2) cells, in these images and limbs of the fields.
+
+    Args:
+        planes: (B, L, 2, H, W) fields.
+    """
+    spans = ends.diff(dim=1)
     lengths = spans.norm(dim=2) + 1e-9
-    x, y = (starts[:, None] + spans * spans.new_tensor(SAMPLES)[:, None] + 0.5).long().unbind(2)
-    vectors = fields.unflatten(1, (-1, 2))[image[:, None], limb[:, None], :, y, x]
-    along = (vectors * spans).sum(2) / lengths
+    x, y = (ends[:, :1] + spans * constant(SAMPLES, spans)[:, None] + 0.5).long().unbind(2)
+    along = (planes[places[:, :1], places[:, 1:], :, y, x] * spans).sum(2) / lengths
     supported = (along > decoder.min_projection).sum(1) >= len(SAMPLES) - decoder.max_gaps
-    scores = along.mean(1).where(supported, 0).maximum(1 - lengths[:, 0] / SHORT_LIMB)
-    return [links[scores > 0], scores[scores > 0]]
+    return along.mean(1).where(supported, 0).maximum(1 - lengths[:, 0] / SHORT_LIMB)

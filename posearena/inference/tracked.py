@@ -16,9 +16,10 @@ from posearena.formats.clips import sequence_rows
 from posearena.formats.coco.results import TRACKS
 from posearena.formats.drawings import DRAWN_VIDEO, drawn_video
 from posearena.formats.images import list_images
-from posearena.gaps import around_gaps, report_losses
+from posearena.gaps import report_losses, with_labels
 from posearena.inference.annotated import images_or_gaps, listed_images, listing_files, located
 from posearena.inference.estimator import Estimator
+from posearena.inference.inputs import Request
 from posearena.outputs import claim
 from posearena.prefetch import prefetched
 from posearena.progress import with_progress
@@ -91,8 +92,10 @@ def track_table(
     estimator.skeleton.require_shared(table.skeleton)
 
     def pictures(rows: range) -> Iterator[Image]:
-        for image in listed_images(table, rows) if lost is None else images_or_gaps(table, rows):
-            if isinstance(image, InputError) and lost is not None:
+        for image in images_or_gaps(table, rows, estimator.batching.read_ahead):
+            if isinstance(image, InputError):
+                if lost is None:
+                    raise image
                 lost.append(str(image))
             yield image
 
@@ -112,23 +115,16 @@ def detected(
     # Given boxes are the tracker's. They go to the model too only if it cannot do without.
     lacking = boxes is not None and estimator.needs_boxes and estimator.detector is None
 
-    def frames(shots: Iterator[tuple[np.ndarray, Any]]) -> Iterator[Frame]:
-        waiting: deque[tuple[np.ndarray, Any]] = deque()  # `tee` frees images only 57 at a time.
-
-        def held(shot: tuple[np.ndarray, Any]) -> np.ndarray:
-            waiting.append(shot)
-            return shot[0]
-
-        latest = (waiting[-1][1] for _ in repeat(None))  # Each is taken just after its image.
-        for found in estimator.stream(map(held, shots), latest if lacking else None):
-            image, own = waiting.popleft()
-            frame = Frame(found.poses, found.candidates, image, found.boxes if own is None else own)
-            yield frame.above(estimator.operating_threshold)
+    def request(image: Image, own: np.ndarray | None) -> Request | InputError:
+        return image if isinstance(image, InputError) else Request(image, own if lacking else None)
 
     pairs = zip(images, repeat(None) if boxes is None else boxes, strict=False)
-    shots = (image if isinstance(image, InputError) else (image, own) for image, own in pairs)
-    for frame in around_gaps(frames, shots):
-        yield frame if isinstance(frame, Frame) else Frame(Poses.empty(len(estimator.skeleton)))
+    for (image, own), found in with_labels(estimator.run, ((p, request(*p)) for p in pairs)):
+        if isinstance(image, InputError) or isinstance(found, InputError):
+            yield Frame(Poses.empty(len(estimator.skeleton)))
+        else:
+            frame = Frame(found.poses, found.candidates, image, found.boxes if own is None else own)
+            yield frame.above(estimator.operating_threshold)
 
 
 def fit_to_model(
@@ -161,7 +157,7 @@ def _track_video(
     times: deque[float | None] = deque()
 
     def pictures() -> Iterator[Image]:
-        frames = prefetched(_every_frame(source, lost))
+        frames = prefetched(_every_frame(source, lost), estimator.batching.read_ahead)
         for frame in with_progress(frames, "Tracking", video.count_frames(source)):
             times.append(frame.seconds if frame else None)
             yield frame.image if frame else _GAP

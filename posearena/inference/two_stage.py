@@ -1,6 +1,9 @@
 """The estimator of the two-stage model: a single-person network, run on each person's box."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -8,18 +11,21 @@ import torch
 from torch import Tensor
 
 from posearena.decoders.single_person import suppress_poses
-from posearena.inference.estimator import Detection, Estimator, Shot
-from posearena.inference.regions import poses_of_logits
+from posearena.inference.batching import device_batch_size
+from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.inputs import Inputs, Pixels, Request
+from posearena.inference.regions import per_image, poses_of_logits
 from posearena.inference.views import unmirrored
 from posearena.structures import Poses
 from posearena.structures.geometry import Affine
 
 MARGIN = 1.25  # A detected box often clips a hand or a foot.
-CROPS_PER_PASS = 32
+CROPS_PER_IMAGE = 8  # A pass of the network has room for so many, for each image of a batch.
+MIN_CROPS_PER_PASS = 32
 
 
 class People(NamedTuple):
-    """One image's N people: (N, 5) boxes and scores, and (N, K, H, W) logits of their crops."""
+    """N people: (N, 5) boxes and scores, and (N, K, H, W) logits of their crops."""
 
     boxes: np.ndarray
     logits: Tensor
@@ -49,6 +55,8 @@ def region_warp(
 class TwoStageEstimator(Estimator):
     """Crops come from the original image, so `input_size` plays no part.
 
+    The crops of all the images in a batch share the passes of the network.
+
     Attributes:
         size: The crops' width and height.
         sigma: The width, in cells, of the Gaussians that the network was trained on.
@@ -67,27 +75,57 @@ class TwoStageEstimator(Estimator):
     def abilities(self) -> set[str]:
         return {"mirror", "stage"}
 
-    def estimate(self, shots: list[Shot]) -> list[Detection]:
-        found = []
-        for image, boxes, _ in shots:
-            assert boxes is not None
-            poses = self.poses_in(image, boxes[boxes[:, 4] >= self.min_score])
-            with self.stage("decode"):
-                found.append(Detection(suppress_poses(poses, self.skeleton, self.max_oks)))
-        return found
+    def input_shape(self, request: Request) -> tuple[int, int]:
+        return self.size
 
-    @torch.inference_mode()
-    def poses_in(self, image: np.ndarray, boxes: np.ndarray) -> Poses:
-        """One pose for each of (N, 5) boxes and scores, in their order."""
-        if not len(boxes):
-            return replace(Poses.empty(len(self.skeleton)), boxes=boxes[:, :4])
-        with self.stage("prepare"):
-            warps = [region_warp(r, self.size) for r in person_regions(boxes[:, :4], self.size)]
-            crops = self.on_device(warp.image(image, self.size) for warp in warps)
-        with self.stage("network"):
-            logits = torch.cat([self._both_ways(some) for some in crops.split(CROPS_PER_PASS)])
+    def prepare(self, requests: list[Request]) -> Inputs:
+        given = [each.boxes for each in requests if each.boxes is not None]
+        kept = [boxes[boxes[:, 4] >= self.min_score] for boxes in given]
+        return self._crops([each.image for each in requests], kept)
+
+    def launch(self, inputs: Inputs) -> list[Tensor]:
+        """The (N, K, H, W) logits of each pass."""
+        logits = []
+        for pixels in inputs.passes:
+            with self.stage("prepare"):
+                crops = pixels.sent()
+            with self.stage("network"):
+                logits.append(self._both_ways(crops)[: pixels.count])
+        return logits
+
+    def collect(self, inputs: Inputs, outputs: list[Tensor]) -> list[Detection]:
+        found = self._poses(inputs.boxes, outputs)
+        return [Detection(suppress_poses(poses, self.skeleton, self.max_oks)) for poses in found]
+
+    def poses_in(self, images: list[np.ndarray], boxes: list[np.ndarray]) -> Sequence[Poses]:
+        """For each image, one pose for each of its (N, 5) boxes and scores, in their order."""
+        logits = self.launch(self._crops(images, boxes))
         with self.stage("decode"):
-            return self.decode(People(boxes, logits)).poses
+            return self._poses(boxes, logits)
+
+    def _crops(self, images: list[np.ndarray], boxes: list[np.ndarray]) -> Inputs:
+        """The boxes stay in their images' pixels, which `decode` maps the poses to."""
+        sources = [
+            (region_warp(region, self.size), image)
+            for image, own in zip(images, boxes, strict=True)
+            for region in person_regions(own[:, :4], self.size)
+        ]
+        most = max(CROPS_PER_IMAGE * self.batch_size, MIN_CROPS_PER_PASS)
+        passes = [Pixels(some, self.size, most, self.anchor) for some in batched(sources, most)]
+        return Inputs(passes, [], boxes, self.size)
+
+    def _poses(self, boxes: list[np.ndarray], logits: list[Tensor]) -> Sequence[Poses]:
+        everyone = np.concatenate(boxes)
+        if logits:
+            poses = self.decode(People(everyone, torch.cat(logits))).poses
+        else:
+            poses = replace(Poses.empty(len(self.skeleton)), boxes=everyone[:, :4])
+        return per_image(poses, boxes)
+
+    def _usual_batch_size(self) -> int:
+        if self.anchor.is_cpu:
+            return super()._usual_batch_size()
+        return device_batch_size(math.sqrt(CROPS_PER_IMAGE * math.prod(self.size)), self.device)
 
     def _both_ways(self, crops: Tensor) -> Tensor:
         logits = self.run_network(crops, None)

@@ -14,6 +14,7 @@ from posearena.decoders import BottomUpDecoder, PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.networks.layers import Maps
 from posearena.structures import Skeleton
+from posearena.targets.constants import constant
 
 
 class View(NamedTuple):
@@ -30,7 +31,7 @@ def has_known_fields(decoder: BottomUpDecoder) -> bool:
 
 def unmirrored(maps: Tensor, skeleton: Skeleton) -> Tensor:
     """(N, K, H, W) maps of the joints in mirrored pictures, as those in the pictures themselves."""
-    return maps[:, skeleton.mirror.tolist()].flip(-1)
+    return maps[:, constant(skeleton.mirror, maps, torch.long)].flip(-1)
 
 
 def averaged(
@@ -48,8 +49,9 @@ def averaged(
         signs = fields.new_ones(1, 2, 1, 1)
         if mirrored:
             order, factors = _mirrored_fields(skeleton, are_offsets)
-            confidence, fields = unmirrored(confidence, skeleton), fields[:, order].flip(-1)
-            signs = fields.new_tensor(factors).view(-1, 2, 1, 1)
+            confidence = unmirrored(confidence, skeleton)
+            fields = fields[:, constant(order, fields, torch.long)].flip(-1)
+            signs = constant(factors, fields).view(-1, 2, 1, 1)
         confidences += (confidence := _resampled(confidence, scale, grid))
         vectors = _resampled(fields, scale, grid).unflatten(1, (-1, 2))
         # An offset is trained only near its joint, so a view that misses the joint has no say.
@@ -66,7 +68,7 @@ def _resampled(maps: Tensor, scale: float, grid: tuple[int, int]) -> Tensor:
     x, y = (
         scale * ours / theirs for ours, theirs in zip(grid[::-1], maps.shape[:1:-1], strict=True)
     )
-    warp = maps.new_tensor([[x, 0, x - 1], [0, y, y - 1]]).expand(len(maps), 2, 3)
+    warp = constant([[x, 0, x - 1], [0, y, y - 1]], maps).expand(len(maps), 2, 3)
     points = torch.nn.functional.affine_grid(warp, [*maps.shape[:2], *grid], align_corners=False)
     return torch.nn.functional.grid_sample(maps, points, padding_mode="border", align_corners=False)
 

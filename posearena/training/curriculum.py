@@ -15,8 +15,8 @@ from timm.layers import convert_sync_batchnorm
 from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
 from posearena.inference import Testing
+from posearena.inference.annotated import predict_whole_pictures
 from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
 from posearena.outputs import claim
@@ -39,6 +39,7 @@ from posearena.training.relabel import (
     write_relabelled,
 )
 from posearena.training.settings import Run
+from posearena.training.sharing import share
 from posearena.training.stage import train_stage
 from posearena.training.transfer import carry_over, freeze
 
@@ -157,15 +158,13 @@ class Curriculum:
         if missing:
             claim([(path, RELABELLED)])
             model = load_estimator(self._model(teacher), None, self.precision, ranks.device)
-            load = partial(read_listed_image, labels)
             # Only images that have a person to match are worth a look.
             rows = sorted(set(labels.people.image[labels.people.posed].tolist()))
             boxes = labels.true_boxes() if model.needs_boxes else None
-            found = ranks.share(
-                rows, lambda some: model(map(load, some), boxes and [boxes[row] for row in some])
-            )
+            work = partial(predict_whole_pictures, model, labels, boxes=boxes)
+            found = share(ranks, rows, work, model.batching.turn)
             found = with_progress(found, f"Relabelling {settings.dataset}", len(rows))
-            table = relabel(labels, found, model.skeleton, settings)
+            table = relabel(labels, zip(rows, found, strict=True), model.skeleton, settings)
             if ranks.leads:
                 write_relabelled(path, table, teacher)
             filled = table.converted(table.skeleton.only(table.model_labelled)).people.posed.sum()

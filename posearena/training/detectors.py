@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from posearena.errors import InputError
+from posearena.errors import InputError, require_positive
 from posearena.formats import read_annotations
 from posearena.formats.coco import write_boxes
 from posearena.formats.coco.results import BOXES
-from posearena.gaps import around_gaps, report_losses, require_some
+from posearena.gaps import fill_gaps, report_losses
 from posearena.inference.annotated import images_or_gaps, located
 from posearena.inference.detectors import Detector, DetectorSettings
 from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
@@ -90,21 +90,26 @@ def detect(
     out: str | Path,
     images: str | Path | None = None,
     precision: str = "auto",
+    batch_size: int | None = None,
 ) -> None:
     """Write the people in the images that `source` lists to `out`, as COCO box results.
 
     Args:
         source: Annotations, or a dataset's folder, which stands for its validation split.
         images: The folder that the annotations' file names are relative to.
+        batch_size: The most images in one pass of an R-CNN. By default, what suits the device.
     """
+    if batch_size is not None:
+        require_positive(batch_size=batch_size)
     settings = _settings(settings)
     source, out = Path(source), Path(out)
     claim([(out, BOXES)], [source])
     table = located(read_annotations(source), images)
     with load_detector(settings, precision) as detector:
-        pictures = images_or_gaps(table, range(len(table)))
-        found = list(around_gaps(detector, with_progress(pictures, "Detecting", len(table))))
-    lost = [str(each) for each in found if isinstance(each, InputError)]
-    require_some(len(found) - len(lost), lost)
-    write_boxes(out, table, [np.zeros((0, 5)) if isinstance(b, InputError) else b for b in found])
+        if batch_size is not None:
+            detector.batch_by(batch_size)
+        pictures = images_or_gaps(table, range(len(table)), detector.batching.read_ahead)
+        found = list(with_progress(detector.run(pictures), "Detecting", len(table)))
+    boxes, lost = fill_gaps(found, np.zeros((0, 5)))
+    write_boxes(out, table, boxes)
     report_losses(lost, out)

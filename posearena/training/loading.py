@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from posearena.errors import InputError
+from posearena.errors import InputError, require_positive
 from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
 from posearena.inference.detectors import DetectorSettings
@@ -26,6 +26,7 @@ def load_estimator(
     refiner: Path | str | None = None,
     boxes_given: bool = False,
     min_score: float | None = None,
+    batch_size: int | None = None,
     **testing: Any,
 ) -> Estimator:
     """A trained model, ready to predict. By default it runs as its recipe said.
@@ -37,16 +38,22 @@ def load_estimator(
         refiner: A single-person model that takes a second look at each pose.
         boxes_given: Boxes will come with the images, so ViTPose needs no detector of its own.
         min_score: Its `operating_threshold`, in place of the one that `fit` chose.
+        batch_size: The most images in one pass of a network. By default, what suits the device.
         testing: Settings of `Testing`, such as `mirror=False` or `scales=[0.7, 1, 1.3]`.
     """
     if detector is not None and boxes_given:
         raise InputError("give either --boxes or --detector")
+    if batch_size is not None:
+        require_positive(batch_size=batch_size)
     testing |= {} if input_size is None else {"input_size": input_size}
     estimator = open_model(checkpoint, testing, precision, device).estimator
     estimator.operate_at(min_score)
     if is_ready_made(checkpoint) and estimator.needs_boxes and not boxes_given:
         detector = detector or DEFAULT_DETECTOR
-    return with_stages(estimator, detector, refiner)
+    estimator = with_stages(estimator, detector, refiner)
+    if batch_size is not None:
+        estimator.batch_by(batch_size)
+    return estimator
 
 
 def with_stages(

@@ -14,6 +14,7 @@ from posearena.files import atomic
 from posearena.formats.images import read_listed_image
 from posearena.inference.detectors import DetectorSettings
 from posearena.outputs import Kind, claim, opens_with
+from posearena.prefetch import loaded
 from posearena.progress import with_progress
 from posearena.structures import Annotations, People
 from posearena.structures.boxes import box_iou
@@ -21,7 +22,9 @@ from posearena.training.detectors import load_rcnn
 from posearena.training.folder import RunFolder
 from posearena.training.ranks import Ranks
 from posearena.training.settings import Proposals, Run
+from posearena.training.sharing import share
 
+ROWS_PER_TURN = 8
 _PROPOSALS = Kind("proposals", (".npy",), opens_with(rb"\x93NUMPY.*?'<f4'.*?\(\d+, \d+, 4\)"))
 
 
@@ -69,15 +72,17 @@ def with_proposals(
             DetectorSettings(source, proposals=settings.count), precision, ranks.device
         )
 
-        def work(rows: list[int]) -> Iterator[np.ndarray]:
-            for row in rows:
-                found = detector.propose(read_listed_image(labels, row))
+        def work(rows: Iterator[int]) -> Iterator[np.ndarray]:
+            for row, image in loaded(lambda row: (row, read_listed_image(labels, row)), rows):
+                found = detector.propose(image)
                 rng = np.random.default_rng([run.seed, row])
                 yield keep_proposals(labels.people_in(row), found, settings, rng)
 
         rows = np.unique(labels.people.image).tolist()
-        each = with_progress(ranks.share(rows, work), f"Proposing boxes in {name}", len(rows))
-        kept = np.concatenate([boxes for _, boxes in each])
+        each = with_progress(
+            share(ranks, rows, work, ROWS_PER_TURN), f"Proposing boxes in {name}", len(rows)
+        )
+        kept = np.concatenate(list(each))
         if ranks.leads:
             with atomic(path) as scratch:
                 np.save(scratch, kept)

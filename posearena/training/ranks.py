@@ -3,24 +3,17 @@
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
-
-import torch
 
 from posearena.errors import InputError
 from posearena.importing import uncollected
 from posearena.inference.hardware import device_for
-from posearena.prefetch import prefetched
 from posearena.progress import say
 
 if TYPE_CHECKING:
     from lightning.fabric.plugins.environments import ClusterEnvironment
-
-
-ITEMS_PER_TURN = 8
 
 
 def _launcher() -> str | None:
@@ -85,33 +78,6 @@ class Ranks:
     def say(self, message: str) -> None:
         if self.leads:
             say(message)
-
-    def share[Item, Result](
-        self,
-        items: Iterable[Item],
-        work: Callable[[list[Any]], Iterable[Result]],
-        load: Callable[[Item], Any] = lambda item: item,
-    ) -> Iterator[tuple[Item, Result]]:
-        """Each item with its result, in order, on every rank. One rank did the work for it.
-
-        `work` gets the same lists on any number of ranks, so its results do not depend on that.
-        They hold what `load` makes of the items, which a thread does a turn ahead.
-        """
-        size = ITEMS_PER_TURN * self.count
-        remaining = prefetched(
-            (
-                (item, [load(item)] if n % size // ITEMS_PER_TURN == self.rank else [])
-                for n, item in enumerate(items)
-            ),
-            size,
-        )
-        while turn := list(islice(remaining, size)):
-            mine = [loaded for _, own in turn for loaded in own]
-            results = [list(work(mine))] * self.count
-            if self.count > 1:
-                torch.distributed.all_gather_object(results, results[0])
-            yield from zip((item for item, _ in turn), chain(*results), strict=True)
-            del turn, mine  # Or their pictures would outlive the loading of the next turn's.
 
 
 @contextmanager

@@ -18,7 +18,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
-from posearena.inference.annotated import load_row, predict_loaded
+from posearena.inference.annotated import predict_rows
 from posearena.inference.hardware import device_for
 from posearena.lightning_modules.budget import Budget
 from posearena.processes import follow_parent, run_job
@@ -27,11 +27,12 @@ from posearena.training.curriculum import Curriculum
 from posearena.training.data import DataFolders, find_data
 from posearena.training.folder import RunFolder
 from posearena.training.loading import load_estimator
-from posearena.training.ranks import ITEMS_PER_TURN, Ranks
+from posearena.training.ranks import Ranks
 from posearena.training.settings import Run
+from posearena.training.sharing import share
 
 TRAINING_MINUTES = 0.2
-TURNS = 8
+TURNS = 2
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,12 @@ def _work(scratch: Path) -> None:
     (truth,) = curriculum.truths.values()
     estimator = load_estimator(job.model, None, curriculum.precision, ranks.device)
     boxes = truth.true_boxes() if estimator.needs_boxes else None
-    work = partial(predict_loaded, estimator, truth, boxes)
-    count = TURNS * ITEMS_PER_TURN
+    work = partial(predict_rows, estimator, truth, boxes=boxes)
+    count = TURNS * estimator.batching.turn
     rows = np.resize(truth.spread(count), count * ranks.count).tolist()
     for _ in "warm-up", "measured":
         start = time.perf_counter()
-        list(ranks.share(rows, work, partial(load_row, truth)))
+        list(share(ranks, rows, work, estimator.batching.turn))
         inference = len(rows) / (time.perf_counter() - start)
     if ranks.leads:
         write_json(scratch / "rates.json", [training, inference])

@@ -13,15 +13,12 @@ from posearena.decoders import PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.decoders.partition import cluster_votes
 from posearena.decoders.peaks import locate, scan
-from posearena.inference.scan import candidates_on_device, scan_on_device, summits, to_host
+from posearena.inference.scan import candidates_on_device, highest_peaks, scan_on_device, to_host
 from posearena.networks.layers import Maps
 from posearena.structures import COCO, Skeleton
 from tests.models.builders import STAR
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 def noise(seed, *shape):
@@ -46,12 +43,12 @@ def test_the_scan_finds_the_highest_local_maxima(limit):
 @pytest.mark.parametrize("levels", [3, 1000])
 def test_the_torch_scan_agrees_with_the_compiled_one_even_on_plateaus(levels, device):
     maps = (noise(1, 4, 17, 23) * levels).round() / levels
-    for limit in 3, 500:
+    for limit in 3, 500, None:
         found = scan_on_device(torch.from_numpy(maps).to(device), 0.2, limit)
         for ours, theirs in zip(to_host(*found), scan(maps, 0.2, limit), strict=True):
             np.testing.assert_array_equal(ours, theirs)
     for ours, theirs in zip(
-        summits(torch.from_numpy(maps).to(device)), scan(maps, 0, 1), strict=True
+        highest_peaks(torch.from_numpy(maps).to(device)), scan(maps, 0, 1), strict=True
     ):
         np.testing.assert_array_equal(ours, theirs)
 
@@ -65,8 +62,9 @@ def test_the_scan_reads_logits_and_any_memory_order_alike():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("decoder", [PartitionDecoder(0.8, 6), PAFDecoder(0.8, 6)])
-def test_a_batchs_candidates_in_torch_are_the_compiled_ones(decoder, device):
+@pytest.mark.parametrize("decoder", [PartitionDecoder(0.8, 6), PAFDecoder(0.8, 6), PAFDecoder(0.8)])
+def test_a_batchs_candidates_in_torch_are_the_compiled_ones(decoder, device, monkeypatch):
+    monkeypatch.setattr("posearena.inference.scan.PAIRS_AT_ONCE", 500)
     channels = 2 * len(field_limbs(COCO) if isinstance(decoder, PAFDecoder) else COCO)
     logits, fields = 3 * noise(3, 3, 17, 9, 11) - 1.4, noise(4, 3, channels, 9, 11) - 0.2
     logits[1] = -9  # An image with nobody in it.

@@ -7,6 +7,7 @@ from posearena.datamodules import Augmentation
 from posearena.datamodules.crops import Crops, Draw, warp_sample
 from posearena.errors import InputError
 from posearena.formats.images import write_image
+from posearena.inference.inputs import Request
 from posearena.structures import COCO, Annotations, Images, Skeleton
 from posearena.structures.geometry import PADDING_COLOUR, Affine
 from posearena.structures.skeleton import canonical_name
@@ -71,7 +72,8 @@ def test_augmented_crops_keep_joints_on_their_pixels_and_swap_sides_when_mirrore
 @pytest.mark.parametrize("view", [None, np.array([10.0, -5, 70, 40])])
 def test_a_lit_pixel_follows_an_estimators_preparation(view):
     estimator = small_module("gpn", STAR).estimator(256)
-    pixels, warp, _ = estimator.prepare(lit((97, 43), (55, 31)), view=view)
+    (batch,), (warp,), *_ = estimator.prepare([Request(lit((97, 43), (55, 31)), view=view)])
+    (pixels,) = batch.sent().numpy()
     assert max(pixels.shape) == 256 and pixels.shape[0] % 32 == 0
     assert warp.inverse().points(np.array(light(pixels))) == pytest.approx([55, 31], abs=0.05)
 

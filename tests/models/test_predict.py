@@ -131,14 +131,41 @@ def test_one_two_and_three_ranks_give_the_same_results(
     cli, compared, scenes, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Sums round differently on more threads.
-    results = []
-    for devices in 1, 2, 3:  # Of the 11 images, the third rank gets none.
+    results, listing = [], scenes / "annotations/person_keypoints_train.json"
+    for devices in 1, 2, 3:  # The 200 images are two turns, so the third rank gets none.
         out = tmp_path / f"{devices}.json"
         options = f"--devices={devices}", "--precision=32", "--trainer.accelerator=cpu"
-        cli("predict", compared / "mspaf", scenes, "--out", out, *options)
+        cli("predict", compared / "mspaf", listing, "--out", out, "--batch-size=13", *options)
         results.append(out.read_bytes())
     assert len(set(results)) == 1
-    assert posearena.evaluate(scenes, out).metrics["ap"] > 10
+    assert posearena.evaluate(listing, out).metrics["ap"] > 10
+
+
+def test_cocos_test_set_gets_results_but_no_score(cli, compared, scenes, tmp_path):
+    labelled = scenes / "annotations/person_keypoints_val.json"
+    listing, out = tmp_path / "annotations/image_info_test-dev2017.json", tmp_path / "out.json"
+    categories = [{"id": 1, "name": "person"}, {"id": 2, "name": "bicycle"}]
+    listing.parent.mkdir()
+    images = json.loads(labelled.read_text())["images"]
+    listing.write_text(json.dumps({"images": images, "categories": categories}))
+    shutil.copytree(scenes / "val", tmp_path / "test2017")
+
+    cli("predict", compared / "gpn", listing, "--out", out)
+    assert out.read_bytes() == (compared / "gpn/results.json").read_bytes()
+    assert "nothing to score" in cli("evaluate", listing, out, fails=True).stderr
+
+    cli("detect", compared / "mask-rcnn", listing, "--out", tmp_path / "a.json", "--batch-size=3")
+    assert posearena.evaluate(labelled, tmp_path / "a.json", "boxes").metrics["ap"] > 10
+
+    for split in "train", "val":
+        shutil.copy(listing, listing.with_name(f"person_keypoints_{split}.json"))
+    with pytest.raises(InputError, match="no labelled joints"):
+        posearena.fit("gpn-small", tmp_path / "run", tmp_path)
+
+
+def test_a_batch_holds_at_least_one_picture(compared, truth, tmp_path):
+    with pytest.raises(InputError, match="batch_size"):
+        posearena.predict(compared / "gpn", truth.root, tmp_path / "out.json", batch_size=0)
 
 
 def test_a_large_jpeg_is_decoded_smaller_and_its_poses_are_in_its_own_pixels(

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from itertools import count
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from posearena.formats import read_split
 from posearena.networks.folding import fold
 from posearena.networks.gpn import GPNNetwork
 from posearena.networks.trunks import Trunk
-from posearena.prefetch import prefetched
+from posearena.prefetch import loaded, prefetched
 from tests.models.builders import STAR, small_module
 
 
@@ -62,6 +63,34 @@ def test_prefetching_keeps_the_order_raises_in_turn_and_stays_a_bounded_way_ahea
     assert next(ahead) == 0
     ahead.close()
     assert next(endless) <= 4
+
+
+def test_threads_load_at_the_same_time_and_the_order_stays(monkeypatch):
+    monkeypatch.setattr("posearena.prefetch.MOST_THREADS", 4)
+    together = Barrier(4)
+
+    def load(number):
+        if number < 4:
+            together.wait(60)
+        return 1 / (500 - number)
+
+    seen = []
+    with pytest.raises(ZeroDivisionError):
+        seen.extend(loaded(load, count(), 16))
+    assert seen == [1 / (500 - number) for number in range(500)]
+
+
+def test_of_large_pictures_fewer_are_read_ahead(monkeypatch):
+    monkeypatch.setattr("posearena.prefetch.MOST_THREADS", 2)
+    begun, large = [], np.broadcast_to(np.uint8(0), 2**27)  # A quarter of 64 places' bytes.
+
+    def load(number):
+        begun.append(number)
+        return number, large
+
+    for number, _ in loaded(load, range(200), 64):
+        assert number < len(begun) <= number + 1 + 4 + 2  # Each thread may be at one more.
+    assert sorted(begun) == list(range(200))
 
 
 def test_pictures_of_mixed_shapes_share_batches_and_come_back_in_order():

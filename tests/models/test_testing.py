@@ -147,9 +147,10 @@ def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
     module, other = small_module("gpn", BODY), BODY.only(["left_knee", "middle"])
     refiner = two_stage(other).estimator(64)
 
-    def poses_in(image, boxes):
+    def poses_in(images, given):
+        (boxes,) = given
         true = JOINTS[(boxes[:, 0] > 100).astype(int)] + 1
-        return Poses(true[:, [3, 1]], np.ones((len(boxes), 2)), boxes[:, 4], boxes[:, :4])
+        return [Poses(true[:, [3, 1]], np.ones((len(boxes), 2)), boxes[:, 4], boxes[:, :4])]
 
     refiner.poses_in = poses_in
     estimator = replace(module.estimator(224, "32"), network=Oracle(module), refiner=refiner)

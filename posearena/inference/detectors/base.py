@@ -1,8 +1,9 @@
 """What every person detector shares: its settings, its call, and the one final suppression."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,10 @@ from torch import nn
 
 from posearena.decoders.suppression import OVERLAPS, Suppression, suppress
 from posearena.errors import InputError, require_positive
-from posearena.inference.estimator import require_rgb
+from posearena.gaps import without_gaps
+from posearena.inference.batching import Batching
+from posearena.inference.cuda import no_autotuning
+from posearena.inference.inputs import require_rgb
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ class Detector(ABC):
     """What `candidates` need, if the settings name none."""
     networks: Sequence[nn.Module] = ()
     """Those that run in this process."""
+    batching = Batching(1, on_cpu=True)
 
     def __init__(self, settings: DetectorSettings) -> None:
         self.settings = settings
@@ -85,13 +90,35 @@ class Detector(ABC):
     def candidates(self, image: np.ndarray) -> np.ndarray:
         """(N, 5) boxes and scores in the image's pixels, in any order, before suppression."""
 
+    def batch_candidates(self, images: list[np.ndarray]) -> list[np.ndarray]:
+        """`candidates` for each of some images of one `input_shape`."""
+        return list(map(self.candidates, images))
+
+    def input_shape(self, image: np.ndarray) -> Hashable:
+        """What the images of a batch must have in common."""
+        return None
+
+    def batch_by(self, size: int) -> None:  # noqa: B027
+        """Run the network on so many images at once, if this kind of detector can."""
+
     def __call__(self, images: Iterable[np.ndarray]) -> list[np.ndarray]:
         """For each image, (N, 5) x0, y0, x1, y1, score in its own pixels, best first."""
-        return [self._detect(image) for image in images]
+        return list(without_gaps(self.run(images)))
 
-    def _detect(self, image: np.ndarray) -> np.ndarray:
+    def run(self, images: Iterable[np.ndarray | InputError]) -> Iterator[np.ndarray | InputError]:
+        """The same as a stream, in which a gap keeps its place."""
+        return self.batching.map(partial(map, self._detect), images, self._batch_key)
+
+    def _batch_key(self, image: np.ndarray) -> Hashable:
         require_rgb(image)
-        settings, boxes = self.settings, self.candidates(image).astype(float)
+        return self.input_shape(image)
+
+    def _detect(self, images: list[np.ndarray]) -> list[np.ndarray]:
+        with no_autotuning():
+            return list(map(self._suppressed, images, self.batch_candidates(images)))
+
+    def _suppressed(self, image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        settings, boxes = self.settings, candidates.astype(float)
         boxes[:, :4] = boxes[:, :4].clip(0, image.shape[1::-1] * 2)
         boxes = boxes[(boxes[:, 2:4] > boxes[:, :2]).all(axis=1)]
         method = settings.suppression or self.own_suppression

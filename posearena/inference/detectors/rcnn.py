@@ -1,15 +1,16 @@
 """Faster R-CNN as a detector, alone or as an ensemble (He et al. 2016)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from posearena.inference.batching import Batching
 from posearena.inference.detectors.base import Detector, DetectorSettings
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.hardware import AUTOCAST_TYPES
+from posearena.inference.inputs import Request
 from posearena.structures import Poses
 
 
@@ -23,7 +24,10 @@ class BoxEstimator(Estimator):
         return boxes or self.network.detect(*self.network.features(images))
 
     def decode(self, output: Tensor) -> Detection:
-        return Detection(Poses.of_boxes(output.cpu().double().numpy(), len(self.skeleton)))
+        return self.decode_batch([output])[0]
+
+    def decode_batch(self, outputs: list[Tensor]) -> list[Detection]:
+        return [Detection(Poses.of_boxes(each, len(self.skeleton))) for each in _arrays(outputs)]
 
 
 class RCNNDetector(Detector):
@@ -38,48 +42,75 @@ class RCNNDetector(Detector):
     def __init__(self, settings: DetectorSettings, members: Sequence[Estimator]) -> None:
         super().__init__(settings)
         self.members, self.networks = members, [member.network for member in members]
+        on_cpu = members[0].anchor.is_cpu
+        self.batching = Batching(1 if on_cpu else min(m.batch_size for m in members), on_cpu)
+
+    def batch_by(self, size: int) -> None:
+        self.batching = replace(self.batching, size=size)
+        for member in self.members:
+            member.batch_size = size
+
+    def input_shape(self, image: np.ndarray) -> Hashable:
+        if self.batching.size == 1:
+            return None
+        return tuple(member.input_shape(Request(image)) for member in self.members)
 
     def candidates(self, image: np.ndarray) -> np.ndarray:
-        looks = [_Look(member, image) for member in self.members]
-        pool = np.vstack([look.proposals(self.settings.proposals) for look in looks])
-        return np.mean([look.verdicts(pool) for look in looks], axis=0)
+        return self.batch_candidates([image])[0]
+
+    def batch_candidates(self, images: list[np.ndarray]) -> list[np.ndarray]:
+        looks = [_Look(member, images) for member in self.members]
+        pools = self._pooled(looks)
+        verdicts = [look.verdicts(pools) for look in looks]
+        return [np.mean(each, axis=0) for each in zip(*verdicts, strict=True)]
 
     def propose(self, image: np.ndarray) -> np.ndarray:
         """(N, 4) region proposals in the image's pixels: each member's, best first."""
-        count = self.settings.proposals
-        return np.vstack([_Look(member, image).proposals(count) for member in self.members])
+        return self._pooled([_Look(member, [image]) for member in self.members])[0]
+
+    def _pooled(self, looks: list["_Look"]) -> list[np.ndarray]:
+        proposals = [look.proposals(self.settings.proposals) for look in looks]
+        return [np.vstack(each) for each in zip(*proposals, strict=True)]
 
 
 class _Look:
-    """One network's features of one image. Boxes come and go in the image's own pixels."""
+    """One network's features of some images. Boxes come and go in the images' own pixels."""
 
-    @torch.inference_mode()
-    def __init__(self, member: Estimator, image: np.ndarray) -> None:
-        self.network, self.device = member.network, member.device
-        dtype = AUTOCAST_TYPES[member.precision]
-        self.autocast = torch.autocast(self.device.type, dtype, dtype is not None)
-        pixels, self.warp, _ = member.prepare(image)
-        with self.autocast:
-            self.seen = self.network.features(member.on_device([pixels]))
+    def __init__(self, member: Estimator, images: list[np.ndarray]) -> None:
+        self.network, self.stage = member.network, member.stage
+        (self.pixels,), self.warps, *_ = member.prepare(list(map(Request, images)))
+        with self.stage("network"):
+            self.seen = self.network.features(self.pixels.sent())
 
-    @torch.inference_mode()
-    def proposals(self, count: int | None) -> np.ndarray:
-        """(N, 4): so many, or else as many as the image needs."""
-        with self.autocast, self.network.proposer.keeping(count):
+    def proposals(self, count: int | None) -> list[np.ndarray]:
+        """(N, 4) for each image: so many, or else as many as it needs."""
+        with self.stage("network"), self.network.proposer.keeping(count):
             if count:
-                (proposals,), _ = self.network.propose(*self.seen)
+                proposals, _ = self.network.propose(*self.seen)
             else:
-                ((proposals, _),) = self.network.search(*self.seen)
-        return self._in_image(proposals)
+                proposals = [own for own, _ in self.network.search(*self.seen)]
+        return self._in_images(proposals)
 
-    @torch.inference_mode()
-    def verdicts(self, proposals: np.ndarray) -> np.ndarray:
-        """(N, 5) each proposal's corrected box, and the probability that it is a person."""
-        inputs = torch.tensor(self.warp.boxes(proposals), dtype=torch.float32, device=self.device)
-        with self.autocast:
-            logits, deltas = self.network.classify(*self.seen, [inputs])
-        boxes = self.network.boxes.box_coder.decode_single(deltas[:, 4:], inputs)
-        return np.column_stack([self._in_image(boxes), logits.softmax(1)[:, 1].cpu().numpy()])
+    def verdicts(self, proposals: list[np.ndarray]) -> list[np.ndarray]:
+        """(N, 5) for each image: its proposals, corrected, and the probability of a person."""
+        warped = [warp.boxes(own) for warp, own in zip(self.warps, proposals, strict=True)]
+        inputs = self.pixels.sent_boxes(warped)
+        with self.stage("network"):
+            logits, deltas = self.network.classify(*self.seen, inputs)
+        with self.stage("decode"):
+            boxes = self.network.boxes.box_coder.decode_single(deltas[:, 4:], torch.cat(inputs))
+            rows = torch.column_stack([boxes, logits.softmax(1)[:, 1]])
+            return self._in_images(rows.split(list(map(len, inputs))))
 
-    def _in_image(self, boxes: Tensor) -> np.ndarray:
-        return self.warp.inverse().boxes(boxes.cpu().double().numpy())
+    def _in_images(self, boxes: Sequence[Tensor]) -> list[np.ndarray]:
+        """Any column after the fourth stays as it is. Rows that only fill the batch are dropped."""
+        return [
+            np.column_stack([warp.inverse().boxes(own[:, :4]), own[:, 4:]])
+            for warp, own in zip(self.warps, _arrays(boxes), strict=False)
+        ]
+
+
+def _arrays(rows: Sequence[Tensor]) -> list[np.ndarray]:
+    """Each image's (N, C) rows as float64 on the host, in one copy."""
+    ends = np.cumsum([len(each) for each in rows])
+    return np.split(torch.cat(list(rows)).cpu().double().numpy(), ends[:-1])

@@ -150,7 +150,7 @@ def test_cocos_test_set_gets_results_but_no_score(cli, compared, scenes, tmp_pat
     listing.write_text(json.dumps({"images": images, "categories": categories}))
     shutil.copytree(scenes / "val", tmp_path / "test2017")
 
-    cli("predict", compared / "gpn", listing, "--out", out)
+    posearena.predict(compared / "gpn", listing, out)
     assert out.read_bytes() == (compared / "gpn/results.json").read_bytes()
     assert "nothing to score" in cli("evaluate", listing, out, fails=True).stderr
 

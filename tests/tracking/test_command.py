@@ -16,6 +16,7 @@ from posearena.formats.clips import sequence_rows
 from posearena.formats.images import read_listed_image
 from posearena.formats.video import VideoWriter, read_frames
 from posearena.inference import Detection
+from posearena.inference.batching import Batching
 from posearena.inference.tracked import fit_to_model, track
 from posearena.metrics import evaluate
 from posearena.tracking import load_costs
@@ -89,12 +90,14 @@ class Replay:
     """An estimator that reports a dataset's noisy truth, one row for each image."""
 
     finds_joints, needs_boxes, operating_threshold = True, False, 0
+    batching = Batching(1, on_cpu=True)
 
     def __init__(self, table):
         self.skeleton, self.found = table.skeleton, detections(table)
 
-    def stream(self, images, boxes):
-        return (Detection(next(self.found)) for _ in images)
+    def run(self, requests):
+        for request in requests:
+            yield request if isinstance(request, InputError) else Detection(next(self.found))
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,12 @@
 """Mask R-CNN with a keypoint head (He et al. 2017): Faster R-CNN, and one pose in each box."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.ops import roi_align
 
 from posearena.errors import require_positive
@@ -15,6 +17,7 @@ from posearena.networks.trunks import Pyramid, Trunk
 
 REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
 POOLED_SIDE = 14
+REGIONS_PER_PASS, REGIONS_STEP = 512, 32  # cuDNN plans anew for every batch size.
 DENSE_GAIN = 1.5
 
 
@@ -80,7 +83,7 @@ class KeypointRCNN(BoxRCNN):
         logits = self.keypoint_head(features.cells.pooled(regions, POOLED_SIDE))
         logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
         if logits.shape[-1] != self.heads.keypoint_cells:
-            logits = nn.functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
+            logits = functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
         if confidences is not None:
             # RoIAlign counts from a pixel's corner, and reads 0 beyond the image.
             cornered = torch.column_stack([regions.images.float(), regions.boxes + 0.5])
@@ -94,6 +97,15 @@ class KeypointRCNN(BoxRCNN):
         people = self.detect(features) if given is None else given
         boxes, scores = [rows[:, :4] for rows in people], [rows[:, 4] for rows in people]
         listed = Regions.of(boxes)
-        regions = listed._replace(boxes=keypoint_regions(listed.boxes))
-        logits = self.keypoints(features, self.confidences(features), regions)
+        regions, count = listed._replace(boxes=keypoint_regions(listed.boxes)), len(listed.boxes)
+        dense = self.confidences(features)
+        parts = [self.keypoints(features, dense, part) for part in _passes(regions)]
+        logits = torch.cat(parts)[:count]
         return list(map(Detections, boxes, scores, logits.split(list(map(len, boxes)))))
+
+
+def _passes(regions: Regions) -> Iterator[Regions]:
+    """A few at a time, to bound memory. On a GPU, blank ones fill a pass up to a usual size."""
+    for boxes, images in zip(*(part.split(REGIONS_PER_PASS) for part in regions), strict=True):
+        blank = 0 if boxes.is_cpu else -len(boxes) % REGIONS_STEP
+        yield Regions(functional.pad(boxes, (0, 0, 0, blank)), functional.pad(images, (0, blank)))

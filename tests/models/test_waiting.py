@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from posearena.datamodules import DataSettings, PoseDataModule
+from posearena.inference import Testing
 from posearena.structures import COCO
 from posearena.targets import Batch
 from posearena.training.checkpoints import build_module
@@ -61,6 +63,28 @@ def test_the_pretended_device_sees_each_kind_of_fault():
 def test_no_training_step_waits_for_the_device(scenes, name, crops):
     device, _ = second_step(paradigm(name), scenes, crops)
     assert not device.read_backs and not device.uploads
+
+
+@pytest.mark.parametrize("count", [2, 7])
+@pytest.mark.parametrize("name", PARADIGMS)
+def test_a_batch_is_predicted_with_few_waits_and_as_on_the_cpu(name, count):
+    module, noise = paradigm(name).eval(), np.random.default_rng(0).integers
+    if hasattr(module, "decoder"):  # Untrained confidences are low.
+        module.decoder = replace(module.decoder, threshold=0.001, max_people=2)
+    images = [noise(256, size=(64, 64, 3), dtype=np.uint8) for _ in range(count)]
+    boxes = [np.array([[5, 5, 40, 60, 1.0]])] * count if module.needs_boxes else None
+    if "rcnn" in name:  # Or they might take a second search.
+        module.network.heads = replace(module.network.heads, max_people=3)
+    wanted = module.estimator(64, "32").tested(Testing())(images, boxes)
+    with PretendDevice() as device:
+        estimator = module.to(DEVICE).estimator(64, "32").tested(Testing())
+        for _ in range(2):
+            device.reset()
+            found = estimator(images, boxes)
+    assert 0 < device.read_backs.total() <= 5 and not device.uploads
+    assert list(map(len, found)) == list(map(len, wanted)) and all(map(len, found))
+    for one, other in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(one.scores, other.scores, rtol=1e-3)
 
 
 def test_a_step_of_gpn_small_takes_few_operators(scenes):

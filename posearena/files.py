@@ -1,11 +1,9 @@
 """Paths, and atomic writes: a file is either whole or as it was."""
 
 import os
-import platform
 import re
 import shutil
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -14,9 +12,8 @@ from typing import Any
 
 import msgspec
 
-from posearena.processes import is_running
+from posearena.processes import host, is_running
 
-_HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 _SCRATCH = re.compile(r"\.posearena-(?P<host>[0-9a-f]{8})-(?P<pid>\d{1,9})-[0-9a-f]{16}")
 _ABANDONED_SECONDS = 24 * 3600  # Of another machine's scratch, whose writer cannot be looked up.
 
@@ -25,7 +22,7 @@ def scratch_in(folder: Path, suffix: str = "") -> Path:
     """A new hidden path that names its writer, so that a later one can tell if that was killed."""
     folder.mkdir(parents=True, exist_ok=True)
     _sweep(folder.absolute())
-    return folder / f".posearena-{_HOST}-{os.getpid()}-{os.urandom(8).hex()}{suffix}"
+    return folder / f".posearena-{host()}-{os.getpid()}-{os.urandom(8).hex()}{suffix}"
 
 
 @cache
@@ -35,7 +32,7 @@ def _sweep(folder: Path) -> None:
         if not (owner := _SCRATCH.match(path.name)):
             continue
         with suppress(OSError):  # It was finished meanwhile, or is another user's.
-            if owner["host"] == _HOST:
+            if owner["host"] == host():
                 abandoned = not is_running(int(owner["pid"]))
             else:
                 abandoned = time.time() - path.stat().st_mtime > _ABANDONED_SECONDS

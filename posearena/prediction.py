@@ -61,21 +61,23 @@ def predict(
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
-    ranks = Ranks(options)
-    loading = {key: options[key] for key in options.keys() & FOR_LOADING}
-    estimator = load_estimator(
-        model, input_size, precision, ranks.device, boxes_given=bool(boxes), **loading
-    )
-    if drawn and not estimator.finds_joints:
-        raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")
-    if is_pictures(source):
-        if images or boxes:
-            raise InputError("--images and --boxes go with an annotation file, which has image ids")
-        lost = _predict_pictures(estimator, ranks, Source(source), out, drawn)
-    else:
-        least = options.get("min_score")
-        lost = _predict_dataset(estimator, ranks, source, images, boxes, out, drawn, least)
-    ranks.barrier()
+    with Ranks(options) as ranks:
+        loading = {key: options[key] for key in options.keys() & FOR_LOADING}
+        estimator = load_estimator(
+            model, input_size, precision, ranks.device, boxes_given=bool(boxes), **loading
+        )
+        if drawn and not estimator.finds_joints:
+            raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")
+        if is_pictures(source):
+            if images or boxes:
+                raise InputError(
+                    "--images and --boxes go with an annotation file, which has image ids"
+                )
+            lost = _predict_pictures(estimator, ranks, Source(source), out, drawn)
+        else:
+            least = options.get("min_score")
+            lost = _predict_dataset(estimator, ranks, source, images, boxes, out, drawn, least)
+        ranks.barrier()
     report_losses(lost if ranks.leads else [], out)
     ranks.say(f"The results are in {out}")
 

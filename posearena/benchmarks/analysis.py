@@ -12,6 +12,7 @@ from posearena.benchmarks.counting import count_people
 from posearena.benchmarks.examples import most_disputed, typical
 from posearena.benchmarks.finding import finding
 from posearena.benchmarks.results import (
+    CORES,
     FINGERPRINT,
     Bench,
     Comparison,
@@ -130,13 +131,15 @@ def _on_the_front(model: ModelResult, models: list[ModelResult]) -> bool | None:
 
 def _differences(models: list[ModelResult]) -> dict[str, dict[str, Any]]:
     """The settings that make a comparison unequal. A paradigm's own are not among them."""
-    keys = {key: None for model in models for key in model.settings if not key.startswith("model.")}
+    # `hardware` has the devices that a run had, which its recipe only asked for at the start.
+    skipped = "model.", "trainer.devices", "trainer.num_nodes"
+    keys = {key: None for model in models for key in model.settings if not key.startswith(skipped)}
     # A run's record is whole, so there a key that is missing differs. Elsewhere it is unknown.
     values = {
         key: {
             m.name: m.settings.get(key)
             for m in models
-            if key in m.settings or (m.steps and not key.startswith(FINGERPRINT))
+            if key in m.settings or (m.steps and not key.startswith((FINGERPRINT, CORES)))
         }
         for key in keys
     }

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
 from posearena.benchmarks.lineup import Lineup
-from posearena.benchmarks.results import FINGERPRINT, Ceiling, ModelResult, Setup
+from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
 from posearena.formats import read_results, results_name, write_results
@@ -41,7 +42,8 @@ class Entrant:
         self, variant: Variant, place: Callable[[str], str], lineup: Lineup, truth: Annotations
     ) -> None:
         self.variant, self.place, self.truth = variant, place, truth
-        self.path, device = Path(place(variant.model)), device_for(lineup.accelerator)
+        self.path = Path(place(variant.model))
+        device = device_for(lineup.accelerator, lineup.devices)
         bare, self.paradigm, self.saved, self.module = open_model(
             self.path, variant.testing, lineup.precision, device
         )
@@ -117,7 +119,8 @@ class Entrant:
         if record is None or record.class_path != self.saved.model.class_path:
             known = {"trunk.name": self.saved.trunk.name, "data.input_size": self.saved.input_size}
             return replace(result, settings=known)
-        where = {"hardware": record.hardware, "precision": record.precision}
+        where: dict[str, Any] = {"hardware": record.hardware, "precision": record.precision}
+        where |= {CORES: record.cores} if record.cores else {}
         labels = {f"training labels of {name}": hash for name, hash in record.data_hashes.items()}
         for name, fingerprint in record.fingerprints.items():
             labels |= {f"{FINGERPRINT} {k} of {name}": v for k, v in fingerprint.parts.items()}

@@ -46,6 +46,7 @@ def compare(
     scaling: Sequence[int] = (),
     wandb: bool = False,
     min_score: float | None = None,
+    parallel: str = "auto",
 ) -> Comparison:
     """Train each model of the recipe, score and time them, and write the report into `out`.
 
@@ -61,12 +62,14 @@ def compare(
         scaling: Also measure each trained model's throughput on these numbers of devices.
         wandb: Also log the runs and the report to Weights & Biases.
         min_score: Count, draw and track every entry's poses from this score up, not from its own.
+        parallel: With several devices, `jobs` trains a model on each at once, and `ddp` trains one
+            model at a time on all. `auto` chooses.
     """
     out = Path(out)
     stages: dict[str, Any] = {"detector": detector} if detector else {}
     stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
     lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
-    lineup = replace(lineup, min_score=checked_threshold(min_score))
+    lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
     truth, truth_name = _truth(lineup, data, out)
     if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
         raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")

@@ -12,11 +12,12 @@ from posearena.leaderboard.board import check_name
 
 if TYPE_CHECKING:
     from posearena.benchmarks.variants import Variant
+    from posearena.inference.hardware import Devices
     from posearena.training.settings import Run
 
 Files = Mapping[str, Path | str]
 
-_FOR_PREDICTING = ("trainer.accelerator", "trainer.precision")
+_FOR_PREDICTING = ("trainer.accelerator", "trainer.devices", "trainer.precision")
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ class Lineup:
     Attributes:
         runs: For each model, the run of each seed under the name of its folder.
         entries: The ways in which those runs and the checkpoints are entered.
-        accelerator, precision: What all models predict with.
+        accelerator, devices, precision: What all models predict with, on the first device.
         min_score: A threshold for every entry, in place of its own.
+        parallel: How the runs share the devices.
     """
 
     runs: dict[str, dict[str, "Run"]]
@@ -35,8 +37,10 @@ class Lineup:
     results: dict[str, Path]
     entries: dict[str, "Variant"]
     accelerator: str | None
+    devices: "Devices"
     precision: str
     min_score: float | None = None
+    parallel: str = "auto"
 
     @classmethod
     def of(
@@ -72,8 +76,9 @@ class Lineup:
             settings |= {"seed": seeds} if seeds else {}
             if unused := settings.keys() - _FOR_PREDICTING:
                 raise InputError(f"{min(unused)} is for training, and nothing here is trained")
-        accelerator, precision = map(settings.get, _FOR_PREDICTING)
-        return cls(runs, dict(saved), dict(scored), entries, accelerator, precision or "auto")
+        accelerator, devices, precision = map(settings.get, _FOR_PREDICTING)
+        where = accelerator, 1 if devices is None else devices, precision or "auto"
+        return cls(runs, dict(saved), dict(scored), entries, *where)
 
     @property
     def jobs(self) -> dict[str, "Run"]:

@@ -25,7 +25,7 @@ from posearena.training.checkpoints import Checkpoint
 from posearena.training.jobs import train_all
 from posearena.training.loading import require_refiner, with_stages
 from posearena.training.opening import count_parameters, open_model
-from posearena.training.scaling import measure_scaling
+from posearena.training.scaling import devices_of, measure_scaling
 
 
 def run_models(
@@ -33,7 +33,9 @@ def run_models(
 ) -> tuple[list[Entry], Bench]:
     """Each network's entry. Its results are written into `out / name`."""
     stopwatch, variants = Stopwatch(truth), _rehearsed(lineup, truth, out)
-    train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values())
+    for run in lineup.jobs.values() if scaling else []:
+        devices_of(run, max(scaling))  # Too few are refused before the training.
+    train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values(), lineup.parallel)
     place = partial(lineup.place, out)
     entrants = {name: Entrant(each, place, lineup, truth) for name, each in variants.items()}
 

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from posearena.training.scaling import Throughput
 
 FORMAT_VERSION = 1
-FINGERPRINT = "hash of the training"  # How the settings begin that only newer runs record.
+# How the settings begin that only newer runs record.
+FINGERPRINT, CORES = "hash of the training", "CPU cores"
 
 
 @dataclass(frozen=True)

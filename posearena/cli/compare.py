@@ -47,12 +47,17 @@ def add_comparison_options(parser: argparse.ArgumentParser) -> None:
         "--scaling", type=int, nargs="+", default=[], metavar="N",
         help="also measure throughput on these numbers of devices",
     )  # fmt: skip
+    parser.add_argument(
+        "--parallel", default="auto", metavar="HOW",
+        help="with several devices: jobs (a model on each), ddp (each model on all) or auto",
+    )  # fmt: skip
     add_training_options(parser, skip=["--seed"])
 
 
 def shared(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_comparison_options` declares, as arguments of `compare`."""
-    return {name: getattr(options, name) for name in ("seeds", "board", "scaling", "wandb")}
+    names = "seeds", "board", "scaling", "wandb", "parallel"
+    return {name: getattr(options, name) for name in names}
 
 
 def _named(given: list[str]) -> dict[str, Path]:

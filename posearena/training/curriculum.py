@@ -1,12 +1,11 @@
 """Taking a run through its stages. Each leaves a checkpoint, so any restart knows where it is."""
 
 from collections.abc import Container
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import torch
 from lightning.pytorch.loggers import CSVLogger, Logger
@@ -20,6 +19,7 @@ from posearena.inference import Testing
 from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
 from posearena.outputs import claim
+from posearena.processes import own_cores
 from posearena.progress import with_progress
 from posearena.structures import Skeleton
 from posearena.structures.sides import mirror_obstacle
@@ -28,7 +28,7 @@ from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.data import DataFolders, find_data, require_usable
 from posearena.training.folder import RunFolder
 from posearena.training.loading import load_estimator
-from posearena.training.loggers import new_run_id, wandb_run
+from posearena.training.loggers import GuardedLogger, wandb_run
 from posearena.training.proposals import with_proposals
 from posearena.training.ranks import Ranks
 from posearena.training.relabel import (
@@ -61,28 +61,21 @@ class Curriculum:
         self.run, self.record = folder.admit(run, self.labels)
         self.stages = self.run.curriculum
         self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
+        # torch can synchronise batch norm on GPUs alone.
+        self.sync_batchnorm = ranks.device.type == "cuda" and run.syncs_batchnorm(ranks.count)
 
     def train(self, wandb: bool) -> None:
         unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
         if self.stages[-1] not in unfinished:
-            self.ranks.barrier()
-            if self.ranks.leads:
-                self.folder.write(self.record)
             return self._finish()
         self._rehearse()
-        self._begin_record(wandb)
-        context = self.run, self.folder, self.ranks, self.precision
-        self.labels = {key: with_proposals(old, key, *context) for key, old in self.labels.items()}
-        with ExitStack() as stack:
+        self._describe_terms()
+        with self._wandb_run(wandb) as remote, self.ranks.ending_all():
+            self._begin_record(remote.version if remote else self.record.wandb_id)
+            context = self.run, self.folder, self.ranks, self.precision
+            self.labels = {k: with_proposals(old, k, *context) for k, old in self.labels.items()}
             loggers: list[Logger] = [CSVLogger(self.folder.path, name="logs")]
-            remote: Any = None
-            if wandb and self.ranks.leads:
-                facts = {
-                    k: getattr(self.record, k) for k in ("versions", "hardware", "data_hashes")
-                }
-                config, run_id = self.record.recipe | facts, str(self.record.wandb_id)
-                remote = wandb_run(self.name, self.folder.path, run_id, config=config)
-                loggers.append(remote := stack.enter_context(remote))
+            loggers += [remote] if remote else []
             for number, stage in enumerate(self.stages):
                 if stage.relabel:
                     self._relabel(number, {each.name for each in unfinished})
@@ -90,11 +83,21 @@ class Curriculum:
                     self._train(number, loggers)
             self._finish()
             if remote:
-                remote.experiment.log_artifact(self.folder.model, f"model-{run_id}", "model")
+                remote.log_file(self.folder.model, "model")
+
+    def _wandb_run(self, wanted: bool) -> AbstractContextManager[GuardedLogger | None]:
+        if not (wanted and self.ranks.leads):
+            return nullcontext()
+        record, folder = self.record, self.folder
+        facts = {key: getattr(record, key) for key in ("versions", "hardware", "data_hashes")}
+        return wandb_run(
+            self.name, folder.path, record.wandb_id, not folder.begun, config=record.recipe | facts
+        )
 
     def _finish(self) -> None:
+        self.ranks.barrier()  # Another rank may still be reading the record.
         if self.ranks.leads:
-            self.folder.finish(self.run, self.labels, self.precision, self.ranks.device)
+            self.folder.finish(self.run, self.record, self.labels, self.ranks.device)
         self.ranks.barrier()
 
     def _model(self, stage: str) -> Path:
@@ -128,12 +131,17 @@ class Curriculum:
             planned = Checkpoint.planned(self.run, skeleton)
             planned.estimator(planned.module(trained=False))
 
-    def _begin_record(self, wandb: bool) -> None:
+    def _describe_terms(self) -> None:
         record, ranks = self.record, self.ranks
         record.hardware = describe(ranks.device) + f", {ranks.count} devices" * (ranks.count > 1)
+        record.hardware += ", synchronised batch norm" * self.sync_batchnorm
+        record.devices, record.cores = ranks.count, len(own_cores() or []) or None
         record.precision = self.precision
         record.versions = {name: version(name) for name in ("posearena", "torch", "lightning")}
-        record.wandb_id = record.wandb_id or (new_run_id() if wandb else None)
+
+    def _begin_record(self, wandb_id: str | None) -> None:
+        record, ranks = self.record, self.ranks
+        record.wandb_id = wandb_id
         ranks.barrier()
         if ranks.leads:
             self.folder.write(record)
@@ -188,6 +196,7 @@ class Curriculum:
         verb = "Resuming" if state.exists() else "Training"
         self.ranks.say(f"{verb} {title} for {stage.budget} on {record.hardware}, {self.precision}")
         settings = run.trainer | self.ranks.settings | {"precision": self.precision}
+        settings.pop("sync_batchnorm", None)  # `_module` has seen to it.
         # An earlier stage's model may label data, and `testing` must not change what is learnt.
         testing = run.final_testing if stage == self.stages[-1] else Testing(mirror=False)
         model = replace(Checkpoint.planned(run, data.skeleton), testing=testing)
@@ -218,7 +227,7 @@ class Curriculum:
                 carry_over(trained, module)
             except InputError as error:
                 raise InputError(f"cannot start from {source}: {error}") from error
-        if self.ranks.count > 1 and self.ranks.device.type == "cuda":
+        if self.sync_batchnorm:
             # Lightning's own conversion drops the activations that timm keeps inside its norms.
             module.network = convert_sync_batchnorm(module.network).train()
         freeze(module, stage.frozen)

@@ -37,8 +37,8 @@ def fit(
     name = next(iter(runs)) if model is None and len(runs) == 1 else model
     if name is None or name not in runs:
         raise InputError(f"{recipe}: choose one of {', '.join(runs)} with --model")
-    folder, ranks = RunFolder(Path(out)), Ranks(runs[name].trainer)
-    with folder.locked() if ranks.leads else nullcontext():
+    folder = RunFolder(Path(out))
+    with Ranks(runs[name].trainer) as ranks, folder.locked() if ranks.leads else nullcontext():
         Curriculum(name, runs[name], data, folder, ranks).train(wandb)
     ranks.say(f"{name} is trained: {folder.model}")
     return folder.model

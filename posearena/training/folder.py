@@ -1,13 +1,12 @@
 """A run's output folder."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 
 from posearena.errors import InputError
 from posearena.files import write_json
@@ -17,6 +16,7 @@ from posearena.structures import Annotations, Skeleton
 from posearena.training.calibration import choose_threshold
 from posearena.training.checkpoints import Checkpoint
 from posearena.training.fingerprints import Fingerprint, labels_hash, weights_hash
+from posearena.training.lock import locked
 from posearena.training.opening import open_checkpoint
 from posearena.training.recipes import blaming
 from posearena.training.record import FORMAT_VERSION, RECORD, Record, changed_settings
@@ -42,18 +42,9 @@ class RunFolder:
     def begun(self) -> bool:
         return any(any(self.path.glob(f"{n}.ckpt")) for n in ("model", "stage-*", "resume-*"))
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep a second job out. The system lifts the lock however this one ends."""
-        lock = FileLock(self.path / ".lock", timeout=3)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"another job is still training in {self.path}") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        """Keep a second job out. A killed job's lock keeps none out."""
+        return locked(self.path)
 
     def read(self) -> Record:
         record = read_json(self._record, Record)
@@ -120,15 +111,17 @@ class RunFolder:
         )
 
     def finish(
-        self, run: Run, labels: Mapping[str, Annotations], precision: str, device: torch.device
+        self, run: Run, record: Record, labels: Mapping[str, Annotations], device: torch.device
     ) -> None:
-        """Give the trained model the run's `testing`, and the threshold that suits it."""
+        """Store the record, and give the trained model the run's `testing` and its threshold."""
+        self.write(record)
         saved = Checkpoint.load(self.model)
         if saved.testing == run.final_testing and saved.min_score is not None:
             return
         saved = replace(saved, testing=run.final_testing)
         if run.data.augmentation.mirror:
             saved = replace(saved, skeleton=saved.skeleton.mirrored_anyway())
+        precision = run.trainer.get("precision", "auto")
         estimator = open_checkpoint(saved, precision, device).estimator
         threshold = choose_threshold(estimator, labels[run.curriculum[-1].validated_on])
         replace(saved, min_score=threshold).save(self.model)

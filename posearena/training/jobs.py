@@ -12,16 +12,19 @@ from pathlib import Path
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats import read_split
-from posearena.inference.hardware import device_for
+from posearena.inference.hardware import device_for, require_kernels
 from posearena.outputs import Kind, claim, opens_with
-from posearena.processes import run_job
+from posearena.processes import ending
+from posearena.progress import say
 from posearena.structures import COCO, Annotations
 from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.data import DataFolders, find_data, require_usable
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
+from posearena.training.placement import MODES, is_one_on_each, run_devices, slots_on
 from posearena.training.proposals import check_proposals
-from posearena.training.record import RECORD
+from posearena.training.record import RECORD, Record
+from posearena.training.schedule import Slot, run_jobs
 from posearena.training.settings import Run
 
 _RECIPE = Kind(
@@ -41,11 +44,15 @@ def train_all(
     out: Path,
     wandb: bool = False,
     entered: Iterable[Path] = (),
+    parallel: str = "auto",
 ) -> None:
     """Train each unfinished run into `out / name`. Mistakes surface before any training.
 
     `entered` are the checkpoints, or their folders, that the comparison also takes as they are.
+    `parallel` is as in `compare`.
     """
+    if parallel not in MODES:
+        raise InputError(f"--parallel is one of {', '.join(MODES)}, not {parallel}")
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
     inputs = [path / "model.ckpt" if path.is_dir() else path for path in entered]
 
@@ -54,7 +61,7 @@ def train_all(
         require_usable(labels := read_split(folder, "train"), f"{folder}: the training split")
         return labels
 
-    finished = {}
+    finished, begun = {}, []
     for number, (name, run) in enumerate(runs.items()):
         folder = RunFolder(out / name)
         check_proposals(run, folder, list(runs)[:number])
@@ -62,23 +69,59 @@ def train_all(
         if folder.begun:
             labels = {key: training_split(path) for key, path in datasets[name].items()}
             run, record = folder.admit(run, labels)
+            begun.append(record)
             if folder.model.exists():
                 finished[name] = run, record, labels
                 if Checkpoint.load(folder.model).testing != run.final_testing:
                     claim([(folder.model, _RETESTED)], inputs)
         build_module(run.model, COCO, replace(run.trunk, pretrained=False), run.optimizer)
-    for name, run in runs.items():
-        if name in finished:
-            (run, record, labels), folder = finished[name], RunFolder(out / name)
-            folder.write(record)
-            device = device_for(run.trainer.get("accelerator"))
-            folder.finish(run, labels, run.trainer.get("precision", "auto"), device)
-            continue
-        options = fit_arguments(name, run, datasets[name], out / name) + ["--wandb"] * wandb
-        environment = os.environ | {"WANDB_RUN_GROUP": group_of(out)}
-        environment.pop("WANDB_SERVICE", None)  # Or a killed job's run stays open in it.
-        if not run_job("posearena", ["fit", *options], environment):
-            raise InputError(f"training {name} stopped; the same command goes on from there")
+    unfinished = {name: run for name, run in runs.items() if name not in finished}
+    _train(unfinished, begun, datasets, out, wandb, parallel)
+    # Only now does this process take a GPU, which a job may have needed whole.
+    for name, (run, record, labels) in finished.items():
+        device = device_for(run.trainer.get("accelerator"), run.trainer.get("devices", 1))
+        with (folder := RunFolder(out / name)).locked():
+            folder.finish(run, record, labels, device)
+
+
+def _train(
+    runs: Mapping[str, Run],
+    begun: list[Record],
+    datasets: Mapping[str, Mapping[str, Path]],
+    out: Path,
+    wandb: bool,
+    parallel: str,
+) -> None:
+    for device in dict.fromkeys(device for run in runs.values() for device in run_devices(run)):
+        require_kernels(device)
+    needs = {name: _needed(runs[name], out, list(runs)[:n]) for n, name in enumerate(runs)}
+    slots, advice = [Slot()], ""
+    if is_one_on_each(parallel, runs.values(), needs, begun):
+        slots = slots_on(run_devices(next(iter(runs.values()))))
+        runs = {k: replace(run, trainer=run.trainer | {"devices": 1}) for k, run in runs.items()}
+        say(f"Each model gets one of the {len(slots)} devices. --parallel ddp gives each all.")
+        advice = ". If one device's memory is too little, add --parallel ddp"
+    commands = {
+        name: ["-m", "posearena", "fit", *fit_arguments(name, run, datasets[name], out / name)]
+        + ["--wandb"] * wandb
+        for name, run in runs.items()
+    }
+    environment = os.environ | {"WANDB_RUN_GROUP": group_of(out)}
+    environment.pop("WANDB_SERVICE", None)  # Or a killed job's run stays open in it.
+    if failed := run_jobs(commands, needs, slots, environment):
+        # A job that was killed has not said why itself.
+        what = [f"{n} {ending(code) if code < 0 else 'stopped'}" for n, code in failed.items()]
+        raise InputError(
+            f"training {' and '.join(what)}; the same command goes on from there{advice}"
+        )
+
+
+def _needed(run: Run, out: Path, earlier: list[str]) -> set[str]:
+    """Those of the `earlier` runs whose weights this one starts from, or takes proposals from."""
+    paths = [Path(run.init)] if run.init else []
+    if run.proposals:
+        paths += [out / run.proposals.source, Path(run.proposals.source)]
+    return {n for n in earlier for p in paths if p.resolve().is_relative_to((out / n).resolve())}
 
 
 def fit_arguments(name: str, run: Run, datasets: Mapping[str, Path], out: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,10 @@ from lightning.pytorch.loggers import WandbLogger
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.formats.images import read_listed_image
+from posearena.progress import say
 
 OVERLAYS = 4
+UPLOAD_SECONDS = 900
 
 
 def group_of(out: Path) -> str:
@@ -25,50 +28,117 @@ def group_of(out: Path) -> str:
     return os.environ.get("WANDB_RUN_GROUP") or f"{out.resolve().name}-{digest}"
 
 
-def new_run_id() -> str:
-    """A sweep's agent names the run; otherwise any new id will do."""
-    return os.environ["WANDB_RUN_ID"] if "WANDB_SWEEP_ID" in os.environ else uuid.uuid4().hex[:12]
+class GuardedLogger(WandbLogger):
+    """Lightning's logger, but a failure of W&B is said once and stops nothing."""
+
+    has_failed = False
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The client raises built-in types too.
+            if not self.has_failed:
+                _say_failure(error)
+            self.has_failed = True
+
+    def log_hyperparams(self, *arguments: Any, **options: Any) -> None:
+        with self.guard():
+            super().log_hyperparams(*arguments, **options)
+
+    def log_metrics(self, *arguments: Any, **options: Any) -> None:
+        with self.guard():
+            super().log_metrics(*arguments, **options)
+
+    def log_file(self, path: Path, kind: str) -> None:
+        with self.guard():
+            self.experiment.log_artifact(path, f"{kind}-{self.version}", kind)
+
+
+def _say_failure(error: Exception) -> None:
+    cause = " ".join(str(error).split()) or type(error).__name__
+    say(f"Warning: W&B failed, and the work goes on with its local files: {cause}")
 
 
 @contextmanager
-def wandb_run(name: str, folder: Path, run_id: str, **options: Any) -> Iterator[WandbLogger]:
-    """Lightning's logger for a new or resumed run, which is finished when the block ends."""
-    if not find_spec("wandb"):
-        raise InputError("--wandb needs the W&B client: pip install wandb")
-    import wandb
+def wandb_run(
+    name: str, folder: Path, known_id: str | None, insist: bool, **options: Any
+) -> Iterator[GuardedLogger | None]:
+    """The logger of a run, which is finished when the block ends. None if none can be started.
 
-    project = os.environ.get("WANDB_PROJECT", "posearena")
-    logger = WandbLogger(name, folder, id=run_id, project=project, **options)
+    Args:
+        known_id: Of the run to go on with. The logger's `version` is the id that it has got.
+        insist: Whether a missing client or login is an error.
+    """
     try:
-        run = logger.experiment
-    except wandb.Error as error:
-        raise InputError(f"W&B: {error} Run `wandb login`, or set WANDB_MODE=offline.") from error
+        logger = _start(name, folder, known_id, options)
+    except Exception as error:
+        if insist and isinstance(error, InputError):
+            raise
+        _say_failure(error)
+        logger = None
     failed = 1
     try:
         yield logger
         failed = 0
     finally:
-        run.finish(exit_code=failed)
+        if logger:
+            with logger.guard():
+                logger.experiment.finish(exit_code=failed)
+
+
+def _start(name: str, folder: Path, known_id: str | None, options: dict[str, Any]) -> GuardedLogger:
+    if not find_spec("wandb"):
+        raise InputError("--wandb needs the W&B client: pip install wandb")
+    import wandb
+
+    # Unless it is told otherwise, the client waits for ever for a server that has gone.
+    os.environ.setdefault("WANDB_FINISH_TIMEOUT", str(UPLOAD_SECONDS))
+    project = os.environ.get("WANDB_PROJECT", "posearena")
+    logger = GuardedLogger(name, folder, id=known_id or _new_id(), project=project, **options)
+    try:
+        _ = logger.experiment
+    except wandb.Error as error:
+        if isinstance(error, wandb.errors.UsageError) and re.search("(?i)api.key", str(error)):
+            advice = "Run `wandb login`, or set WANDB_MODE=offline."
+            raise InputError(f"W&B: {error} {advice}") from error
+        if not known_id:
+            raise
+        # The id of a deleted run is refused for good, and often with a mere timeout.
+        logger = _start(name, folder, None, options)
+        say(f"W&B refused run {known_id}, which may be deleted. The new run is {logger.version}.")
+    return logger
+
+
+def _new_id() -> str:
+    """A sweep's agent names the run; otherwise any new id will do."""
+    return os.environ["WANDB_RUN_ID"] if "WANDB_SWEEP_ID" in os.environ else uuid.uuid4().hex[:12]
 
 
 def log_comparison(out: Path, rows: list[dict[str, Any]]) -> None:
     """Add a run to the group of the comparison in `out`, with its table and its report."""
     group = group_of(out)
     run_id = hashlib.sha256(group.encode()).hexdigest()[:12]  # A second report joins the first.
-    with wandb_run("report", out, run_id, group=group, job_type="report") as logger:
-        logger.log_table("comparison", list(rows[0]), [list(map(row.get, rows[0])) for row in rows])
-        logger.experiment.log_artifact(out / "report.html", f"report-{run_id}", "report")
+    with wandb_run("report", out, run_id, insist=False, group=group, job_type="report") as logger:
+        if logger:
+            with logger.guard():
+                cells = [list(map(row.get, rows[0])) for row in rows]
+                logger.log_table("comparison", list(rows[0]), cells)
+            logger.log_file(out / "report.html", "report")
 
 
 class Overlays(Callback):
     """Sends a few validation images, with the model's skeletons, to W&B at each validation."""
 
-    def __init__(self, logger: WandbLogger) -> None:
+    def __init__(self, logger: GuardedLogger) -> None:
         self.logger = logger
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
-        if not trainer.is_global_zero:
-            return
+        if trainer.is_global_zero:
+            with self.logger.guard():
+                self._send(trainer, module)
+
+    def _send(self, trainer: Trainer, module: Any) -> None:
         data = trainer.datamodule  # type: ignore[attr-defined]
         shown = data.curve.subset(data.curve.spread(OVERLAYS))
         images = [read_listed_image(shown, row) for row in range(len(shown))]

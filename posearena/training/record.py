@@ -20,6 +20,7 @@ FREE_TO_CHANGE = {
     "data.workers",
     "save_seconds",
     *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "precision", "strategy")),
+    "trainer.sync_batchnorm",  # By default it follows the devices.
 }
 
 
@@ -31,6 +32,8 @@ class Record:
         data_hashes, fingerprints: Of each dataset's training split. A run of format 1 or 2 gets
             the second when it is next admitted.
         source_hashes: Of the checkpoints that it starts from or takes proposals from, by setting.
+        devices, cores: How many it last trained on, and how many CPU cores the first rank could
+            use. None in older records, and `cores` also where the system has no CPU affinity.
     """
 
     recipe: dict[str, Any]
@@ -38,6 +41,8 @@ class Record:
     format_version: int = FORMAT_VERSION
     versions: dict[str, str] = field(default_factory=dict)
     hardware: str = ""
+    devices: int | None = None
+    cores: int | None = None
     precision: str = ""
     wandb_id: str | None = None
     steps: int = 0

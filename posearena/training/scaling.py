@@ -19,7 +19,7 @@ from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.inference.annotated import load_row, predict_loaded
-from posearena.inference.hardware import device_for
+from posearena.inference.hardware import Devices, device_type, listed_devices
 from posearena.lightning_modules.budget import Budget
 from posearena.processes import follow_parent, run_job
 from posearena.training.callbacks import Point
@@ -55,6 +55,17 @@ class Job:
     model: str
 
 
+def devices_of(run: Run, count: int) -> Devices:
+    """`count` devices to measure on. A run that names its GPUs is kept to them."""
+    given = run.trainer.get("devices", 1)
+    if not (isinstance(given, list) or "," in str(given)):
+        return count
+    named = listed_devices(run.trainer.get("accelerator"), given)
+    if count > len(named):
+        raise InputError(f"--scaling {count} needs more devices than {given}")
+    return count if named[0].type == "cpu" else [device.index for device in named[:count]]
+
+
 def measure_scaling(
     run: Run, model: Path, data: DataFolders, out: Path, counts: Sequence[int]
 ) -> Iterator[Throughput]:
@@ -66,12 +77,14 @@ def measure_scaling(
     stage = replace(run.curriculum[-1], relabel=None, easy_first=False)
     brief = replace(run, stages=[stage], budget=Budget(minutes=TRAINING_MINUTES), init=str(model))
     brief = replace(brief, proposals=None)  # They take long to make, and change no step's cost.
-    on_cpu = device_for(run.trainer.get("accelerator")).type == "cpu"
+    on_cpu = device_type(run.trainer.get("accelerator")) == "cpu"
     environment = os.environ | ({"OMP_NUM_THREADS": "1"} if on_cpu else {})
     first = None
     for count in counts:
         job = Job(
-            replace(brief, trainer=run.trainer | {"devices": count, "num_nodes": 1}),
+            replace(
+                brief, trainer=run.trainer | {"devices": devices_of(run, count), "num_nodes": 1}
+            ),
             datasets,
             str(model),
         )
@@ -85,10 +98,15 @@ def measure_scaling(
         yield Throughput(count, training, inference, *efficiencies)
 
 
-def _work(scratch: Path) -> None:
+def _main(scratch: Path) -> None:
+    follow_parent()
     job = read_json(scratch / "job.json", Job)
     import_module(job.run.model.class_path.rpartition(".")[0])  # The recipe's own paradigm.
-    ranks = Ranks(job.run.trainer)
+    with Ranks(job.run.trainer) as ranks:
+        _work(job, scratch, ranks)
+
+
+def _work(job: Job, scratch: Path, ranks: Ranks) -> None:
     curriculum = Curriculum("for throughput", job.run, job.datasets, RunFolder(scratch), ranks)
     curriculum.train(wandb=False)
     record = curriculum.record
@@ -111,5 +129,4 @@ def _work(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    follow_parent()
-    _work(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]))

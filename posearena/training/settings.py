@@ -14,6 +14,7 @@ from posearena.lightning_modules.budget import Budget
 from posearena.networks.trunks import Trunk
 
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
+ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,8 @@ class Run:
             & self.trainer.keys()
         ):
             raise InputError(f"set a budget, which the schedule follows, not trainer.{min(limits)}")
-        if "sync_batchnorm" in self.trainer:
-            raise InputError("trainer.sync_batchnorm is not needed: several GPUs always have it")
+        if not isinstance(self.trainer.get("sync_batchnorm"), bool | None):
+            raise InputError("trainer.sync_batchnorm is true or false")
         if self.trainer.get("accumulate_grad_batches") == 0:
             raise InputError("trainer.accumulate_grad_batches must be at least 1")
         for number, stage in enumerate(self.stages):
@@ -158,6 +159,12 @@ class Run:
         if self.testing.mirror is None and self.data.augmentation.mirror is False:
             return replace(self.testing, mirror=False)
         return self.testing
+
+    def syncs_batchnorm(self, devices: int) -> bool:
+        """It makes devices wait for each other at every norm, so by default only a small share."""
+        asked = self.trainer.get("sync_batchnorm")
+        small = self.data.batch_size < ENOUGH_FOR_BATCH_NORM * devices
+        return devices > 1 and (small if asked is None else asked)
 
     def plain(self) -> dict[str, Any]:
         """As JSON would hold it; also a valid recipe."""

@@ -7,7 +7,7 @@ from typing import Any
 from jsonargparse import ArgumentError, ArgumentParser
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from posearena.datamodules import PoseDataModule
@@ -24,8 +24,9 @@ from posearena.training.callbacks import (
     Saving,
     is_finite,
 )
-from posearena.training.loggers import Overlays
-from posearena.training.ranks import cluster, quiet_lightning
+from posearena.training.launchers import cluster
+from posearena.training.loggers import GuardedLogger, Overlays
+from posearena.training.ranks import quiet_lightning
 
 # The callbacks decide when to validate, save and stop.
 TRAINER_DEFAULTS = {
@@ -64,7 +65,7 @@ def train_stage(
     data.pace = clock.spent_at
     history = History(clock, progress, start)
     callbacks = [clock, history, Resumable(saving, clock, data.seed)]
-    callbacks += [Overlays(logger) for logger in loggers if isinstance(logger, WandbLogger)]
+    callbacks += [Overlays(logger) for logger in loggers if isinstance(logger, GuardedLogger)]
     with quiet_lightning(), progress:
         trainer = _trainer(
             {"default_root_dir": str(saving.path.parent), **settings}, callbacks, loggers

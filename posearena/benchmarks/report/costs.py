@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 from posearena.benchmarks.finding import listed
 from posearena.benchmarks.report.plots import Plots
-from posearena.benchmarks.results import Comparison, ModelResult
+from posearena.benchmarks.results import CORES, Comparison, ModelResult
 from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import (
     UNKNOWN,
@@ -160,7 +160,9 @@ def _shared(models: list[ModelResult]) -> str:
     budget = next(counted(n, unit) for unit in units if (n := settings[f"budget.{unit}s"]))
     trunk = f"trunk ({settings['trunk.name']}, from {start})"
     size = f"input size ({settings['data.input_size']} px)"
-    budget = f"budget ({budget} on {settings['hardware']})"
+    cores = all(CORES in model.settings for model in models) and settings[CORES]
+    hardware = settings["hardware"] + (f", with {counted(cores, 'CPU core')}" if cores else "")
+    budget = f"budget ({budget} on {hardware})"
     if len(models) == 1:
         return f"{models[0].name} was trained with this {trunk}, {size} and {budget}."
     names = listed([model.name for model in models])

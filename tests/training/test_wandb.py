@@ -1,0 +1,97 @@
+"""W&B's failures, from a client that is faked in this process."""
+
+from types import SimpleNamespace
+
+import pytest
+import wandb
+
+import posearena
+from posearena.errors import InputError
+from posearena.lightning_modules import GPN
+from posearena.training import loggers
+from posearena.training.folder import RunFolder
+
+BRIEF = {"budget.steps": 4, "data.input_size": 64, "data.crop_size": 64, "data.batch_size": 2}
+BRIEF |= {"data.curve_images": 1, "trainer.log_every_n_steps": 1, "save_seconds": 0}
+NO_LOGIN = wandb.errors.UsageError("No API key configured. Use `wandb login` to log in.")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """`refusal(id)` is what starting a run raises, and the `broken` calls raise too."""
+    state = SimpleNamespace(refusal=lambda _: None, broken=set(), calls=[], ids=[])
+
+    def call(name):
+        def made(*_, **__):
+            state.calls.append(name)
+            if name in state.broken:
+                raise BrokenPipeError(f"{name} is broken")
+
+        return made
+
+    def init(id, **_):
+        if error := state.refusal(id):
+            raise error
+        state.ids.append(id)
+        calls = {name: call(name) for name in ("log", "log_artifact", "finish")}
+        return SimpleNamespace(id=id, config=SimpleNamespace(update=call("update")), **calls)
+
+    monkeypatch.setattr(wandb, "init", init)
+    monkeypatch.setattr(wandb, "Image", call("Image"))
+    monkeypatch.setattr(wandb, "Table", call("Table"))
+    monkeypatch.setenv("WANDB_FINISH_TIMEOUT", "1")
+    return state
+
+
+@pytest.fixture
+def fit(datasets, tmp_path, monkeypatch):
+    def train(until=None):
+        losses = GPN.losses
+
+        def interrupted(module, batch):
+            if module.global_step == until:
+                raise InputError("interrupted")
+            return losses(module, batch)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(GPN, "losses", interrupted)
+            patch.setattr("posearena.training.folder.choose_threshold", lambda *_: 0.5)
+            posearena.fit("demo", tmp_path, datasets["coco"], BRIEF, "gpn", wandb=True)
+        return RunFolder(tmp_path).read()
+
+    return train
+
+
+def test_a_run_finishes_although_every_call_fails_and_says_so_once(server, fit, capsys):
+    server.broken = {"log", "Image", "log_artifact", "finish", "update"}
+    assert fit().steps == 4
+    assert {"log", "Image", "log_artifact", "finish"} <= set(server.calls)
+    assert capsys.readouterr().err.count("W&B") == 1
+
+
+def test_a_deleted_run_is_replaced_and_an_outage_keeps_the_id(server, fit, tmp_path, capsys):
+    def interrupted_at(step):
+        with pytest.raises(InputError, match="interrupted"):
+            fit(until=step)
+        return RunFolder(tmp_path).read().wandb_id, capsys.readouterr().err.count("W&B failed")
+
+    server.refusal = lambda _: NO_LOGIN
+    with pytest.raises(InputError, match="wandb login"):
+        fit()
+    server.refusal = lambda _: None
+    first, _ = interrupted_at(1)
+    timeout = wandb.errors.CommError("Run initialization has timed out")
+    for outage in timeout, NO_LOGIN:
+        server.refusal = lambda _, outage=outage: outage
+        assert interrupted_at(2) == (first, 1)
+    server.refusal = lambda id: timeout if id == first else None
+    record = fit()
+    assert record.steps == 4 and server.ids == [first, record.wandb_id] != [first, first]
+
+
+@pytest.mark.parametrize("fault", ["login", "service", "Table", "log", "log_artifact", "finish"])
+def test_the_reports_run_never_fails_a_comparison(server, fault, tmp_path, capsys):
+    refusals = {"login": NO_LOGIN, "service": OSError("its service did not start")}
+    server.refusal, server.broken = lambda _: refusals.get(fault), {fault}
+    loggers.log_comparison(tmp_path, [{"name": "gpn"}])
+    assert capsys.readouterr().err.count("W&B failed") == 1

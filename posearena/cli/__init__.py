@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,14 @@ COMMANDS = {
 }
 
 
+def _skip_last_collections() -> None:
+    """They take a second, and only visit what torch imported."""
+    gc.freeze()
+    if "triton" in sys.modules:  # It would list its objects as leaks, below our last message.
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     """Run `posearena.cli.COMMAND.main(parser, arguments)`, and report a user's mistake plainly."""
     parser = argparse.ArgumentParser(
@@ -46,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     # As an exception, SIGTERM also stops child jobs and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     follow_parent()
-    atexit.register(gc.freeze)  # Spares the last collections, which only visit what torch imported.
+    atexit.register(_skip_last_collections)
     try:
         with uncollected():
             module = import_module(f"posearena.cli.{command}")

@@ -5,7 +5,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,15 @@ class GuardedLogger(WandbLogger):
         with self.guard():
             self.experiment.log_artifact(path, f"{kind}-{self.version}", kind)
 
+    def finish(self, exit_code: int) -> None:
+        import wandb
+
+        with self.guard():
+            return self.experiment.finish(exit_code=exit_code)
+        # Its service may have died, which would fail the next run too, and again at exit.
+        with suppress(Exception, SystemExit):
+            wandb.teardown()
+
 
 def _say_failure(error: Exception) -> None:
     cause = " ".join(str(error).split()) or type(error).__name__
@@ -83,8 +92,7 @@ def wandb_run(
         failed = 0
     finally:
         if logger:
-            with logger.guard():
-                logger.experiment.finish(exit_code=failed)
+            logger.finish(failed)
 
 
 def _start(name: str, folder: Path, known_id: str | None, options: dict[str, Any]) -> GuardedLogger:

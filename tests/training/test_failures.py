@@ -135,7 +135,7 @@ def test_fit_shows_a_later_ranks_error_while_the_first_is_stuck(curriculum, data
     target = "posearena.lightning_modules:GPN.losses"
     status, log = sabotaged(target, acts, "fit", curriculum, *data_options, "--out", tmp_path)
     assert status == 1 and "rank 1 failed" in log
-    assert log.count("Traceback") == log.count("MemoryError: too many people") == 1
+    assert log.count("Traceback") == 1 and log.endswith("MemoryError: too many people\n")
 
 
 def test_predict_ends_when_its_first_rank_is_killed(tmp_path):

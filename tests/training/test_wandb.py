@@ -37,8 +37,8 @@ def server(monkeypatch):
         return SimpleNamespace(id=id, config=SimpleNamespace(update=call("update")), **calls)
 
     monkeypatch.setattr(wandb, "init", init)
-    monkeypatch.setattr(wandb, "Image", call("Image"))
-    monkeypatch.setattr(wandb, "Table", call("Table"))
+    for name in "Image", "Table", "teardown":
+        monkeypatch.setattr(wandb, name, call(name))
     monkeypatch.setenv("WANDB_FINISH_TIMEOUT", "1")
     return state
 
@@ -65,7 +65,7 @@ def fit(datasets, tmp_path, monkeypatch):
 def test_a_run_finishes_although_every_call_fails_and_says_so_once(server, fit, capsys):
     server.broken = {"log", "Image", "log_artifact", "finish", "update"}
     assert fit().steps == 4
-    assert {"log", "Image", "log_artifact", "finish"} <= set(server.calls)
+    assert {"log", "Image", "log_artifact", "finish", "teardown"} <= set(server.calls)
     assert capsys.readouterr().err.count("W&B") == 1
 
 

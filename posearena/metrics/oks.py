@@ -85,7 +85,7 @@ def _overlapping(
     boxes: np.ndarray, image: np.ndarray, others: np.ndarray, others_image: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(P,) rows of `boxes` and (P,) of `others` that meet in one image. `others` are by image."""
-    fullest = np.bincount(others_image).max(initial=1)
+    fullest = int(np.bincount(others_image).max(initial=1))
     step, parts = max(1, _BOXES_PER_STEP // fullest), [(np.zeros(0, np.int64),) * 2]
     for start in range(0, len(boxes), step):
         rows, other_rows = same_owner(image[start : start + step], others_image)

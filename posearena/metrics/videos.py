@@ -112,7 +112,7 @@ def score_cvpr17(truth: Annotations, poses: Sequence[Poses], head_factor: float)
         "leaves frames with no prediction out of AP ({})": len(
             np.setdiff1d(kit.visible.true.unit, kit.visible.found.unit)
         ),
-        NEVER_LABELLED: (~labelled).sum(),
+        NEVER_LABELLED: int((~labelled).sum()),
         COLLAPSED_HEADS: trial.collapsed_heads,
     }
     return summarise(

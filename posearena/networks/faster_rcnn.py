@@ -137,7 +137,7 @@ class BoxRCNN(nn.Module):
         is searched again with four times as many.
         """
         anchored, size = self.proposer(features.levels), features.size
-        count, found = self.heads.proposals, {}
+        count, found = self.heads.proposals, dict[int, Search]()
         unsettled = list(range(len(features.levels[0])))
         while unsettled:
             own = [level.of(unsettled) for level in anchored] if found else anchored

@@ -42,7 +42,7 @@ class Batch(NamedTuple):
         """With `count` people. The added ones have no labelled joint, and so teach nothing."""
         more = count - len(self.owners)
         people = (torch.cat([part, part.new_zeros(more, *part.shape[1:])]) for part in self[3:])
-        return self._make([*self[:3], *people])
+        return type(self)(*self[:3], *people)
 
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""

@@ -94,6 +94,7 @@ def test_two_torchrun_nodes_finish_a_curriculum_in_minutes_on_mostly_empty_pictu
     assert "head_top" in posearena.load_estimator(tmp_path / "out").skeleton.joints
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 def test_two_gpus_finish_a_curriculum(cli, curriculum, data_options, tmp_path):
     options = "--devices=2", "--trainer.accelerator=auto", "--precision=auto"

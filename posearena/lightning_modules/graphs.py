@@ -41,7 +41,7 @@ class CudaGraphs(Callback):
 
 
 class GraphedLosses:
-    """Stands in for a module's `losses`, for batches of one size of crop.
+    """Stands in for a module's `losses` in training.
 
     Attributes:
         capturable: Known after the first batch.
@@ -51,21 +51,29 @@ class GraphedLosses:
         self.module, self.losses = module, module.losses
         self.capturable: bool | None = None
         self._graphs: _Graphs | None = None
+        self._tuned_shape = torch.Size()
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        if self.capturable is None:
-            self.capturable = self._warm_up(_with_headroom(batch))
-        if not (self.capturable and self.module.training):
-            return self.losses(batch)
-        if not (self._graphs and self._graphs.holds(batch)):
+        if not (self._graphs and self._graphs.holds(batch)) and self.capturable is not False:
             self._graphs = None  # Its memory goes to the next.
-            self._graphs = _Graphs(self.losses, self._weights, _with_headroom(batch))
+            # Autocast's cache would freeze the weights' reduced copies into the graph.
+            dtype, mixed = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
+            with torch.autocast("cuda", dtype, mixed, cache_enabled=False):
+                self._capture(_with_headroom(batch))
+        if not self._graphs:
+            return self.losses(batch)
         values = _Replay.apply(self._graphs, batch, *self._graphs.weights)
         return dict(zip(self._graphs.names, values.unbind(), strict=True))
 
     @property
     def _weights(self) -> list[Tensor]:
         return [weights for weights in self.module.parameters() if weights.requires_grad]
+
+    def _capture(self, batch: Batch) -> None:
+        if batch.images.shape != self._tuned_shape:
+            self.capturable, self._tuned_shape = self._warm_up(batch), batch.images.shape
+        if self.capturable:
+            self._graphs = _Graphs(self.losses, self._weights, batch)
 
     def _warm_up(self, batch: Batch) -> bool:
         """Let libraries tune themselves, and return whether the passes then wait for nothing."""
@@ -88,7 +96,11 @@ class _Graphs:
     """Both passes, captured on the memory of `batch`."""
 
     def __init__(self, losses: Losses, weights: list[Tensor], batch: Batch) -> None:
-        self.batch, self.forward, self.backward = batch, *(torch.cuda.CUDAGraph() for _ in "fb")
+        self.batch, self.forward, self.backward = (
+            batch,
+            torch.cuda.CUDAGraph(),
+            torch.cuda.CUDAGraph(),
+        )
         gc.collect()  # A leftover autograd graph would tie the weights to another stream.
         # The loader's thread goes on pinning memory, which the default mode would refuse.
         options: dict[str, Any] = {"capture_error_mode": "thread_local"}

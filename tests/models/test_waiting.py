@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 
+import lightning
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.strategies import SingleDeviceStrategy
 
 from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.inference import Testing
+from posearena.lightning_modules.budget import Budget
 from posearena.structures import COCO
 from posearena.targets import Batch
+from posearena.training import callbacks, stage
 from posearena.training.checkpoints import build_module
 from posearena.training.recipes import load_recipe
 from tests.models.builders import PARADIGMS, paradigm
@@ -85,6 +89,38 @@ def test_a_batch_is_predicted_with_few_waits_and_as_on_the_cpu(name, count):
     assert list(map(len, found)) == list(map(len, wanted)) and all(map(len, found))
     for one, other in zip(found, wanted, strict=True):
         np.testing.assert_allclose(one.scores, other.scores, rtol=1e-3)
+
+
+def test_the_callbacks_around_a_step_wait_only_now_and_then(scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(callbacks, "LOSS_POINTS", 1)
+    monkeypatch.setattr(callbacks, "READ_SECONDS", 1000)
+    waits = []
+
+    class Counting(lightning.Callback):
+        def on_train_batch_start(self, *_):
+            waits.append(device.read_backs.total() + device.uploads.total())
+
+    class Pretended(SingleDeviceStrategy):
+        def setup(self, trainer):
+            super().setup(trainer)
+            trainer.lightning_module.to(DEVICE)
+
+        def batch_to_device(self, batch, *_, **__):
+            return Batch(*(part.to(DEVICE, non_blocking=True) for part in batch))
+
+    def trainer(given, ours, loggers):
+        settings = stage.TRAINER_DEFAULTS | given | {"strategy": Pretended(), "logger": False}
+        return lightning.Trainer(**settings, callbacks=[*ours, Counting()])
+
+    monkeypatch.setattr(stage, "_trainer", trainer)
+    data = PoseDataModule.from_folder(scenes, DataSettings(crop_size=64, batch_size=2))
+    settings = {"accelerator": "cpu", "limit_val_batches": 0}
+    saving = callbacks.Saving(tmp_path / "state.ckpt", 1000, None)
+    arguments = Budget(steps=25), settings, [], callbacks.Point(0, 0, 0), saving
+    with PretendDevice() as device:
+        stage.train_stage("", paradigm("gpn"), data, *arguments)
+    # The losses are read at each fifth of the budget.
+    assert np.flatnonzero(np.diff(waits[1:])).tolist() == [3, 8, 13, 18]
 
 
 def test_a_step_of_gpn_small_takes_few_operators(scenes):

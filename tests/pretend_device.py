@@ -22,7 +22,7 @@ ALIASING = {aten._unsafe_view, aten.lift_fresh}
 FROM_PYTHON = {torch.tensor, torch.as_tensor, Tensor.new_tensor}
 
 
-def _tensors(tree):
+def tensors_in(tree):
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
@@ -57,7 +57,7 @@ class PretendDevice(ExitStack):
 
     def place(self, tree):
         with torch._C.DisableTorchFunction():
-            self.storages.update(tensor.untyped_storage() for tensor in _tensors(tree))
+            self.storages.update(tensor.untyped_storage() for tensor in tensors_in(tree))
         return tree
 
     def moved(self, tensor, device, dtype, non_blocking):
@@ -79,7 +79,7 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         device, kwargs = self.device, kwargs or {}
-        there = any(map(device.holds, _tensors((args, kwargs))))
+        there = any(map(device.holds, tensors_in((args, kwargs))))
         attribute = getattr(function, "__self__", None)
         if there and attribute in (Tensor.device, Tensor.is_cpu):
             return DEVICE if attribute is Tensor.device else False
@@ -121,7 +121,7 @@ class _Operators(TorchDispatchMode):
             with self:
                 if (result := operator.decompose(*args, **kwargs)) is not NotImplemented:
                     return result
-        inputs = _tensors((args, kwargs))
+        inputs = tensors_in((args, kwargs))
         there = any(map(device.holds, inputs)) if inputs else device.busy
         result = operator(*args, **kwargs)
         if not there:
@@ -144,7 +144,7 @@ class _Operators(TorchDispatchMode):
 
 def _reads_back(operator, args, kwargs):
     if operator.overloadpacket in INDEXING:
-        return any(index.dtype == torch.bool for index in _tensors(args[1]))
+        return any(index.dtype == torch.bool for index in tensors_in(args[1]))
     if kwargs.get("output_size") is not None:
         return False
     tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}

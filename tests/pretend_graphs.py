@@ -57,5 +57,6 @@ def _capturing(graph, pool=None, **_):
 
 def pretend_graphs(monkeypatch):
     monkeypatch.setattr(torch.cuda, "CUDAGraph", PretendGraph)
+    monkeypatch.setattr(torch.cuda, "Stream", object)
     monkeypatch.setattr(torch.cuda, "graph", _capturing)
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda _: None)

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from posearena.errors import InputError
+from posearena.networks.layers import filled
 from posearena.prefetch import MOST_THREADS
 from posearena.structures.geometry import Affine
 
 SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
-_FILL_STEP = 32
 
 
 class Request(NamedTuple):
@@ -45,11 +45,6 @@ def padded(width: float, height: float) -> tuple[int, int]:
     """The least size that holds this one and that every trunk can take."""
     width, height = (-(-max(round(side), 1) // SIZE_MULTIPLE) for side in (width, height))
     return int(width) * SIZE_MULTIPLE, int(height) * SIZE_MULTIPLE
-
-
-def filled(count: int, most: int) -> int:
-    """`count`, raised to one of a few sizes up to `most`: cuDNN plans anew for every batch size."""
-    return min(1 << (count - 1).bit_length(), -(-count // _FILL_STEP) * _FILL_STEP, most)
 
 
 class Pixels:

@@ -15,6 +15,7 @@ from lightning import Callback, Trainer
 from torch import Tensor
 
 from posearena.lightning_modules.base import PoseModule
+from posearena.progress import say
 from posearena.targets import Batch
 
 Losses = Callable[[Batch], dict[str, Tensor]]
@@ -85,6 +86,7 @@ class GraphedLosses:
         except RuntimeError as error:
             if "synchronizing CUDA operation" not in str(error):
                 raise
+            say("This model's step waits for the GPU, so it runs without CUDA graphs.")
             return False
         finally:
             for buffer, before in zip(self.module.buffers(), statistics, strict=True):
@@ -102,8 +104,10 @@ class _Graphs:
             torch.cuda.CUDAGraph(),
         )
         gc.collect()  # A leftover autograd graph would tie the weights to another stream.
-        # The loader's thread goes on pinning memory, which the default mode would refuse.
-        options: dict[str, Any] = {"capture_error_mode": "thread_local"}
+        options: dict[str, Any] = {
+            "stream": torch.cuda.Stream(),  # The default one stays on the first GPU that took it.
+            "capture_error_mode": "thread_local",  # The loader's thread goes on pinning memory.
+        }
         with torch.cuda.graph(self.forward, **options):
             values = _stacked(named := losses(batch))
         self.names, self.values, self.slopes = list(named), values.detach(), torch.ones_like(values)

@@ -23,6 +23,7 @@ CORRECTION_UNITS = (0.1, 0.1, 0.2, 0.2)  # Of the box head's outputs.
 MAX_OVERLAP = 0.5  # Of two people's boxes.
 MIN_SIDE = 0.01  # Pixels
 POOLED_SIDE = 7
+REGIONS_PER_PASS = 8192
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,8 @@ class BoxRCNN(nn.Module):
         boxes = np.concatenate(list(proposed.values()), dtype=np.float32)
         arrays = boxes, np.repeat(list(proposed), counts)
         regions = Regions(*(torch.from_numpy(a).to(device, non_blocking=True) for a in arrays))
-        logits, changes = self.classify(features, regions)
+        parts = [self.classify(features, part) for part in regions.passes(REGIONS_PER_PASS)]
+        logits, changes = (torch.cat(each)[: len(boxes)] for each in zip(*parts, strict=True))
         found = corrected(regions.boxes, changes * constant(CORRECTION_UNITS, changes))
         rows = torch.column_stack([found, logits.softmax(1)[:, 1]]).cpu().numpy()
         return np.split(rows, np.cumsum(counts[:-1], dtype=int))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 CONFIDENCE_BIAS = -4.0  # Nearly every cell is background, so start out saying so.
+_FILL_STEP = 32
 
 
 class Maps(NamedTuple):
@@ -37,6 +38,11 @@ def output_conv(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
     assert layer.bias is not None
     nn.init.constant_(layer.bias, bias)
     return layer
+
+
+def filled(count: int, most: int) -> int:
+    """`count`, raised to one of a few sizes up to `most`: cuDNN plans anew for every batch size."""
+    return min(1 << (count - 1).bit_length(), -(-count // _FILL_STEP) * _FILL_STEP, most)
 
 
 def resized(features: Tensor, size: Sequence[int], mode: str = "nearest") -> Tensor:

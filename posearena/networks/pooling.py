@@ -4,13 +4,15 @@ It equals torchvision's `MultiScaleRoIAlign` at one sample a bin, which takes ea
 apart and so waits for the device.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
 
+from posearena.networks.layers import filled
 from posearena.networks.trunks import Pyramid
 from posearena.targets.constants import constant
 
@@ -28,6 +30,12 @@ class Regions(NamedTuple):
         """From each image's (N, 4) boxes."""
         images = torch.arange(len(boxes)).repeat_interleave(torch.tensor(list(map(len, boxes))))
         return cls(torch.cat(list(boxes)), images.to(boxes[0].device, non_blocking=True))
+
+    def passes(self, most: int) -> Iterator[Self]:
+        """So many at a time, to bound memory. On a GPU, blank ones fill a pass to a usual size."""
+        for boxes, images in zip(*(part.split(most) for part in self), strict=True):
+            blank = 0 if boxes.is_cpu else filled(len(boxes), most) - len(boxes)
+            yield type(self)(pad(boxes, (0, 0, 0, blank)), pad(images, (0, blank)))
 
 
 class Cells:
@@ -63,7 +71,7 @@ class Cells:
         rows = regions.images[:, None, None] * self.table.shape[1] + firsts + y * sizes[:, :1]
         indices = rows[:, :, None, :, None] + x[:, None, :, None]
         weights = down[:, :, None, :, None] * across[:, None, :, None]
-        samples = torch.nn.functional.embedding_bag(
+        samples = embedding_bag(
             indices.view(-1, 4),
             self.table.flatten(0, 1),
             mode="sum",

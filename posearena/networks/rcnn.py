@@ -1,6 +1,5 @@
 """Mask R-CNN with a keypoint head (He et al. 2017): Faster R-CNN, and one pose in each box."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from posearena.networks.trunks import Pyramid, Trunk
 
 REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
 POOLED_SIDE = 14
-REGIONS_PER_PASS, REGIONS_STEP = 512, 32  # cuDNN plans anew for every batch size.
+REGIONS_PER_PASS = 512
 DENSE_GAIN = 1.5
 
 
@@ -99,13 +98,6 @@ class KeypointRCNN(BoxRCNN):
         listed = Regions.of(boxes)
         regions, count = listed._replace(boxes=keypoint_regions(listed.boxes)), len(listed.boxes)
         dense = self.confidences(features)
-        parts = [self.keypoints(features, dense, part) for part in _passes(regions)]
+        parts = [self.keypoints(features, dense, part) for part in regions.passes(REGIONS_PER_PASS)]
         logits = torch.cat(parts)[:count]
         return list(map(Detections, boxes, scores, logits.split(list(map(len, boxes)))))
-
-
-def _passes(regions: Regions) -> Iterator[Regions]:
-    """A few at a time, to bound memory. On a GPU, blank ones fill a pass up to a usual size."""
-    for boxes, images in zip(*(part.split(REGIONS_PER_PASS) for part in regions), strict=True):
-        blank = 0 if boxes.is_cpu else -len(boxes) % REGIONS_STEP
-        yield Regions(functional.pad(boxes, (0, 0, 0, blank)), functional.pad(images, (0, blank)))

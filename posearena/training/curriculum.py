@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch.loggers import CSVLogger, Logger
 from timm.layers import convert_sync_batchnorm
 
+from posearena import __version__
 from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
 from posearena.formats import read_split
@@ -138,7 +139,9 @@ class Curriculum:
         record.hardware += ", synchronised batch norm" * self.sync_batchnorm
         record.devices, record.cores = ranks.count, len(own_cores() or []) or None
         record.precision = self.precision
-        record.versions = {name: version(name) for name in ("posearena", "torch", "lightning")}
+        record.versions = {"posearena": __version__} | {
+            n: version(n) for n in ("torch", "lightning")
+        }
 
     def _begin_record(self, wandb_id: str | None) -> None:
         record, ranks = self.record, self.ranks

@@ -19,8 +19,9 @@ from posearena.inference.batching import (
 )
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.detectors.rcnn import RCNNDetector
-from posearena.inference.inputs import Request, filled
+from posearena.inference.inputs import Request
 from posearena.lightning_modules import TwoStage
+from posearena.networks.layers import filled
 from posearena.networks.trunks import Trunk
 from tests.models.builders import STAR, small_module
 

@@ -61,7 +61,12 @@ def test_the_budget_leaves_out_the_first_step(datasets):
 
     now, clock = [0.0], BudgetClock(Budget(minutes=0.05), 1)
     data = PoseDataModule.from_folder(datasets["coco"], DataSettings(crop_size=64, batch_size=2))
-    plain = {"logger": False, "enable_checkpointing": False, "limit_val_batches": 0}
+    plain = {
+        "max_epochs": -1,
+        "logger": False,
+        "enable_checkpointing": False,
+        "limit_val_batches": 0,
+    }
     trainer = lightning.Trainer(accelerator="cpu", callbacks=[SlowStart(), clock], **plain)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time, "perf_counter", lambda: now[0])

@@ -16,6 +16,7 @@ from bench.harness import Measurement, Setting, in_turn
 from bench.peers.environments import PINS, interpreter, remote
 from posearena.datamodules import DataSettings, PoseDataModule, Source
 from posearena.formats import read_split
+from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import GPN, TwoStage
 from posearena.networks.trunks import Trunk
 from posearena.targets import Batch, region_maps
@@ -61,6 +62,7 @@ def _person_targets(module: TwoStage, batch: Batch) -> tuple[Tensor, ...]:
 
 
 def _row(name: str, paradigm: type, targets: Callable, setting: Setting) -> dict[str, Measurement]:
+    keep_freed_memory()  # As `fit` does.
     labels = read_split(setting.coco, setting.photographs.images.name)
     module = paradigm(labels.skeleton, Trunk("resnet18", pretrained=False))
     data = PoseDataModule([Source(labels)], labels, SETTINGS)

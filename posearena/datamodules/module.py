@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import cv2
 from lightning import LightningDataModule
 from lightning.fabric.utilities import suggested_max_num_workers
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from posearena.datamodules.cache import START_METHOD
 from posearena.datamodules.crops import Augmentation, Crops, Draw
@@ -19,7 +19,6 @@ from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
-from posearena.inference.hardware import keep_freed_memory
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
@@ -86,19 +85,21 @@ class Mixture(Dataset[Batch]):
     def __init__(self, parts: Sequence[Crops]) -> None:
         self.parts = parts
 
-    def __getitem__(self, draw: Draw) -> Batch:
-        return self.parts[draw.source][draw]
+    def __getitem__(self, draws: Sequence[Draw]) -> Batch:
+        return Batch.collate([self.parts[draw.source][draw] for draw in draws])
 
 
-def _one_thread(worker: int) -> None:
+def _start_worker(worker: int) -> None:
     cv2.setNumThreads(0)  # Or each worker would start a thread for every core.
+    gc.freeze()  # A collection writes to every object, and so would copy the parent's whole heap.
 
 
 class PoseDataModule(LightningDataModule):
     """Crops from a mixture of datasets, on the union of their skeletons, and validation images.
 
     Attributes:
-        curve: The validation images that are scored during training.
+        val: The validation split, which a Trainer's `validate`, `test` and `predict` take whole.
+        curve: Those of its images that are scored during training.
         pace: The share of the budget that is spent at a step. If it is set, whoever set it stops
             the training, and there is one endless epoch.
     """
@@ -117,13 +118,13 @@ class PoseDataModule(LightningDataModule):
         self.skeleton = Skeleton.union([source.labels.skeleton for source in sources])
         self.sources = [Source(labels.converted(self.skeleton), w) for labels, w in sources]
         self.cut_with(scene_crops)
-        self.curve = val.subset(val.spread(settings.curve_images))
+        self.val, self.curve = val, val.subset(val.spread(settings.curve_images))
         self.pace: Callable[[int], float] | None = None
 
     @classmethod
     def from_folder(
         cls, folder: Path | str, settings: DataSettings = DataSettings(), seed: int = 0
-    ) -> Self:
+    ) -> "PoseDataModule":
         """One dataset, in any layout that `posearena.formats.read_split` knows."""
         return cls([Source(read_split(folder, "train"))], read_split(folder, "val"), settings, seed)
 
@@ -134,13 +135,29 @@ class PoseDataModule(LightningDataModule):
         images, crowding = [part.images for part in parts], [part.crowding for part in parts]
         self.mixture = Mixture(parts)
         self.stream = Stream(images, crowding, weights, self.seed)
-        self.batches_per_epoch = math.ceil(sum(map(len, parts)) / self.settings.batch_size)
+
+    @property
+    def batch_size(self) -> int:
+        """That of `settings`, under the name that Lightning's `Tuner` looks for."""
+        return self.settings.batch_size
+
+    @batch_size.setter
+    def batch_size(self, size: int) -> None:
+        self.settings = replace(self.settings, batch_size=size)
+
+    @property
+    def batches_per_epoch(self) -> int:
+        return math.ceil(sum(map(len, self.mixture.parts)) / self.batch_size)
+
+    @property
+    def scored(self) -> Annotations:
+        """What the rows of `val_dataloader` are rows of."""
+        return self.curve if self.trainer and self.trainer.state.fn == "fit" else self.val
 
     def train_dataloader(self) -> DataLoader[Batch]:
         (rank, ranks), size = self._ranks, self.settings.batch_size
         if size < ranks:
             raise InputError(f"{ranks} devices cannot share a batch of {size}")
-        keep_freed_memory()
         length = ENDLESS if self.pace else self.batches_per_epoch
         batches = Batches(self.stream, size, length, self._done, self._breadth, rank, ranks)
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
@@ -153,28 +170,28 @@ class PoseDataModule(LightningDataModule):
         kept = 1e9 * self.settings.cache_gigabytes if START_METHOD or not workers else 0
         for part in self.mixture.parts:
             part.keep_pictures(int(kept * len(part) / sum(map(len, self.mixture.parts))))
-        if workers:
-            # A collection writes to every object, so each forked worker would copy the whole heap.
-            gc.freeze()
         return DataLoader(
             self.mixture,
-            batch_sampler=batches,
-            collate_fn=Batch.collate,
+            sampler=batches,
+            batch_size=None,
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=on_gpu,
             multiprocessing_context=START_METHOD if workers else None,
-            worker_init_fn=_one_thread,
+            worker_init_fn=_start_worker,
         )
 
-    def teardown(self, stage: str) -> None:
-        gc.unfreeze()
-
     def val_dataloader(self) -> DataLoader[int]:
-        """Lists of rows of `curve`. A rank with none repeats one, which the scorer drops."""
-        rank, ranks = self._ranks
-        rows: Any = list(range(len(self.curve)))[rank::ranks] or [0]
-        return DataLoader(rows, batch_size=16, collate_fn=list)
+        """Lists of rows of `scored`. Ranks repeat some to have as many; scorers drop those."""
+        (rank, ranks), rows = self._ranks, list[Any](range(len(self.scored)))
+        share: Any = DistributedSampler(rows, ranks, rank, shuffle=False)  # type: ignore[arg-type]
+        return DataLoader(rows, batch_size=16, sampler=share, collate_fn=list)  # type: ignore[arg-type]
+
+    def test_dataloader(self) -> DataLoader[int]:
+        return self.val_dataloader()
+
+    def predict_dataloader(self) -> DataLoader[int]:
+        return self.val_dataloader()
 
     @property
     def _ranks(self) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from torch.utils.data import DistributedSampler
 
 from posearena.datamodules.crops import Draw
 
@@ -71,9 +72,9 @@ def widening(spent: float) -> float:
     return min(1, EASY_START + (1 - EASY_START) * spent / EASY_UNTIL)
 
 
-@dataclass(frozen=True)
-class Batches:
-    """A batch sampler that gives one rank its part of each batch of a stream.
+@dataclass
+class Batches(DistributedSampler[list[Draw]]):
+    """Gives one rank its part of each batch of a stream. Lightning leaves such a sampler in place.
 
     Attributes:
         batch_size: Over all ranks together.

@@ -19,7 +19,7 @@ from posearena.gaps import without_gaps
 from posearena.inference.batching import HOST_BATCH, Batching, ahead, device_batch_size
 from posearena.inference.corrections import refinable, refined, supported
 from posearena.inference.cuda import Queued, no_autotuning, synchronize
-from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision, keep_freed_memory
+from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision
 from posearena.inference.inputs import SIZE_MULTIPLE, Inputs, Pixels, Request, padded, require_rgb
 from posearena.inference.testing import Testing
 from posearena.structures import Candidates, Poses, Skeleton
@@ -96,7 +96,6 @@ class Estimator(ABC):
         """A tensor on the network's device."""
         self.device = self.anchor.device
         self.batch_size = self.batch_size or self._usual_batch_size()
-        keep_freed_memory()
         self.precision = choose_precision(self.precision, self.device)
         self.seconds: dict[str, float] = defaultdict(float)
         """The time spent in each of the `STAGES` so far."""

@@ -1,6 +1,6 @@
 """Faster R-CNN: a person detector, and the half of Mask R-CNN that finds people."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from posearena.networks.faster_rcnn import CORRECTION_UNITS, BoxHeads, BoxRCNN, 
 from posearena.networks.pooling import Regions
 from posearena.networks.proposer import Anchored, training_proposals
 from posearena.networks.trunks import Trunk
-from posearena.structures import Skeleton
+from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 from posearena.targets.boxes import corrections, match, on_background, rows_at, sample
 from posearena.targets.constants import constant
@@ -115,6 +115,5 @@ class FasterRCNN(PoseModule):
     def estimator(self, input_size: int, precision: str = "auto") -> BoxEstimator:
         return BoxEstimator(self.network, self.skeleton, input_size, precision)
 
-    def on_validation_epoch_start(self) -> None:
-        super().on_validation_epoch_start()
-        self._score: Any = BoxScore(self._score.truth).to(self.device)
+    def metric(self, truth: Annotations) -> BoxScore:
+        return BoxScore(truth)

@@ -1,7 +1,8 @@
 """Faster R-CNN on a feature pyramid (Ren et al. 2015), with torchvision's layers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -101,6 +102,10 @@ class BoxRCNN(nn.Module):
             }
         )
 
+    def forward(self, images: Tensor) -> Sequence[Any]:
+        """Each image's (N, 5) boxes and scores, best first."""
+        return self.detect(self.features(images))
+
     def features(self, images: Tensor) -> Features:
         levels = self.trunk(images)
         return Features(levels, Cells(levels))
@@ -111,6 +116,7 @@ class BoxRCNN(nn.Module):
         logits, changes = self.boxes["box_predictor"](self.boxes["box_head"](pooled))
         return logits.float(), changes[:, 4:].float()
 
+    @torch.no_grad()
     def judge(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
         """For these images' (R, 4) boxes, (R, 5) corrected ones and the chance of a person."""
         counts, device = list(map(len, proposed.values())), features.levels[0].device

@@ -3,31 +3,30 @@
 import pickle
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.metadata import entry_points
 from inspect import signature
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 import torch
 
-from posearena import __version__
 from posearena.errors import InputError
 from posearena.files import write_bytes
 from posearena.inference import Estimator, Testing
 from posearena.inference.exported import is_exported
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
+from posearena.lightning_modules.saving import FORMAT_VERSION, SHARED_ARGUMENTS, stamped, typed
 from posearena.networks.trunks import Trunk
 from posearena.structures import Skeleton
 from posearena.training.migration import upgraded, upgraded_skeleton
-from posearena.training.settings import SHARED_ARGUMENTS, Model, Run
+from posearena.training.settings import Model, Run
 
-FORMAT_VERSION = 3
 PLUGINS = "posearena.plugins"
 
 
@@ -64,12 +63,7 @@ def _resolve(model: Model) -> tuple[Any, dict[str, Any]]:
     cls = getattr(import_module(home), name, None)
     if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
         raise InputError(f"{model.class_path} is not a PoseModule")
-    types = get_type_hints(cls.__init__)
-    try:
-        own = {key: msgspec.convert(v, types.get(key, Any)) for key, v in model.init_args.items()}
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name}: {error}") from error
-    return cls, own
+    return cls, typed(cls, model.init_args)
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:
@@ -104,9 +98,7 @@ class Checkpoint:
 
     def header(self) -> dict[str, Any]:
         """All but the weights, as plain values."""
-        settings = msgspec.to_builtins(asdict(replace(self, state_dict={})))
-        del settings["state_dict"]
-        return {"format_version": FORMAT_VERSION, "posearena": __version__} | settings
+        return stamped({key: value for key, value in vars(self).items() if key != "state_dict"})
 
     def save(self, path: Path) -> None:
         weights = {name: tensor.cpu() for name, tensor in self.state_dict.items()}

@@ -13,7 +13,7 @@ from posearena.formats.jsonfiles import naming
 from posearena.importing import uncollected
 from posearena.inference import Estimator
 from posearena.inference.exported import is_exported, load_exported
-from posearena.inference.hardware import choose_precision, device_for
+from posearena.inference.hardware import choose_precision, device_for, keep_freed_memory
 from posearena.inference.ready_made import is_ready_made, load_ready_made
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def open_model(
 ) -> Opened:
     """`testing` is laid over the model's own."""
     device = torch.device(device or device_for())
+    keep_freed_memory()
     if is_ready_made(model):
         estimator = load_ready_made(model, precision, device)
         with naming(model):

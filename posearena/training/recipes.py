@@ -16,9 +16,10 @@ from jsonargparse import ArgumentError, ArgumentParser
 
 from posearena.errors import InputError
 from posearena.lightning_modules import PoseModule
+from posearena.lightning_modules.saving import SHARED_ARGUMENTS
 from posearena.progress import say
 from posearena.training.keys import flatten, nested, once, take
-from posearena.training.settings import SHARED_ARGUMENTS, Run
+from posearena.training.settings import Run
 from posearena.yamltext import load_yaml
 
 SHIPPED = Path(str(files("posearena") / "configs"))

@@ -13,7 +13,6 @@ from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.networks.trunks import Trunk
 
-SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
 ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
 
 

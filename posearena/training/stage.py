@@ -12,6 +12,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from posearena.datamodules import PoseDataModule
 from posearena.errors import InputError
+from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import PoseModule
 from posearena.lightning_modules.budget import Budget, BudgetClock
 from posearena.progress import Progress
@@ -36,7 +37,6 @@ TRAINER_DEFAULTS = {
     "check_val_every_n_epoch": None,
     "num_sanity_val_steps": 0,
     "log_every_n_steps": 10,
-    "use_distributed_sampler": False,
     "enable_checkpointing": False,
     "enable_progress_bar": False,
     "enable_model_summary": False,
@@ -61,6 +61,7 @@ def train_stage(
         saving: Of the trainer's state. If its file exists, training goes on from it.
     """
     settings = dict(settings)
+    keep_freed_memory()
     data.cut_with(module.crops)  # It decides the length of an epoch.
     steps_per_epoch = data.batches_per_epoch / settings.get("accumulate_grad_batches", 1)
     clock, progress = BudgetClock(budget, steps_per_epoch), Progress(f"Training {title}", total=1)

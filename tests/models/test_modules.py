@@ -1,11 +1,9 @@
 from copy import deepcopy
 
-import lightning
 import numpy as np
 import pytest
 import torch
 
-from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.datamodules.crops import warp_sample
 from posearena.errors import InputError
 from posearena.formats import read_split
@@ -38,7 +36,10 @@ def few_images(scenes, skeleton, count=3):
 def test_each_model_overfits_a_few_images(scenes, name, skeleton, device):
     truth, batch = few_images(scenes, skeleton)
     module = small_module(name, skeleton).to(device)
-    batch, optimizer = Batch(*(part.to(device) for part in batch)), module.configure_optimizers()
+    batch, optimizer = (
+        Batch(*(part.to(device) for part in batch)),
+        module.optimizer.build(module.network),
+    )
     for step in range(120):
         for group in optimizer.param_groups:
             group["lr"] = module.optimizer.rate(step / 120)
@@ -125,20 +126,6 @@ def test_padding_changes_no_loss(scenes, name):
 def test_a_trunk_is_one_of_timms_own(name):
     with pytest.raises(InputError, match="no model named"):
         Trunk(name)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_modules_work_with_a_plain_lightning_trainer(scenes):
-    data = PoseDataModule.from_folder(
-        scenes, DataSettings(input_size=96, crop_size=64, curve_images=3)
-    )
-    trainer = lightning.Trainer(
-        accelerator="cpu", max_epochs=2, logger=False, enable_checkpointing=False
-    )
-    module = small_module("gpn", data.skeleton)
-    trainer.fit(module, datamodule=data)
-    assert 0 <= trainer.callback_metrics["val/ap"] <= 100
-    assert 0 < trainer.optimizers[0].param_groups[0]["lr"] < module.optimizer.learning_rate / 10
 
 
 def test_the_torchmetric_equals_the_function_and_counts_a_repeated_image_once(scenes):

@@ -31,7 +31,7 @@ def second_step(module, scenes, crops=2, mixed=False):
     data.cut_with(module.crops)
     batch = next(iter(data.train_dataloader()))
     with PretendDevice() as device:
-        optimizer = module.to(DEVICE).configure_optimizers()
+        optimizer = module.to(DEVICE).configure_optimizers()["optimizer"]
         batch = Batch(*(part.to(DEVICE) for part in batch))
         for _ in range(2):
             device.reset()
@@ -132,7 +132,7 @@ def test_the_optimiser_takes_few_operators_for_a_thousand_tensors(scenes):
     module = shipped("compare-coco", "mspaf")
     assert len(list(module.parameters())) > 1000
     with PretendDevice() as device:
-        optimizer = module.to(DEVICE).configure_optimizers()
+        optimizer = module.to(DEVICE).configure_optimizers()["optimizer"]
         for weights in module.parameters():
             weights.grad = torch.ones_like(weights)
         optimizer.step()

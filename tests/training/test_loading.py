@@ -39,8 +39,7 @@ def test_what_any_worker_decoded_is_not_read_again(datasets, tmp_path):
     assert len(list(islice(shared, 10))) == 10
     for picture in folder.rglob("*.jpg"):
         picture.unlink()
-    draws = [draw for batch in islice(shared.batch_sampler, 10) for draw in batch]
-    assert all(shared.dataset[draw].images.any() for draw in draws)
+    assert all(shared.dataset[draws].images.any() for draws in islice(shared.sampler, 10))
     with pytest.raises(InputError):
         next(iter(uncached))
 

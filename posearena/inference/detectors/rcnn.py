@@ -21,7 +21,7 @@ class BoxEstimator(Estimator):
     finds_joints = False
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Tensor]:
-        return boxes or self.network.detect(self.network.features(images))
+        return boxes or self.network(images)
 
     def decode(self, output: Tensor) -> Detection:
         return self.decode_batch([output])[0]

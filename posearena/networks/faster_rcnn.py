@@ -14,12 +14,11 @@ from posearena.errors import InputError, require_positive
 from posearena.networks.pooling import Cells, Regions
 from posearena.networks.proposer import Proposer, proposals
 from posearena.networks.trunks import PAPER, Pyramid, Trunk
-from posearena.structures.poses import USUAL_THRESHOLD
 from posearena.targets.boxes import corrected
 from posearena.targets.constants import constant
 
 CONFIDENT = 0.5  # The score of a box that is more likely a person than not.
-NEAR_BEST = 0.8  # A model that is never so sure has found someone at this share of its best score.
+ALL_APART = 0.9  # Of the proposals. In an ordinary picture, most are merged or dropped.
 CORRECTION_UNITS = (0.1, 0.1, 0.2, 0.2)  # Of the box head's outputs.
 MAX_OVERLAP = 0.5  # Of two people's boxes.
 MIN_SIDE = 0.01  # Pixels
@@ -159,7 +158,7 @@ class BoxRCNN(nn.Module):
                 found[n] = Search(boxes, self._people(rows, size))
                 if self.heads.max_people is None and len(rows) == count:
                     earlier = self._people(rows[: count // 2], size)
-                    if _adds_someone(found[n].people[:, 4], earlier[:, 4]):
+                    if _more_may_follow(found[n].people[:, 4], earlier[:, 4], count):
                         unsettled.append(n)
             count *= 4
         return list(found.values())
@@ -174,7 +173,9 @@ class BoxRCNN(nn.Module):
         return rows[unsuppressed(rows, np.zeros(len(rows), int), MAX_OVERLAP, most)]
 
 
-def _adds_someone(scores: np.ndarray, earlier: np.ndarray) -> bool:
-    """Whether `scores` hold more people than the `earlier` ones, by this model's own measure."""
-    least = np.clip(NEAR_BEST * scores.max(initial=0), USUAL_THRESHOLD, CONFIDENT)
-    return (scores >= least).sum() > (earlier >= least).sum()
+def _more_may_follow(scores: np.ndarray, earlier: np.ndarray, proposals: int) -> bool:
+    """From the scores of the people among all `proposals`, and among their `earlier` half."""
+    if not (confident := (scores >= CONFIDENT).sum()):
+        # False alarms can repeat in a crowd as its people do, and rank above them all.
+        return len(scores) >= ALL_APART * proposals
+    return confident > (earlier >= CONFIDENT).sum()

@@ -1,6 +1,6 @@
 """CUDA graphs on the CPU: a capture changes nothing, and a replay reruns it on the same memory."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor
@@ -58,5 +58,7 @@ def _capturing(graph, pool=None, **_):
 def pretend_graphs(monkeypatch):
     monkeypatch.setattr(torch.cuda, "CUDAGraph", PretendGraph)
     monkeypatch.setattr(torch.cuda, "Stream", object)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda: None)
+    monkeypatch.setattr(torch.cuda, "stream", nullcontext)
     monkeypatch.setattr(torch.cuda, "graph", _capturing)
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", lambda _: None)

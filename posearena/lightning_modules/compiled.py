@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from lightning import Callback, Trainer
 from torch import nn
+from torch._dynamo.exc import TorchDynamoException
 
 from posearena.progress import say
 
@@ -32,4 +33,10 @@ class _Forward:
         self.plain, self.compiled = part.forward, torch.compile(part.forward, dynamic=False)
 
     def __call__(self, *inputs: Any) -> Any:
-        return (self.compiled if torch.is_grad_enabled() else self.plain)(*inputs)
+        if torch.is_grad_enabled():
+            try:
+                return self.compiled(*inputs)
+            except TorchDynamoException as error:
+                say(f"Training goes on uncompiled: {str(error).splitlines()[0]}")
+                self.compiled = self.plain
+        return self.plain(*inputs)

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from lightning import Callback, Trainer
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 
 from posearena.lightning_modules.base import PoseModule
 from posearena.progress import say
@@ -22,7 +23,7 @@ Losses = Callable[[Batch], dict[str, Tensor]]
 
 HEADROOM = 1.5  # Times a batch's people. A fuller batch than that is captured anew.
 PEOPLE_MULTIPLE = 16
-WARM_UP_PASSES = 2
+TOLERANCE = 0.1  # Of the gradients' norm. Sums in reduced precision differ from run to run.
 
 
 class CudaGraphs(Callback):
@@ -30,7 +31,7 @@ class CudaGraphs(Callback):
 
     The module's Python, hooks included, then runs only while it is captured. So `losses` must
     depend on tensors alone, and learn nothing from `Batch.padded`'s people. If it waits for the
-    device, it is left as it is.
+    device, or a replay does not give its gradients, it is left as it is.
     """
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
@@ -52,11 +53,11 @@ class GraphedLosses:
         self.module, self.losses = module, module.losses
         self.capturable: bool | None = None
         self._graphs: _Graphs | None = None
-        self._tuned_shape = torch.Size()
 
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         if not (self._graphs and self._graphs.holds(batch)) and self.capturable is not False:
-            self._graphs = None  # Its memory goes to the next.
+            self._graphs = None  # Its memory goes to the plain passes, and then to the next.
+            torch.cuda.empty_cache()
             # Autocast's cache would freeze the weights' reduced copies into the graph.
             dtype, mixed = torch.get_autocast_dtype("cuda"), torch.is_autocast_enabled("cuda")
             with torch.autocast("cuda", dtype, mixed, cache_enabled=False):
@@ -71,27 +72,31 @@ class GraphedLosses:
         return [weights for weights in self.module.parameters() if weights.requires_grad]
 
     def _capture(self, batch: Batch) -> None:
-        if batch.images.shape != self._tuned_shape:
-            self.capturable, self._tuned_shape = self._warm_up(batch), batch.images.shape
-        if self.capturable:
-            self._graphs = _Graphs(self.losses, self._weights, batch)
-
-    def _warm_up(self, batch: Batch) -> bool:
-        """Let libraries tune themselves, and return whether the passes then wait for nothing."""
+        """It leaves the module's statistics as they were."""
         statistics = [buffer.clone() for buffer in self.module.buffers()]
         try:
-            for number in range(WARM_UP_PASSES):
-                with _refusing_to_wait(number > 0):
-                    _gradients(_stacked(self.losses(batch)), self._weights)
+            self._graphs, self.capturable = self._checked_graphs(batch), True
         except RuntimeError as error:
-            if "synchronizing CUDA operation" not in str(error):
-                raise
-            say("This model's step waits for the GPU, so it runs without CUDA graphs.")
-            return False
-        finally:
-            for buffer, before in zip(self.module.buffers(), statistics, strict=True):
-                buffer.copy_(before)
-        return True
+            self.capturable = False
+            say(f"Training goes on without CUDA graphs: {str(error).splitlines()[0]}")
+        for buffer, before in zip(self.module.buffers(), statistics, strict=True):
+            buffer.copy_(before)
+
+    def _checked_graphs(self, batch: Batch) -> "_Graphs":
+        """Plain passes let libraries tune themselves, and give the gradients to be matched."""
+        weights, seed = self._weights, torch.initial_seed()
+        for is_warm in False, True:
+            with _seeded(seed, batch), _refusing_to_wait(is_warm):
+                wanted = _gradients(_stacked(self.losses(batch)), weights)
+        graphs = _Graphs(self.losses, weights, batch)
+        with _seeded(seed, batch):
+            graphs.forward.replay()
+            graphs.backward.replay()
+        wanted = [each for each in wanted if each is not None]
+        error = get_total_norm(torch._foreach_sub(graphs.gradients, wanted))
+        if not error <= TOLERANCE * get_total_norm(wanted):
+            raise RuntimeError("a replay gave other gradients than the plain step")
+        return graphs
 
 
 class _Graphs:
@@ -108,11 +113,13 @@ class _Graphs:
             "stream": torch.cuda.Stream(),  # The default one stays on the first GPU that took it.
             "capture_error_mode": "thread_local",  # The loader's thread goes on pinning memory.
         }
-        with torch.cuda.graph(self.forward, **options):
-            values = _stacked(named := losses(batch))
-        self.names, self.values, self.slopes = list(named), values.detach(), torch.ones_like(values)
-        with torch.cuda.graph(self.backward, self.forward.pool(), **options):
-            gradients = _gradients(values, weights, self.slopes)
+        with torch.cuda.stream(torch.cuda.current_stream()):  # A failed capture keeps its own.
+            with torch.cuda.graph(self.forward, **options):
+                values = _stacked(named := losses(batch))
+            self.slopes = torch.ones_like(values)
+            with torch.cuda.graph(self.backward, self.forward.pool(), **options):
+                gradients = _gradients(values, weights, self.slopes)
+        self.names, self.values = list(named), values.detach()
         used = [pair for pair in zip(weights, gradients, strict=True) if pair[1] is not None]
         self.weights, self.gradients = map(list, zip(*used, strict=True))
 
@@ -155,6 +162,13 @@ def _gradients(values: Tensor, weights: list[Tensor], slopes: Tensor | None = No
     slopes = torch.ones_like(values) if slopes is None else slopes
     with torch.autocast("cuda", enabled=False):
         return torch.autograd.grad(values, weights, slopes, allow_unused=True)
+
+
+@contextmanager
+def _seeded(seed: int, batch: Batch) -> Iterator[None]:
+    with torch.random.fork_rng([] if batch.images.is_cpu else [batch.images.device]):
+        torch.manual_seed(seed)
+        yield
 
 
 @contextmanager

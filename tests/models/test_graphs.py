@@ -10,7 +10,7 @@ from posearena.lightning_modules import graphs
 from posearena.lightning_modules.graphs import GraphedLosses
 from posearena.targets import Batch
 from tests.models.builders import PARADIGMS, paradigm
-from tests.pretend_graphs import pretend_graphs
+from tests.pretend_graphs import PretendGraph, pretend_graphs
 
 
 def batches(scenes, module, count):
@@ -63,6 +63,34 @@ def test_a_graph_draws_new_samples_as_the_plain_step_does(scenes, name, device):
     )
     assert graphed.capturable and found[:, 0].std() > 0
     torch.testing.assert_close(found.mean(0), wanted.mean(0), rtol=0.1, atol=0.01)
+
+
+@pytest.mark.parametrize("fault", ["capture", "replay"])
+def test_a_graph_that_goes_wrong_is_not_used(scenes, monkeypatch, capsys, fault):
+    def refuse(*_):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    pretend_graphs(monkeypatch)
+    if fault == "capture":
+        monkeypatch.setattr(PretendGraph, "pool", refuse)
+    else:
+        monkeypatch.setattr(PretendGraph, "replay", _spoil)
+    module = paradigm("gpn")
+    plain, graphed, (batch,) = deepcopy(module), GraphedLosses(module), batches(scenes, module, 1)
+    found, wanted = (
+        gradient(module, graphed, batch, batch),
+        gradient(plain, plain.losses, batch, batch),
+    )
+    assert torch.equal(found, wanted) and graphed.capturable is False
+    torch.testing.assert_close(module.state_dict(), plain.state_dict())
+    assert capsys.readouterr().err.count("without CUDA graphs") == 1
+
+
+def _spoil(graph):
+    """As if nothing had been captured, so that its memory was never written."""
+    for memory, content in graph.before.items():
+        if content is None:
+            memory.fill_(0)
 
 
 @pytest.mark.gpu

@@ -1,6 +1,7 @@
 """Compiling and CUDA graphs: when a run takes them, and that compiling changes no result."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from posearena import fit
 from posearena.errors import InputError
 from posearena.lightning_modules import GPN
 from posearena.lightning_modules.budget import Budget
+from posearena.lightning_modules.compiled import Compiled
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
 from posearena.training import speed
@@ -42,6 +44,18 @@ def test_what_a_run_takes(monkeypatch, kind, budget, accelerator, wishes, wanted
 def test_a_wish_is_true_or_false():
     with pytest.raises(InputError, match=r"trainer\.compile is true or false"):
         speed.speed_ups(GPN(COCO, TRUNK), Budget(steps=1), 1, "cpu", compile="max-autotune")
+
+
+def test_a_compiler_that_fails_stops_nothing(monkeypatch, capsys):
+    def backend(graph, inputs):
+        raise OSError("no C compiler")
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    layer, values = torch.nn.Linear(2, 2), torch.ones(2)
+    wanted, module = layer(values), SimpleNamespace(fixed_shape_parts=lambda: [layer])
+    Compiled().on_train_start(SimpleNamespace(is_global_zero=False), module)
+    assert torch.equal(layer(values), wanted) and torch.equal(layer(values), wanted)
+    assert capsys.readouterr().err.count("uncompiled") == 1
 
 
 def test_a_compiled_run_ends_with_the_same_weights_after_one_compilation(

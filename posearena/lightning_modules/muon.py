@@ -5,6 +5,7 @@ Every direction of a layer then learns at one pace, which takes far fewer steps 
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import batched
 from typing import Any
 
 import torch
@@ -18,6 +19,8 @@ SIDES = range(8, 257)
 # Of the quintic that pushes singular values towards 1.
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
 ITERATIONS = 5
+# Iterations in a row on the small Gram matrix alone. It squares errors, which bfloat16 cannot bear.
+FLOAT32_SPAN = 3
 ADAM_SIZE = 0.2  # The usual root mean square of AdamW's update, so that the two share a rate.
 # The multiply-adds that take as long as starting an iteration's operators does.
 CPU_OVERHEAD, GPU_OVERHEAD = 2**22, 2**31
@@ -31,10 +34,17 @@ def orthogonal(matrices: Tensor) -> Tensor:
     R should be the shorter side. Rows and columns of zeros stay so, and change nothing else.
     """
     matrices = matrices / torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).add_(1e-12)
-    for _ in range(ITERATIONS):
+    span = FLOAT32_SPAN if matrices.dtype == torch.float32 else 1
+    for iterations in batched(range(ITERATIONS), span):
+        # Each multiplies by LINEAR + terms. So far, their product is LINEAR ** count + rest.
         gram = matrices.bmm(matrices.mT)
-        polynomial = gram.baddbmm(gram, gram, beta=CUBIC, alpha=QUINTIC)
-        matrices = matrices.baddbmm(polynomial, matrices, beta=LINEAR)
+        rest = terms = gram.baddbmm(gram, gram, beta=CUBIC, alpha=QUINTIC)
+        for count in range(1, len(iterations)):
+            gram = gram.baddbmm(terms, gram, beta=LINEAR)
+            gram = gram.baddbmm(gram, terms, beta=LINEAR)
+            terms = gram.baddbmm(gram, gram, beta=CUBIC, alpha=QUINTIC)
+            rest = rest.baddbmm(terms, rest, beta=LINEAR).add_(terms, alpha=LINEAR**count)
+        matrices = matrices.baddbmm(rest, matrices, beta=LINEAR ** len(iterations))
     return matrices
 
 

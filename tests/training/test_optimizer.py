@@ -19,6 +19,17 @@ def test_an_orthogonalised_matrix_keeps_its_singular_vectors(shape):
     assert (values - torch.eye(16)).abs().max() < 0.4
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-3), (torch.bfloat16, 0.1)])
+def test_the_iteration_applies_the_quintic_to_each_singular_value(dtype, error):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(32, 200).double(), full_matrices=False)
+    values = torch.logspace(-2.5, 0, 32).double()
+    found, values = orthogonal((left * values @ right).to(dtype)[None])[0], values / values.norm()
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    assert (found - left * values @ right).norm() < error * values.norm()
+
+
 def _stepped(weights, build):
     weights = nn.Parameter(weights.clone())
     optimizer, generator = build([weights]), torch.Generator().manual_seed(1)

@@ -73,8 +73,10 @@ def main() -> None:
             rows[name] = _trained(trained) | pictures.measure(pictures.ours(model))
             saved = Checkpoint.load(model)
             if isinstance(module := saved.module(), MaskRCNN) and module.network.dense:
-                crops = PoseDataModule.from_folder(data, runs[name].data)
-                training = _peer_training(Trainee(crops, device), options.seconds / 3)
+                training = _trained(None)
+                if saved.trunk.architecture.startswith("resnet50"):  # As the stock one's is.
+                    crops = PoseDataModule.from_folder(data, runs[name].data)
+                    training = _peer_training(Trainee(crops, device), options.seconds / 3)
                 rows["torchvision"] = training | pictures.peer(saved, device)
             write_json(options.out, _setting(options, device) | {"models": rows}, 2)
     print(f"{describe(device)}\n\n{HEADING}")
@@ -126,8 +128,8 @@ class Pictures:
         }
 
 
-def _trained(rate: Rate) -> Row:
-    return {"crops_per_second": rate.per_second, "training_busy": rate.busy}
+def _trained(rate: Rate | None) -> Row:
+    return dict(zip(("crops_per_second", "training_busy"), rate or (None, None), strict=True))
 
 
 def _peer_training(trainee: Trainee, seconds: float) -> Row:

@@ -12,7 +12,7 @@ from posearena.lightning_modules.budget import Budget
 from posearena.lightning_modules.compiled import Compiled
 from posearena.lightning_modules.graphs import CudaGraphs
 
-# From these budgets on, compiling saves more time than it takes.
+# An estimate: a few minutes of compiling are repaid from here on, if steps get a fifth faster.
 COMPILED_MINUTES, COMPILED_STEPS = 30, 30_000
 
 

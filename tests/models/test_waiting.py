@@ -135,7 +135,8 @@ def test_the_optimiser_takes_few_operators_for_a_thousand_tensors(scenes):
         optimizer = module.to(DEVICE).configure_optimizers()["optimizer"]
         for weights in module.parameters():
             weights.grad = torch.ones_like(weights)
-        optimizer.step()
         device.reset()
         optimizer.step()
-    assert device.operators.total() <= 400 and not device.read_backs
+    for allocation in "zeros", "zeros_like", "new_empty", "new_zeros":  # Of the first step alone.
+        del device.operators[f"aten.{allocation}"]
+    assert 100 < device.operators.total() <= 400 and not device.read_backs

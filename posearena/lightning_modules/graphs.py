@@ -103,11 +103,8 @@ class _Graphs:
     """Both passes, captured on the memory of `batch`."""
 
     def __init__(self, losses: Losses, weights: list[Tensor], batch: Batch) -> None:
-        self.batch, self.forward, self.backward = (
-            batch,
-            torch.cuda.CUDAGraph(),
-            torch.cuda.CUDAGraph(),
-        )
+        self.batch = batch
+        self.forward, self.backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
         gc.collect()  # A leftover autograd graph would tie the weights to another stream.
         options: dict[str, Any] = {
             "stream": torch.cuda.Stream(),  # The default one stays on the first GPU that took it.

@@ -178,4 +178,4 @@ def _more_may_follow(scores: np.ndarray, earlier: np.ndarray, proposals: int) ->
     if not (confident := (scores >= CONFIDENT).sum()):
         # False alarms can repeat in a crowd as its people do, and rank above them all.
         return len(scores) >= ALL_APART * proposals
-    return confident > (earlier >= CONFIDENT).sum()
+    return bool(confident > (earlier >= CONFIDENT).sum())

@@ -145,7 +145,7 @@ def test_every_decoder_of_a_new_network_finds_the_people_that_it_overfits(
 ):
     (truth, batch), run = few_images(scenes, STAR, count=2), load_recipe("demo")["gpn"]
     module = paradigm(STAR, run.trunk, run.optimizer, **settings)
-    optimizer = module.configure_optimizers()
+    optimizer = module.optimizer.build(module.network)
     for _ in range(80):
         optimizer.zero_grad()
         sum(module.losses(batch).values()).backward()

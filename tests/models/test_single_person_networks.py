@@ -40,7 +40,7 @@ def test_every_stack_learns_a_few_people(scenes, prm):
         STAR, Trunk("paper", 24), Optimizer(0.01, name="adamw"), (64, 64), stacks=2, prm=prm
     )
     crops = module.crops(truth, DataSettings(augmentation=Augmentation((1, 1), 0, 0, False, 0)))
-    optimizer = module.configure_optimizers()
+    optimizer = module.optimizer.build(module.network)
     for step in range(60):
         draws = [Draw(0, n % len(crops), (step, n)) for n in range(4)]
         optimizer.zero_grad()

@@ -10,9 +10,9 @@ from bench.harness import Measurement, Setting, in_turn, shortfalls
 from bench.judging import ap_of
 from bench.peers.torchvision_rcnn import Predictor
 from posearena import fit, load_estimator
+from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.formats import read_split
 from posearena.formats.images import read_listed_image
-from posearena.training.checkpoints import Checkpoint
 
 IMAGES, PARTS, WARM_UP = 538, 4, 4
 # In AP, of which the aim is 0.5 either way. torchvision puts joints on whole pixels, which costs

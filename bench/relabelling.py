@@ -11,7 +11,7 @@ import numpy as np
 import posearena
 from posearena.files import write_json
 from posearena.formats import coco, read_annotations, read_split
-from posearena.training.recipes import read_recipe
+from posearena.recipes.reading import read_recipe
 
 
 def main(source: Path, out: Path, steps: int) -> None:

@@ -20,6 +20,7 @@ from bench.harness import ROOT
 from bench.peers.torchvision_rcnn import Predictor
 from bench.peers.torchvision_training import Trainee
 from posearena import InputError, fit, load_estimator
+from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datamodules import PoseDataModule
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
@@ -29,9 +30,8 @@ from posearena.formats.images import read_listed_image
 from posearena.inference.hardware import describe, device_for
 from posearena.lightning_modules import MaskRCNN
 from posearena.metrics import score
+from posearena.recipes.reading import load_recipe
 from posearena.structures import Annotations, Poses
-from posearena.training.checkpoints import Checkpoint
-from posearena.training.recipes import load_recipe
 from posearena.yamltext import load_yaml
 
 SCENES = Scenes(train=300, val=64, size=(640, 480))

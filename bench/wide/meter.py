@@ -34,7 +34,7 @@ def function(name: str, pickled: bytes, again: bool) -> dict[str, float]:
     call = partial(resolve_name(name), **pickle.loads(pickled))
     figures, estimators = {}, []
     with ExitStack() as stack:
-        if prediction := sys.modules.get("posearena.prediction"):
+        if prediction := sys.modules.get("posearena.commands.predict"):
             load = prediction.load_estimator
 
             def watched(*given: Any, **options: Any) -> Any:

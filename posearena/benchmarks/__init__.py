@@ -1,8 +1,5 @@
-"""Comparing models: `lineup` says who, `models` runs them, `analysis` judges, `report` tells.
+"""Measuring a comparison's entries: `lineup` says who, `models` runs them, `analysis` scores them.
 
-Only `models`, `timing`, `footprint` and `ceiling` need torch. Result files are compared without.
+Only `models`, `entrants`, `timing`, `footprint` and `ceiling` need torch. Result files are compared
+without.
 """
-
-from posearena.benchmarks.harness import compare, demo
-
-__all__ = ["compare", "demo"]

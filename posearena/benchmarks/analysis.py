@@ -10,7 +10,6 @@ import numpy as np
 
 from posearena.benchmarks.counting import count_people
 from posearena.benchmarks.examples import most_disputed, typical
-from posearena.benchmarks.finding import finding
 from posearena.benchmarks.results import (
     CORES,
     FINGERPRINT,
@@ -41,7 +40,7 @@ def analyse(
     models = [jury.hear(entry) for entry in entries]
     notes = [note for note in truth.notes if by_oks or not note.startswith(DERIVED_AREAS)]
     owners = {with_tracker(m.name, tracker): m.name for m in models for tracker in m.tracking}
-    comparison = Comparison(
+    return Comparison(
         title=title,
         protocol=truth.protocol,
         metric="pckh" if truth.protocol == "pckh" else "ap",
@@ -65,7 +64,6 @@ def analyse(
         disputed=most_disputed(truth, jury.true, jury.similarity),
         notes=notes + _attributed(jury.notes),
     )
-    return replace(comparison, finding=finding(comparison))
 
 
 class _Jury:

@@ -12,6 +12,8 @@ from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
+from posearena.checkpoints.loading import with_stages
+from posearena.checkpoints.opening import open_model
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.coco import read_boxes
 from posearena.formats.jsonfiles import naming
@@ -22,11 +24,9 @@ from posearena.inference.hardware import device_for
 from posearena.inference.tracked import track_table
 from posearena.metrics.boxes import score_boxes
 from posearena.progress import with_progress
+from posearena.recipes.keys import flatten
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import RunFolder
-from posearena.training.keys import flatten
-from posearena.training.loading import with_stages
-from posearena.training.opening import open_model
 from posearena.training.record import Record
 
 

@@ -13,7 +13,7 @@ from posearena.leaderboard.board import check_name
 if TYPE_CHECKING:
     from posearena.benchmarks.variants import Variant
     from posearena.inference.hardware import Devices
-    from posearena.training.settings import Run
+    from posearena.recipes.run import Run
 
 Files = Mapping[str, Path | str]
 
@@ -101,8 +101,8 @@ def _entries(
     with uncollected():
         from posearena.benchmarks.variants import Variant, entered, read_variants
         from posearena.inference.detectors import DetectorSettings
-        from posearena.training.keys import nested, take
-        from posearena.training.recipes import blaming, read_recipe
+        from posearena.recipes.keys import nested, take
+        from posearena.recipes.reading import blaming, read_recipe
 
     rest = dict(overrides)
     listed = {} if recipe is None else read_recipe(recipe).get("variants") or {}
@@ -122,7 +122,7 @@ def _check_names(folders: list[str], files: list[str]) -> None:
         if count > 1:
             raise InputError(f"two entries are named {name!r}")
     if folders:
-        from posearena.training.recipes import check_names
+        from posearena.recipes.reading import check_names
 
         check_names(folders)
 
@@ -132,7 +132,7 @@ def _read(
 ) -> tuple[dict[str, dict[str, "Run"]], dict[str, list[tuple[str, Path]]]]:
     """A recipe's runs, and the files under its keys `checkpoints` and `results`."""
     with uncollected():
-        from posearena.training.recipes import beside, read_recipe, runs_of
+        from posearena.recipes.reading import beside, read_recipe, runs_of
 
     content, files = read_recipe(recipe), {}
     for key in "checkpoints", "results":

@@ -12,6 +12,8 @@ from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
 from posearena.benchmarks.variants import Variant
+from posearena.checkpoints.loading import require_refiner, with_stages
+from posearena.checkpoints.opening import count_parameters, open_model
 from posearena.errors import InputError
 from posearena.formats import results_name
 from posearena.formats.coco import read_boxes
@@ -21,10 +23,7 @@ from posearena.inference.hardware import describe
 from posearena.networks.faster_rcnn import BoxRCNN
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
-from posearena.training.checkpoints import Checkpoint
 from posearena.training.jobs import train_all
-from posearena.training.loading import require_refiner, with_stages
-from posearena.training.opening import count_parameters, open_model
 from posearena.training.scaling import devices_of, measure_scaling
 
 
@@ -80,7 +79,7 @@ def _rehearsed(lineup: Lineup, truth: Annotations, out: Path) -> dict[str, Varia
     def stand_in(name: str, testing: dict[str, Any]) -> Estimator:
         if name not in lineup.runs:
             return open_model(lineup.place(out, name), testing, lineup.precision, "cpu").estimator
-        planned = Checkpoint.planned(lineup.jobs[name], truth.skeleton).tested(testing)
+        planned = lineup.jobs[name].checkpoint(truth.skeleton).tested(testing)
         return planned.estimator(planned.module(trained=False))
 
     plain, posing = cache(lambda name: stand_in(name, {})), {}

@@ -9,8 +9,8 @@ from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.testing import settings_of
-from posearena.training.keys import flatten, nested, once
-from posearena.training.recipes import beside
+from posearena.recipes.keys import flatten, nested, once
+from posearena.recipes.reading import beside
 
 
 @dataclass(frozen=True)

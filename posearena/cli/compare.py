@@ -30,7 +30,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     more |= {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
     more |= {"boxes": options.boxes, "refiner": options.refiner, "min_score": options.min_score}
     more |= {"detector": detector_settings(options)}
-    from posearena.benchmarks import compare
+    from posearena.commands.compare import compare
 
     data = data_folders(options.data)
     comparison = compare(options.recipe, options.out, data, overrides, **more)
@@ -72,6 +72,6 @@ def _named(given: list[str]) -> dict[str, Path]:
 
 
 def show(comparison: "Comparison", out: Path) -> None:
-    from posearena.benchmarks.report.scores import summary
+    from posearena.reporting.scores import summary
 
     print(f"{summary(comparison)}\n\n{comparison.finding}\nThe report is {out / 'report.html'}")

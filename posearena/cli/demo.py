@@ -9,6 +9,6 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR")
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
-    from posearena.benchmarks import demo
+    from posearena.commands.compare import demo
 
     show(demo(options.out, overrides, **shared(options)), options.out)

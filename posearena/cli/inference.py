@@ -73,7 +73,7 @@ def testing_options(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_testing` declares, as arguments of `load_estimator`."""
     with uncollected():
         from posearena.inference import Testing
-        from posearena.training.keys import nested
+        from posearena.recipes.keys import nested
 
     testing = nested(_under("testing", options))
     Testing().changed(testing)  # An unknown key is the user's mistake.

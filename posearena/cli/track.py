@@ -89,8 +89,8 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     if options.poses:
         costs = fit_tracker(options.truth, options.poses, options.out, start)
     else:
+        from posearena.checkpoints.loading import load_estimator
         from posearena.inference.tracked import fit_to_model
-        from posearena.training import load_estimator
 
         estimator = load_estimator(options.model, **model_options(options))
         costs = fit_to_model(options.truth, estimator, options.out, start, options.images)

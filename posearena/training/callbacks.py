@@ -12,10 +12,10 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from posearena.checkpoints.checkpoint import Checkpoint, save_torch
 from posearena.errors import InputError
 from posearena.lightning_modules.budget import BudgetClock
 from posearena.progress import Progress
-from posearena.training.checkpoints import Checkpoint, save_torch
 
 CURVE_POINTS = 5
 LOSS_POINTS = 50

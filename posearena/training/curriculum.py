@@ -12,7 +12,11 @@ from lightning.pytorch.loggers import CSVLogger, Logger
 from timm.layers import convert_sync_batchnorm
 
 from posearena import __version__
+from posearena.checkpoints.checkpoint import Checkpoint, build_module
+from posearena.checkpoints.loading import load_estimator
 from posearena.datamodules import PoseDataModule, Source
+from posearena.distributed.ranks import Ranks
+from posearena.distributed.sharing import share
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.inference import Testing
@@ -22,16 +26,14 @@ from posearena.lightning_modules import PoseModule
 from posearena.outputs import claim
 from posearena.processes import own_cores
 from posearena.progress import with_progress
+from posearena.recipes.run import Run
 from posearena.structures import Skeleton
 from posearena.structures.sides import mirror_obstacle
 from posearena.training.callbacks import Point, Saving
-from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.data import DataFolders, find_data, require_usable
+from posearena.training.detectors import with_proposals
 from posearena.training.folder import RunFolder
-from posearena.training.loading import load_estimator
 from posearena.training.loggers import GuardedLogger, wandb_run
-from posearena.training.proposals import with_proposals
-from posearena.training.ranks import Ranks
 from posearena.training.relabel import (
     RELABELLED,
     joints_to_fill,
@@ -39,8 +41,6 @@ from posearena.training.relabel import (
     relabel,
     write_relabelled,
 )
-from posearena.training.settings import Run
-from posearena.training.sharing import share
 from posearena.training.stage import train_stage
 from posearena.training.transfer import carry_over, freeze
 
@@ -130,7 +130,7 @@ class Curriculum:
             if stage.frozen:
                 freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
         if self.run.testing.unusual():
-            planned = Checkpoint.planned(self.run, skeleton)
+            planned = self.run.checkpoint(skeleton)
             planned.estimator(planned.module(trained=False))
 
     def _describe_terms(self) -> None:
@@ -201,7 +201,7 @@ class Curriculum:
         settings.pop("sync_batchnorm", None)  # `_module` has seen to it.
         # An earlier stage's model may label data, and `testing` must not change what is learnt.
         testing = run.final_testing if stage == self.stages[-1] else Testing(mirror=False)
-        model = replace(Checkpoint.planned(run, data.skeleton), testing=testing)
+        model = replace(run.checkpoint(data.skeleton), testing=testing)
         saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
             title, module, data, stage.budget, settings, loggers, start, saving

@@ -6,9 +6,9 @@ from pathlib import Path
 from posearena.datamodules.module import GENERATED
 from posearena.datasets.generate import generate
 from posearena.errors import InputError
+from posearena.recipes.run import Run
 from posearena.structures import Annotations
 from posearena.training.fingerprints import digest
-from posearena.training.settings import Run
 
 DataFolders = Path | str | Mapping[str, Path | str] | None
 

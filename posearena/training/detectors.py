@@ -1,115 +1,106 @@
-"""Opening a person detector of any kind, and `detect`: its boxes for a dataset's images."""
+"""Training a single-person network on a detector's region proposals (Jin et al. 2017).
 
-from pathlib import Path
+Proposals frame people in the ways that the detector will, and in more ways than its detections do.
+"""
+
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
-import torch
 
-from posearena.errors import InputError, require_positive
-from posearena.formats import read_annotations
-from posearena.formats.coco import write_boxes
-from posearena.formats.coco.results import BOXES
-from posearena.gaps import fill_gaps, report_losses
-from posearena.inference.annotated import images_or_gaps, located
-from posearena.inference.detectors import Detector, DetectorSettings
-from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
-from posearena.inference.detectors.mmdetection import MMDetector
-from posearena.inference.detectors.rcnn import RCNNDetector
-from posearena.inference.hardware import device_for
-from posearena.outputs import claim
+from posearena.checkpoints.detectors import load_rcnn
+from posearena.distributed.ranks import Ranks
+from posearena.distributed.sharing import share
+from posearena.errors import InputError
+from posearena.files import atomic
+from posearena.formats.images import read_listed_image
+from posearena.inference.detectors import DetectorSettings
+from posearena.outputs import Kind, claim, opens_with
+from posearena.prefetch import loaded
 from posearena.progress import with_progress
-from posearena.training.opening import open_model
+from posearena.recipes.run import Proposals, Run
+from posearena.structures import Annotations, People
+from posearena.structures.boxes import box_iou
+from posearena.training.folder import RunFolder
 
-_RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
-# The settings that only some kinds of detector take.
-_OWN_SETTINGS = {
-    _RCNN: {"input_size", "proposals"},
-    _HUGGING_FACE: {"category"},
-    _MMDETECTION: {"category", "weights", "python"},
-}
+ROWS_PER_TURN = 8
+_PROPOSALS = Kind("proposals", (".npy",), opens_with(rb"\x93NUMPY.*?'<f4'.*?\(\d+, \d+, 4\)"))
 
 
-def load_detector(
-    settings: DetectorSettings | str | Path,
-    precision: str = "auto",
-    device: torch.device | str | None = None,
-) -> Detector:
-    """The detector that the settings, or just a source, name. `precision` is an R-CNN's."""
-    settings = _settings(settings)
-    kinds, device = list(map(_kind, settings.sources)), torch.device(device or device_for())
-    if len(kinds) > 1 and set(kinds) != {_RCNN}:
-        raise InputError(
-            "an ensemble pools proposals, so all its members are Faster or Mask R-CNNs"
-        )
-    plain = DetectorSettings(settings.source)
-    for name in sorted(set().union(*_OWN_SETTINGS.values()) - _OWN_SETTINGS[kinds[0]]):
-        if getattr(settings, name) != getattr(plain, name):
-            raise InputError(f"{settings.sources[0]} is {kinds[0]}, which takes no `{name}`")
-    if kinds[0] == _HUGGING_FACE:
-        return HuggingFaceDetector(settings, device)
-    if kinds[0] == _MMDETECTION:
-        return MMDetector(settings, device)
-    return load_rcnn(settings, precision, device)
+def keep_proposals(
+    people: People, proposals: np.ndarray, settings: Proposals, rng: np.random.Generator
+) -> np.ndarray:
+    """(N, per_person, 4) for one image's people: a draw of their own (R, 4) `proposals`.
 
-
-def load_rcnn(
-    settings: DetectorSettings, precision: str = "auto", device: torch.device | str | None = None
-) -> RCNNDetector:
-    """One or more Faster or Mask R-CNN checkpoints, as a detector that also gives proposals."""
-    from posearena.networks.faster_rcnn import BoxRCNN  # torchvision takes a second.
-
-    testing, members = {"input_size": settings.input_size} if settings.input_size else {}, []
-    for source in settings.sources:
-        members.append(open_model(source, testing, precision, device).estimator)
-        if not isinstance(members[-1].network, BoxRCNN):
-            raise InputError(f"{source} is not a Faster or Mask R-CNN, so it cannot detect people")
-    return RCNNDetector(settings, members)
-
-
-def _settings(given: DetectorSettings | str | Path) -> DetectorSettings:
-    return given if isinstance(given, DetectorSettings) else DetectorSettings(str(given))
-
-
-def _kind(source: str) -> str:
-    path = Path(source)
-    if source.startswith(PREFIX) or (path / "config.json").is_file():
-        return _HUGGING_FACE
-    if not path.exists():
-        raise InputError(
-            f"{source}: there is no such file or folder. A detector is an R-CNN's checkpoint or "
-            f"run folder, {PREFIX}NAME or a Hugging Face folder, or an MMDetection config"
-        )
-    if path.suffix == ".json":
-        raise InputError(f"{source}: give a file of boxes with --boxes")
-    return _MMDETECTION if path.suffix == ".py" else _RCNN
-
-
-def detect(
-    settings: DetectorSettings | str | Path,
-    source: str | Path,
-    out: str | Path,
-    images: str | Path | None = None,
-    precision: str = "auto",
-    batch_size: int | None = None,
-) -> None:
-    """Write the people in the images that `source` lists to `out`, as COCO box results.
-
-    Args:
-        source: Annotations, or a dataset's folder, which stands for its validation split.
-        images: The folder that the annotations' file names are relative to.
-        batch_size: The most images in one pass of an R-CNN. By default, what suits the device.
+    A proposal belongs to the posed person whom it overlaps most. NaN fills the remaining places.
     """
-    if batch_size is not None:
-        require_positive(batch_size=batch_size)
-    settings = _settings(settings)
-    source, out = Path(source), Path(out)
-    claim([(out, BOXES)], [source])
-    table = located(read_annotations(source), images)
-    with load_detector(settings, precision) as detector:
-        if batch_size is not None:
-            detector.batch_by(batch_size)
-        pictures = images_or_gaps(table, range(len(table)), detector.batching.read_ahead)
-        found = list(with_progress(detector.run(pictures), "Detecting", len(table)))
-    boxes, lost = fill_gaps(found, np.zeros((0, 5)))
-    write_boxes(out, table, boxes)
-    report_losses(lost, out)
+    overlaps = box_iou(people.boxes[:, None], proposals) * people.posed[:, None]
+    owned = (overlaps > settings.min_overlap) & (overlaps == overlaps.max(axis=0))
+    kept = np.full((len(people), settings.per_person, 4), np.nan, np.float32)
+    for places, own in zip(kept, owned, strict=True):
+        drawn = rng.permutation(proposals[own])[: settings.per_person]
+        places[: len(drawn)] = drawn
+    return kept
+
+
+def check_proposals(run: Run, folder: RunFolder, earlier: Container[str] = ()) -> None:
+    """`earlier` names the models that will have been trained beside `folder` by then."""
+    if run.proposals is None:
+        return
+    if not resolve_name(run.model.class_path).needs_boxes:
+        raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
+    if not folder.begun and run.proposals.source not in earlier:
+        _find(run.proposals.source, folder)
+
+
+def with_proposals(
+    labels: Annotations, name: str, run: Run, folder: RunFolder, ranks: Ranks, precision: str
+) -> Annotations:
+    """The dataset `name` with its people's proposals, which are made once and kept in `folder`."""
+    if (settings := run.proposals) is None:
+        return labels
+    check_proposals(run, folder)
+    path = folder.path / "proposals" / f"{name}.npy"
+    # Until the run has begun, its settings and labels may be others than those that made the file.
+    missing = not (folder.begun and path.exists())
+    ranks.barrier()
+    if missing:
+        claim([(path, _PROPOSALS)])
+        source = _find(settings.source, folder)
+        detector = load_rcnn(
+            DetectorSettings(source, proposals=settings.count), precision, ranks.device
+        )
+
+        def work(rows: Iterator[int]) -> Iterator[np.ndarray]:
+            for row, image in loaded(lambda row: (row, read_listed_image(labels, row)), rows):
+                found = detector.propose(image)
+                rng = np.random.default_rng([run.seed, row])
+                yield keep_proposals(labels.people_in(row), found, settings, rng)
+
+        rows = np.unique(labels.people.image).tolist()
+        each = with_progress(
+            share(ranks, rows, work, ROWS_PER_TURN), f"Proposing boxes in {name}", len(rows)
+        )
+        kept = np.concatenate(list(each))
+        if ranks.leads:
+            with atomic(path) as scratch:
+                np.save(scratch, kept)
+        posed, covered = labels.people.posed.sum(), np.isfinite(kept[:, 0, 0]).sum()
+        ranks.say(
+            f"{covered:,} of {name}'s {posed:,} people have proposals; others keep their box."
+        )
+    ranks.barrier()
+    try:
+        return replace(labels, people=replace(labels.people, proposals=np.load(path)))
+    except (EOFError, ValueError) as error:
+        raise InputError(f"{path} is damaged; delete it to have it made again") from error
+
+
+def _find(source: str, folder: RunFolder) -> str:
+    if path := folder.beside(source):
+        return str(path)
+    raise InputError(
+        f"proposals.source: there is no {source}, here or beside {folder.path}. Train that "
+        "detector first, name another, or leave `proposals` out to train on the true boxes"
+    )

@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
+from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 from posearena.structures.names import without_marks
-from posearena.training.checkpoints import Checkpoint
 
 _READERS = 8
 

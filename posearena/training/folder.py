@@ -8,19 +8,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.opening import open_checkpoint
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.outputs import claim
+from posearena.recipes.reading import blaming
+from posearena.recipes.run import Run
 from posearena.structures import Annotations, Skeleton
 from posearena.training.calibration import choose_threshold
-from posearena.training.checkpoints import Checkpoint
 from posearena.training.fingerprints import Fingerprint, labels_hash, weights_hash
 from posearena.training.lock import locked
-from posearena.training.opening import open_checkpoint
-from posearena.training.recipes import blaming
 from posearena.training.record import FORMAT_VERSION, RECORD, Record, changed_settings
-from posearena.training.settings import Run
 
 
 class RunFolder:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from posearena.checkpoints.checkpoint import Checkpoint, build_module
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats import read_split
@@ -16,16 +17,15 @@ from posearena.inference.hardware import device_for, require_kernels
 from posearena.outputs import Kind, claim, opens_with
 from posearena.processes import ending
 from posearena.progress import say
+from posearena.recipes.run import Run
 from posearena.structures import COCO, Annotations
-from posearena.training.checkpoints import Checkpoint, build_module
 from posearena.training.data import DataFolders, find_data, require_usable
+from posearena.training.detectors import check_proposals
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
 from posearena.training.placement import MODES, is_one_on_each, run_devices, slots_on
-from posearena.training.proposals import check_proposals
 from posearena.training.record import RECORD, Record
 from posearena.training.schedule import Slot, run_jobs
-from posearena.training.settings import Run
 
 _RECIPE = Kind(
     "a job's recipe", (".json",), opens_with(rb'\{\n "models": \{.*\n   "save_seconds": ')

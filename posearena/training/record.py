@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from posearena.checkpoints.migration import upgraded
 from posearena.outputs import Kind, marked
+from posearena.recipes.keys import flatten
+from posearena.recipes.reading import blaming, parse_run
+from posearena.recipes.run import Run, with_defaults
 from posearena.training.callbacks import Point
-from posearena.training.checkpoints import with_defaults
 from posearena.training.fingerprints import Fingerprint
-from posearena.training.keys import flatten
-from posearena.training.migration import upgraded
-from posearena.training.recipes import blaming, parse_run
-from posearena.training.settings import Run
 
 FORMAT_VERSION = 3
 RECORD = Kind("a run's record", (".json",), marked(b'"data_hashes":'))

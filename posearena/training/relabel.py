@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from posearena.errors import InputError
 from posearena.formats import coco
 from posearena.outputs import Kind, opens_with
+from posearena.recipes.run import Relabel
 from posearena.structures import Annotations, People, Poses, Skeleton
 from posearena.structures.similarity import joint_similarity, oks_spreads
-from posearena.training.settings import Relabel
 
 RELABELLED = Kind(
     "model-labelled data",

@@ -15,6 +15,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from posearena.checkpoints.loading import load_estimator
+from posearena.distributed.ranks import Ranks
+from posearena.distributed.sharing import share
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
@@ -22,14 +25,11 @@ from posearena.inference.annotated import predict_rows
 from posearena.inference.hardware import Devices, device_type, listed_devices
 from posearena.lightning_modules.budget import Budget
 from posearena.processes import follow_parent, run_job
+from posearena.recipes.run import Run
 from posearena.training.callbacks import Point
 from posearena.training.curriculum import Curriculum
 from posearena.training.data import DataFolders, find_data
 from posearena.training.folder import RunFolder
-from posearena.training.loading import load_estimator
-from posearena.training.ranks import Ranks
-from posearena.training.settings import Run
-from posearena.training.sharing import share
 
 TRAINING_MINUTES = 0.2
 TURNS = 2

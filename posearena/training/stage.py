@@ -11,6 +11,8 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from posearena.datamodules import PoseDataModule
+from posearena.distributed.launchers import cluster
+from posearena.distributed.ranks import quiet_lightning
 from posearena.errors import InputError
 from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import PoseModule
@@ -25,9 +27,7 @@ from posearena.training.callbacks import (
     Saving,
     is_finite,
 )
-from posearena.training.launchers import cluster
 from posearena.training.loggers import GuardedLogger, Overlays
-from posearena.training.ranks import quiet_lightning
 from posearena.training.speed import speed_ups
 
 # The callbacks decide when to validate, save and stop.

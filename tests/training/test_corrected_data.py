@@ -10,14 +10,14 @@ import pytest
 import torch
 
 import posearena
+from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.images import read_image, write_image
+from posearena.recipes.reading import load_recipe
 from posearena.structures import COCO, Skeleton
 from posearena.structures.sides import mirror_obstacle
-from posearena.training.checkpoints import Checkpoint
-from posearena.training.recipes import load_recipe
 
 RECIPE = {
     "model": {"class_path": "posearena.lightning_modules.GPN"},

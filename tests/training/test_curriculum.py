@@ -10,16 +10,16 @@ import torch
 import yaml
 
 import posearena
+from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_split
 from posearena.lightning_modules.budget import Budget
+from posearena.recipes.reading import load_recipe, read_recipe
+from posearena.recipes.run import Relabel
 from posearena.structures import COCO, Poses
-from posearena.training.checkpoints import Checkpoint
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import load_recipe, read_recipe
 from posearena.training.relabel import relabel
-from posearena.training.settings import Relabel
-from tests.training.jobs import wandb_sessions
+from tests.jobs import wandb_sessions
 
 
 def test_stages_share_a_whole_budget_in_proportion():

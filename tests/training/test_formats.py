@@ -8,7 +8,7 @@ import posearena
 from posearena.datasets.generate import FORMATS, generate
 from posearena.drawing.scenes import Scenes
 from posearena.formats import read_split, results_name
-from tests.models.builders import MODELS
+from tests.builders import MODELS
 
 
 @pytest.mark.parametrize(("number", "format"), list(enumerate(FORMATS)), ids=FORMATS)

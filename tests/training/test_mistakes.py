@@ -7,13 +7,13 @@ import pytest
 import torch
 
 import posearena
+from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
 from posearena.formats import coco, read_split
+from posearena.recipes.reading import load_recipe
 from posearena.structures import Skeleton
 from posearena.training.folder import RunFolder
-from posearena.training.ranks import Ranks
-from posearena.training.recipes import load_recipe
-from tests.models.builders import MODELS
+from tests.builders import MODELS
 
 BRIEF = {"budget.steps": 2, "data.input_size": 96, "data.crop_size": 64, "data.batch_size": 4}
 VAL = "annotations/person_keypoints_val.json"

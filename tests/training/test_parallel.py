@@ -9,11 +9,11 @@ import torch
 
 from posearena.cli import compare
 from posearena.processes import own_cores
+from posearena.recipes.reading import load_recipe
 from posearena.training import jobs
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import load_recipe
 from posearena.training.schedule import Slot, run_jobs
-from tests.training.jobs import weights
+from tests.jobs import weights
 
 
 def test_two_models_get_a_device_each_on_equal_terms(curriculum, data_options, tmp_path, capfd):

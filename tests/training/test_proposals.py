@@ -7,15 +7,15 @@ import pytest
 import torch
 from torchvision.ops import box_iou
 
-from posearena import compare
+from posearena import compare, fit
 from posearena.datamodules.crops import Augmentation, Draw
 from posearena.datamodules.people import PersonCrops
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.training import fit, proposals
-from posearena.training.settings import Proposals
-from tests.models.builders import people_at
-from tests.training.test_shipped_recipes import BRIEF, SMALL
+from posearena.recipes.run import Proposals
+from posearena.training import detectors as proposals
+from tests.builders import people_at
+from tests.recipes.test_shipped_recipes import BRIEF, SMALL
 
 TINY = BRIEF | SMALL | {"trunk.name": "test_resnet"}
 SECOND = TINY | {"model.init_args.size": [64, 64], "model.init_args.stacks": 2}

@@ -10,9 +10,9 @@ import torch
 import posearena
 from posearena.errors import InputError
 from posearena.lightning_modules import GPN
+from posearena.recipes.reading import read_recipe
 from posearena.training.folder import RunFolder
-from posearena.training.recipes import read_recipe
-from tests.training.jobs import kill_once, start, wandb_sessions, weights
+from tests.jobs import kill_once, start, wandb_sessions, weights
 
 
 def test_a_killed_run_ends_with_the_same_weights_in_the_same_wandb_run(

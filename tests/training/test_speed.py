@@ -14,7 +14,7 @@ from posearena.lightning_modules.compiled import Compiled
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
 from posearena.training import speed
-from tests.training.jobs import weights
+from tests.jobs import weights
 
 TRUNK = Trunk("test_resnet", 8, pretrained=False)
 

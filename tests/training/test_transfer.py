@@ -9,7 +9,7 @@ from posearena.lightning_modules import GPN
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO, Skeleton
 from posearena.training.transfer import carry_over
-from tests.models.builders import MODELS, small_module
+from tests.builders import MODELS, small_module
 
 WIDER = Skeleton.from_names(["head_top", *COCO.joints[::-1]], [*COCO.limbs, ("head_top", "nose")])
 IMAGES = torch.randint(256, (1, 64, 64, 3), generator=torch.Generator().manual_seed(0)).byte()

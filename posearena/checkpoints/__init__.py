@@ -1,0 +1,1 @@
+"""Writing, opening, migrating and exporting models."""

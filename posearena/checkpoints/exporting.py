@@ -1,0 +1,201 @@
+"""`export`: a checkpoint's network as one ONNX file, which is checked before it is kept."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import asdict, fields
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+
+from posearena import __version__
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.errors import InputError
+from posearena.files import write_bytes
+from posearena.formats.jsonfiles import naming
+from posearena.inference import BottomUpEstimator, Estimator, exported
+from posearena.inference.estimator import SIZE_MULTIPLE
+from posearena.inference.exported import DECODINGS, CropDecoding, Header
+from posearena.inference.ready_made import is_ready_made
+from posearena.inference.two_stage import TwoStageEstimator
+from posearena.networks.faster_rcnn import BoxRCNN
+from posearena.outputs import claim
+from posearena.progress import say
+
+OPSET = 18
+# Batch, height and width. Tracing takes a side of 1 for a constant, so no map of the first has one.
+TRACED, CHECKED = (2, 256, 384), ((1, 32, 32), (3, 96, 160), (1, 448, 288))
+TOLERANCE = 0.005  # Of an output's standard deviation. Rounding stays far below, and a slip not.
+_SIDES = "rows", "columns"
+
+Shape = tuple[int, int, int]
+
+
+def export(
+    model: Path | str,
+    out: Path | str,
+    input_size: int | None = None,
+    min_score: float | None = None,
+    **testing: Any,
+) -> None:
+    """Write a trained network, with its skeleton and its decoder's settings, as an ONNX file.
+
+    Args:
+        model: A `model.ckpt`, or its folder.
+        min_score: The operating threshold, in place of the checkpoint's.
+        testing: Settings of `Testing`, which become the file's own.
+    """
+    out = Path(out)
+    claim([(out, exported.EXPORTED)], [model])
+    if is_ready_made(model):
+        raise InputError(f"{model} is ready-made, and only a checkpoint can be exported")
+    for package in "onnx", "onnxruntime", "onnxscript":
+        exported.require_extra(package)
+    saved = Checkpoint.load(Path(model))
+    saved = saved.tested(testing | ({} if input_size is None else {"input_size": input_size}))
+    with naming(model):
+        module = saved.module()
+        tested = saved.estimator(module, "32-true")
+        tested.operate_at(min_score)
+        header = _header(module.estimator(saved.input_size), tested, module.paradigm)
+        stage = _OneStage(tested.network, tested.testing.stage).eval()
+        say(f"Exporting {model}")
+        try:
+            content = _checked(stage, header, out, TRACED, CHECKED)
+        except InputError:
+            if not isinstance(tested, TwoStageEstimator):
+                raise
+            width, height = tested.size
+            say(f"Its layers depend on the size, so it will take only crops of {width}x{height}")
+            crops = (1, height, width), (3, height, width)
+            content = _checked(stage, header, out, (2, height, width), crops)
+    write_bytes(out, content)
+
+
+def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
+    """`plain` is the estimator before `testing` has changed or wrapped its decoder."""
+    decoding: Any = None
+    if isinstance(plain.network, BoxRCNN):
+        raise InputError(
+            "an R-CNN cannot be exported: its steps depend on the boxes that it finds, which the "
+            "exporter cannot follow. GPN, MSPAF and the two-stage model can be"
+        )
+    if type(plain) is TwoStageEstimator:
+        decoding = CropDecoding(*(getattr(plain, each.name) for each in fields(CropDecoding)))
+    elif type(plain) is BottomUpEstimator:
+        decoding = plain.decoder
+    decoder: Any = {kind: name for name, kind in DECODINGS.items()}.get(type(decoding))
+    if decoder is None:
+        raise InputError("it decodes with code of its own, which an exported file cannot hold")
+    return Header(
+        paradigm,
+        decoder,
+        asdict(decoding),
+        plain.skeleton,
+        plain.input_size,
+        plain.network.stride,
+        exported.field_names(decoder, plain.skeleton),
+        tested.testing,
+        tested.operating_threshold,
+    )
+
+
+class _OneStage(nn.Module):
+    """The outputs of one stage, counted from 1. By default, of the last."""
+
+    def __init__(self, network: nn.Module, number: int | None) -> None:
+        super().__init__()
+        self.network, self.index = network, (number or 0) - 1
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(images)[self.index]
+        return (outputs,) if isinstance(outputs, Tensor) else tuple(outputs)
+
+
+def _checked(
+    network: nn.Module, header: Header, out: Path, traced: Shape, checked: tuple[Shape, ...]
+) -> bytes:
+    """The file's content, if it gives what the network does on the `checked` shapes."""
+    axes: dict[int, Any] = {0: Dim("batch")}
+    if any(shape[1:] != traced[1:] for shape in checked):
+        axes |= {axis: SIZE_MULTIPLE * Dim(name) for axis, name in enumerate(_SIDES, 1)}
+    content = _converted(network, header, _noise(traced), axes)
+    theirs = _OneStage(exported.open_network(content, out, torch.device("cpu")), None)
+    with torch.inference_mode():
+        for images in map(_noise, checked):
+            for wanted, found in zip(network(images), theirs(images), strict=True):
+                if not (error := (found - wanted).abs().max()) <= TOLERANCE * wanted.std() + 1e-4:
+                    shape = "x".join(map(str, images.shape))
+                    raise InputError(f"the export is off by {error:.2g} on {shape} images")
+    return content
+
+
+def _converted(network: nn.Module, header: Header, images: Tensor, axes: dict[int, Any]) -> bytes:
+    try:
+        with _quiet():
+            program = torch.onnx.export(
+                network,
+                (images,),
+                input_names=[exported.INPUT],
+                output_names=list(header.outputs),
+                opset_version=OPSET,
+                dynamo=True,
+                dynamic_shapes=(axes,),
+                custom_translation_table={torch.ops.aten.adaptive_max_pool2d.default: _max_pool},
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"torch cannot export this network: {cause}") from error
+    assert program is not None
+    model = program.model_proto
+    for node in model.graph.node:
+        node.ClearField("metadata_props")  # Tracebacks, with this machine's paths.
+    for output in model.graph.output:
+        for side, name in zip(output.type.tensor_type.shape.dim[2:], _SIDES, strict=True):
+            if side.dim_param:
+                side.dim_param = f"{SIZE_MULTIPLE // header.stride}*{name}"
+    stored = {"format_version": exported.FORMAT_VERSION, "posearena": __version__} | asdict(header)
+    model.metadata_props.add(key=exported.HEADER_KEY, value=msgspec.json.encode(stored))
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def _max_pool(maps: Any, size: Sequence[int]) -> tuple[Any, Any]:
+    """PyraNet's adaptive pooling, which ONNX lacks, for maps of a fixed size."""
+    onnxscript = exported.require_extra("onnxscript")
+    op = onnxscript.opset18
+    for axis, side, count in zip((2, 3), list(maps.shape)[2:], size, strict=True):
+        edges = np.arange(count + 1)[:, None] * side
+        starts, ends = edges[:-1] // count, -(-edges[1:] // count)
+        # A narrower window repeats its last cell.
+        windows = np.minimum(starts + np.arange((ends - starts).max()), ends - 1)
+        first, *others = (
+            op.Gather(maps, op.Constant(value_ints=cells), axis=axis)
+            for cells in windows.T.tolist()
+        )
+        maps = op.Max(first, *others)
+    return maps, op.Cast(maps, to=int(onnxscript.INT64.dtype))  # For the unused indices.
+
+
+def _noise(shape: Shape) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(0).integers(256, size=(*shape, 3), dtype="uint8"))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns about its own insides, and prints whole graphs when it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
+            yield
+    finally:
+        logging.disable(level)

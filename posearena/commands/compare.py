@@ -1,0 +1,135 @@
+"""`compare`: one plain process that has each model trained in a child job, then judges them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from posearena.benchmarks.analysis import analyse
+from posearena.benchmarks.lineup import Files, Lineup
+from posearena.benchmarks.results import Comparison, Entry, ModelResult
+from posearena.benchmarks.tracks import tracked_from_poses
+from posearena.commands.compare_outputs import claim_folder
+from posearena.errors import InputError, checked_threshold
+from posearena.formats import read_results
+from posearena.importing import uncollected
+from posearena.leaderboard.board import post, results_in
+from posearena.metrics import read_truth
+from posearena.progress import say
+from posearena.reporting import write_report
+from posearena.reporting.finding import finding
+from posearena.structures import Annotations
+
+if TYPE_CHECKING:
+    from posearena.inference.detectors import DetectorSettings
+
+
+def demo(
+    out: Path | str = "runs/demo", overrides: Mapping[str, Any] | None = None, **options: Any
+) -> Comparison:
+    """`compare` on generated scenes. It needs no data, download or account."""
+    return compare("demo", out, overrides=overrides, **options)
+
+
+def compare(
+    recipe: Path | str | None,
+    out: Path | str,
+    data: Path | str | Files | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    seeds: Sequence[int] = (),
+    checkpoints: Files | None = None,
+    results: Files | None = None,
+    detector: "DetectorSettings | Path | str | None" = None,
+    boxes: Path | str | None = None,
+    refiner: Path | str | None = None,
+    board: Path | str | None = None,
+    scaling: Sequence[int] = (),
+    wandb: bool = False,
+    min_score: float | None = None,
+    parallel: str = "auto",
+) -> Comparison:
+    """Train each model of the recipe, score and time them, and write the report into `out`.
+
+    Run again, it goes on where it was.
+
+    Args:
+        data, overrides: As for `fit`. When nothing is trained, `data` may be an annotation file.
+        seeds: Train each model once with each of these.
+        checkpoints: Finished models to enter as well, by name.
+        results: Any tool's result files to enter as well, by name.
+        detector, boxes, refiner: As in `predict`, for every network that has none of its own.
+        board: A leaderboard to post every entry to.
+        scaling: Also measure each trained model's throughput on these numbers of devices.
+        wandb: Also log the runs and the report to Weights & Biases.
+        min_score: Count, draw and track every entry's poses from this score up, not from its own.
+        parallel: With several devices, `jobs` trains a model on each at once, and `ddp` trains one
+            model at a time on all. `auto` chooses.
+    """
+    out = Path(out)
+    stages: dict[str, Any] = {"detector": detector} if detector else {}
+    stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
+    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
+    lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
+    truth, truth_name = _truth(lineup, data, out)
+    if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
+        raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")
+    # Whatever can be wrong with the inputs surfaces before any training.
+    claim_folder(out, lineup, truth)
+    entries = [_from_file(name, path, truth, min_score) for name, path in lineup.results.items()]
+    if board is not None:
+        Path(board).mkdir(parents=True, exist_ok=True)
+    bench = None
+    if lineup.runs or lineup.checkpoints:
+        with uncollected():
+            from posearena.benchmarks.models import run_models
+
+        models, bench = run_models(lineup, truth, data, out, wandb, scaling)
+        entries = models + entries
+
+    say("Analysing")
+    comparison = analyse(truth_name if recipe is None else Path(recipe).stem, truth, entries, bench)
+    comparison = replace(comparison, finding=finding(comparison))
+    write_report(out, comparison, truth, {entry.result.name: entry.poses for entry in entries})
+    if board is not None:
+        for entry in entries:
+            for name, poses in entry.submissions().items():
+                post(Path(board), truth, truth_name, poses, name)
+    if wandb:
+        from posearena.training.loggers import log_comparison
+
+        log_comparison(out, list(map(_row, comparison.models)))
+    return comparison
+
+
+def _row(model: ModelResult) -> dict[str, Any]:
+    costs = {"latency_ms": model.latency_ms.total, "train_seconds": model.train_seconds}
+    return {"name": model.name, "paradigm": model.paradigm} | model.metrics | costs
+
+
+def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[Annotations, str]:
+    """What all are scored on, and its name. With runs, it is the first one's validation split."""
+    given = list(data.values()) if isinstance(data, Mapping) else [data] if data else []
+    if lineup.runs:
+        from posearena.training.jobs import validation_split
+
+        run = next(iter(lineup.jobs.values()))
+        truth = validation_split(run, data, out)
+        if not truth.people.posed.any():
+            raise InputError(f"{truth.root}: the validation split labels nobody's joints")
+        if len(given) != 1:
+            return truth, run.curriculum[-1].validated_on
+    elif len(given) == 1:
+        truth = read_truth(Path(given[0]))
+    else:
+        raise InputError("say what to score on, with one --data: a dataset or an annotation file")
+    return truth, Path(given[0]).resolve().name
+
+
+def _from_file(name: str, path: Path, truth: Annotations, min_score: float | None) -> Entry:
+    poses = list(read_results(path := results_in(path, truth), truth))
+    result = ModelResult(name, str(path))
+    if min_score is None:
+        return Entry(result, poses, tracked=tracked_from_poses(truth, poses))
+    tracked = tracked_from_poses(truth, [each.above(min_score) for each in poses])
+    return Entry(replace(result, min_score=min_score), poses, tracked=tracked)

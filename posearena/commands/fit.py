@@ -1,0 +1,44 @@
+"""`fit`: one model, through one stage or a curriculum."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from posearena.distributed.ranks import Ranks
+from posearena.errors import InputError
+from posearena.recipes.reading import read_recipe, runs_of
+from posearena.training.curriculum import Curriculum
+from posearena.training.data import DataFolders
+from posearena.training.folder import RunFolder
+
+
+def fit(
+    recipe: str | Path,
+    out: str | Path,
+    data: DataFolders = None,
+    overrides: Mapping[str, Any] | None = None,
+    model: str | None = None,
+    wandb: bool = False,
+) -> Path:
+    """Train one model, or go on with an interrupted run, and return the path of `model.ckpt`.
+
+    Args:
+        recipe: A YAML file, or the name of a shipped recipe.
+        data: The dataset's folder, or folders by dataset name.
+        overrides: Settings under dotted keys, such as `{"budget.minutes": 5}`.
+        model: Which one, if the recipe has several.
+        wandb: Also log to Weights & Biases.
+    """
+    content = read_recipe(recipe)
+    if isinstance(models := content.get("models"), dict) and model in models:
+        content["models"] = {model: models[model]}  # An override may suit this model alone.
+    runs = runs_of(recipe, content, overrides)
+    name = next(iter(runs)) if model is None and len(runs) == 1 else model
+    if name is None or name not in runs:
+        raise InputError(f"{recipe}: choose one of {', '.join(runs)} with --model")
+    folder = RunFolder(Path(out))
+    with Ranks(runs[name].trainer) as ranks, folder.locked() if ranks.leads else nullcontext():
+        Curriculum(name, runs[name], data, folder, ranks).train(wandb)
+    ranks.say(f"{name} is trained: {folder.model}")
+    return folder.model

@@ -1,0 +1,1 @@
+"""The processes of one `fit` or `predict`, and the work that they share."""

@@ -1,0 +1,153 @@
+"""Recipes: YAML files that fill the typed settings of one run, or of several to compare."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser
+
+from posearena.errors import InputError
+from posearena.lightning_modules import PoseModule
+from posearena.lightning_modules.saving import SHARED_ARGUMENTS
+from posearena.progress import say
+from posearena.recipes.keys import flatten, nested, once, take
+from posearena.recipes.run import Run
+from posearena.yamltext import load_yaml
+
+SHIPPED = Path(str(files("posearena") / "configs"))
+# Another trunk or model does not inherit the arguments of the one that it replaces.
+ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
+FOR_COMPARING = ("checkpoints", "results", "variants")
+MAX_RECIPE_BYTES = 1_000_000
+_NOT_JSON = json.JSONDecodeError, UnicodeDecodeError
+
+
+def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
+    """The runs of a YAML file or a shipped recipe, by name."""
+    return runs_of(recipe, read_recipe(recipe), overrides)
+
+
+def read_recipe(recipe: str | Path) -> dict[str, Any]:
+    """A recipe's keys and values, unchecked."""
+    path = _find(recipe)
+    # YAML 1.1 would read JSON's 1e-5 as text.
+    decode: Any = (
+        partial(json.loads, object_pairs_hook=once) if path.suffix == ".json" else load_yaml
+    )
+    with blaming(recipe):
+        if not isinstance(content := decode(path.read_bytes()), dict):
+            raise InputError("a recipe is a mapping with the key `model` or `models`")
+        return content
+
+
+def runs_of(
+    recipe: str | Path, content: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+) -> dict[str, Run]:
+    """Lay each entry of `models` over the recipe's other keys, and check the result.
+
+    `overrides` have dotted keys and come last: `budget.minutes` is for every model, and
+    `models.gpn.budget.minutes` for one.
+    """
+    shared = {key: value for key, value in content.items() if key not in FOR_COMPARING}
+    general = dict(overrides or {})
+    with blaming(recipe):
+        entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
+        if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
+            raise InputError("`models` maps each name to that model's settings")
+        entries = {str(name): entry for name, entry in entries.items()}
+        check_names(list(entries))
+        own = {name: take(general, f"models.{name}.") for name in entries}
+        if unknown := [key for key in general if key.startswith("models.")]:
+            raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
+        base = shared.pop("fine_tunes", None)
+        runs = {name: parse_run(shared, entries[name], general, own[name]) for name in entries}
+    if base and not all(run.init for run in runs.values()):
+        say(f"Warning: {recipe} is for fine-tuning {base}. Without --init, it trains from scratch.")
+    return runs
+
+
+@contextmanager
+def blaming(recipe: str | Path) -> Iterator[None]:
+    """Report any mistake in settings as one in this recipe."""
+    try:
+        yield
+    except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, *_NOT_JSON, InputError) as error:
+        raise InputError(f"{recipe}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{recipe}: settings are nested without end") from error
+
+
+def _find(recipe: str | Path) -> Path:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    path = Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe))
+    if path is None:
+        raise InputError(f"{recipe} is neither a file nor one of the recipes {', '.join(shipped)}")
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise InputError(f"{recipe} is over {MAX_RECIPE_BYTES:,} bytes, so it is no recipe")
+    return path
+
+
+def beside(recipe: str | Path, source: str) -> Path:
+    """A path in a recipe is relative to it. One that is not there, such as `vitpose`, stays."""
+    return path if (path := Path(recipe).parent / source).exists() else Path(source)
+
+
+def check_names(names: list[str]) -> None:
+    """A model's name is also its folder's, beside `data` and the report."""
+    for name in names:
+        if re.search(r"[/\\\0]|^\.|^$|^data$|^report\.", name, re.IGNORECASE):
+            raise InputError(f"a model cannot be named {name!r}, since that names its folder")
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError("two models' names differ only in case, and would share a folder")
+
+
+def parse_run(*layers: Mapping[str, Any]) -> Run:
+    """Lay settings over one another, check them, and fill in the defaults."""
+    leaves: dict[str, Any] = {}
+    for layer in map(once, map(flatten, layers)):
+        for key in layer:
+            if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
+                take(leaves, budget[0])  # A budget in steps replaces one in minutes.
+        for key, arguments in ARGUMENTS_OF.items():
+            if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
+                take(leaves, arguments)
+        leaves |= layer
+    tree = nested(leaves)
+    if "stages" in tree:
+        _complete_curriculum(tree)
+
+    parser = ArgumentParser(exit_on_error=False)
+    parser.add_class_arguments(Run, skip={"model"})
+    parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
+    checked = parser.dump(parser.parse_object(tree), format="json", skip_unset=False)
+    run = msgspec.json.decode(checked, type=Run)
+    own = flatten(run.model.init_args, "model.init_args.")
+    if objects := [key for key, _ in own if key.endswith(".class_path")]:
+        # A checkpoint could not rebuild such an object without importing whatever it names.
+        raise InputError(f"{objects[0]}: a model's settings are plain values and dataclasses")
+    return run
+
+
+def _complete_curriculum(tree: dict[str, Any]) -> None:
+    """Lay each stage's optimiser over the run's. Without a budget, the run has the stages' sum."""
+    try:
+        stages = tree["stages"] = list(tree["stages"].values())
+        total: Counter[str] = Counter()
+        for stage in stages:
+            stage["optimizer"] = tree.get("optimizer", {}) | stage.get("optimizer", {})
+            total.update({unit: limit for unit, limit in stage["budget"].items() if limit})
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(
+            "each stage needs a name, datasets and a budget like {minutes: 5}"
+        ) from error
+    if len(total) > 1:
+        raise InputError("all stages' budgets must be in the same unit")
+    tree.setdefault("budget", dict(total))

@@ -1,0 +1,188 @@
+"""Everything that decides what one model learns, as typed values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from inspect import signature
+from typing import Any
+
+import msgspec
+
+from posearena.checkpoints.checkpoint import Checkpoint, Model, resolve
+from posearena.datamodules import DataSettings
+from posearena.errors import InputError
+from posearena.inference import Testing
+from posearena.lightning_modules import Optimizer
+from posearena.lightning_modules.budget import Budget
+from posearena.lightning_modules.saving import SHARED_ARGUMENTS
+from posearena.networks.trunks import Trunk
+from posearena.structures import Skeleton
+
+ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
+
+
+@dataclass(frozen=True)
+class Relabel:
+    """Have an earlier stage's model label joints that a dataset's training split never does.
+
+    Args:
+        teacher: That stage. By default, the one before.
+        min_score: The least sure joint that is kept.
+        min_oks: How well the model's pose must match a person on the joints that both have.
+    """
+
+    dataset: str
+    joints: tuple[str, ...]
+    teacher: str | None = None
+    min_score: float = 0.3
+    min_oks: float = 0.4
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """Train a two-stage model on a detector's region proposals, in place of jittered true boxes.
+
+    Args:
+        source: A Faster or Mask R-CNN checkpoint or run folder, or an earlier model of the recipe.
+        count: How many it makes in each image.
+        min_overlap: The IoU with a person's box that a proposal must exceed.
+        per_person: The most that are kept for each, drawn at random.
+    """
+
+    source: str
+    count: int = 2000
+    min_overlap: float = 0.5
+    per_person: int = 32
+
+    def __post_init__(self) -> None:
+        if min(self.count, self.per_person) < 1 or not 0 <= self.min_overlap < 1:
+            raise InputError("proposals need counts of 1 or more, and a min_overlap from 0 to 1")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of a curriculum.
+
+    Args:
+        datasets: Each one's weight in the mixture. The first is also validated on.
+        frozen: Parts of the network that do not learn, such as `trunk` or `trunk.body`.
+        relabel: Done before this stage; its labels stay for the later ones.
+        easy_first: Begin with the images that have the fewest people, and widen to all.
+    """
+
+    name: str
+    datasets: dict[str, float]
+    budget: Budget
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    frozen: tuple[str, ...] = ()
+    relabel: Relabel | None = None
+    easy_first: bool = False
+
+    def __post_init__(self) -> None:
+        for name in self.name, *self.datasets:
+            if not re.fullmatch(r"\w[\w-]*", name):
+                raise InputError(f"{name!r}: name stages and datasets in letters, digits, _ and -")
+        if not self.datasets or not all(0 < w < float("inf") for w in self.datasets.values()):
+            raise InputError(f"stage {self.name} needs datasets, each with a weight above 0")
+
+    @property
+    def validated_on(self) -> str:
+        return next(iter(self.datasets))
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model's training.
+
+    Args:
+        budget: The whole of it. Stages share it in proportion to their own budgets.
+        stages: A curriculum. Without one, the model trains on `data.dataset`.
+        testing: How the finished model predicts. The learning curve takes one plain pass.
+        trainer: Arguments of Lightning's `Trainer`.
+        init: A checkpoint to start from.
+        save_seconds: How often the state is saved for resuming.
+        proposals: The boxes that a two-stage model trains on.
+    """
+
+    model: Model
+    budget: Budget
+    trunk: Trunk = field(default_factory=Trunk)
+    data: DataSettings = field(default_factory=DataSettings)
+    optimizer: Optimizer = field(default_factory=Optimizer)
+    stages: list[Stage] = field(default_factory=list)
+    trainer: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    init: str | None = None
+    save_seconds: float = 60.0
+    proposals: Proposals | None = None
+    testing: Testing = field(default_factory=Testing)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**31:
+            raise InputError(f"the seed must be from 0 to {2**31 - 1}")
+        if (
+            limits := {"max_epochs", "max_steps", "max_time", "min_epochs", "min_steps"}
+            & self.trainer.keys()
+        ):
+            raise InputError(f"set a budget, which the schedule follows, not trainer.{min(limits)}")
+        if not isinstance(self.trainer.get("sync_batchnorm"), bool | None):
+            raise InputError("trainer.sync_batchnorm is true or false")
+        if self.trainer.get("accumulate_grad_batches") == 0:
+            raise InputError("trainer.accumulate_grad_batches must be at least 1")
+        for number, stage in enumerate(self.stages):
+            if not (relabel := stage.relabel):
+                continue
+            earlier = [other.name for other in self.stages[:number]]
+            if not earlier or relabel.teacher not in [None, *earlier]:
+                raise InputError(f"stage {stage.name} needs an earlier stage to relabel with")
+            if relabel.dataset not in stage.datasets:
+                raise InputError(f"stage {stage.name} relabels {relabel.dataset} but never uses it")
+
+    @property
+    def curriculum(self) -> list[Stage]:
+        """The stages to train, each with its share of the whole budget."""
+        if not self.stages:
+            return [Stage("train", {self.data.dataset: 1}, self.budget, self.optimizer)]
+        total = sum(stage.budget.amount for stage in self.stages)
+        return [
+            replace(stage, budget=self.budget.share(stage.budget.amount / total))
+            for stage in self.stages
+        ]
+
+    @property
+    def final_testing(self) -> Testing:
+        """`testing`, but a network that never saw a mirrored picture is not shown one unasked."""
+        if self.testing.mirror is None and self.data.augmentation.mirror is False:
+            return replace(self.testing, mirror=False)
+        return self.testing
+
+    def checkpoint(self, skeleton: Skeleton) -> Checkpoint:
+        """What this run will save, but with no weights."""
+        if self.data.augmentation.mirror:
+            skeleton = skeleton.mirrored_anyway()
+        size = self.data.input_size
+        return Checkpoint(self.model, self.trunk, skeleton, size, {}, self.final_testing)
+
+    def syncs_batchnorm(self, devices: int) -> bool:
+        """It makes devices wait for each other at every norm, so by default only a small share."""
+        asked = self.trainer.get("sync_batchnorm")
+        small = self.data.batch_size < ENOUGH_FOR_BATCH_NORM * devices
+        return devices > 1 and (small if asked is None else asked)
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON would hold it; also a valid recipe."""
+        # Given the dataclass itself, msgspec would leave out any default that it filled in.
+        return msgspec.json.decode(msgspec.json.encode(asdict(self)))
+
+
+def with_defaults(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored recipe with all of today's settings.
+
+    The recipes' own parser would import any class that the file names.
+    """
+    run = msgspec.convert(recipe, Run)
+    cls, own = resolve(run.model)
+    declared = signature(cls).parameters.values()
+    defaults = {p.name: p.default for p in declared if p.default is not p.empty}
+    own = {key: value for key, value in (defaults | own).items() if key not in SHARED_ARGUMENTS}
+    return replace(run, model=Model(run.model.class_path, own)).plain()

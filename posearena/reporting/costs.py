@@ -1,0 +1,169 @@
+"""The sections that say at what cost: speed, training, and whether the terms were equal."""
+
+from dataclasses import astuple
+
+from posearena.benchmarks.results import CORES, Comparison, ModelResult
+from posearena.leaderboard.display import metric_label
+from posearena.leaderboard.pages import (
+    UNKNOWN,
+    Block,
+    Picture,
+    Pictures,
+    Section,
+    Table,
+    counted,
+    figure,
+)
+from posearena.reporting.finding import listed
+from posearena.reporting.plots import Plots
+
+LATENCIES = ["Model", "Mean", "Prepare", "Network", "Decode", "Detect", "Refine"]
+
+
+def speed(comparison: Comparison) -> Section | str:
+    if (bench := comparison.bench) is None:
+        return "Speed cannot be measured on result files."
+    latencies, others = [], []
+    for model in comparison.models:
+        if (costs := model.costs) is not None:
+            total, *stages = astuple(model.latency_ms)
+            times = total, *stages, costs.median_ms, costs.p95_ms
+            latencies.append([model.name, *(figure(ms, 2) for ms in times)])
+            if model.setup and model.setup.untimed:
+                latencies[-1][LATENCIES.index("Detect")] = "untimed"
+            counts = (costs.peak_bytes, 1e6), (costs.flops, 1e9), (model.parameters, 1e6)
+            sizes = [None if count is None else count / unit for count, unit in counts]
+            front = "yes" if model.pareto else "no"
+            others.append(
+                [model.name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
+            )
+    table = Table([*LATENCIES, "Median", "95th percentile"], latencies)
+    setups = [model.setup for model in comparison.models if model.setup]
+    table = table if any(setup.boxes for setup in setups) else table.without("Detect")
+    table = table if any(setup.refiner for setup in setups) else table.without("Refine")
+    plot = Plots(comparison).accuracy_against_latency()
+    blocks: list[Block] = [
+        f"Milliseconds for one image, from pixels in memory to poses, on {bench.hardware}: over "
+        f"{counted(bench.images, 'image')}, after a warm-up on each. The stages make up the mean. "
+        "Mask R-CNN's own detector counts as part of its network.",
+        table,
+        f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
+        "weights included, on the image with the most people. A multiply-add is two FLOPs. A "
+        "model is on the Pareto front, dashed in the plot, if no faster one scores as high.",
+        Table(
+            ["Model", "Images/s", "Memory, MB", "GFLOPs", "Parameters, M", "Pareto front"], others
+        ),
+        Pictures([Picture("Accuracy against latency", "latency.png", plot)]),
+    ]
+    if uncounted := [m.name for m in comparison.models if m.costs and m.costs.flops is None]:
+        text = f"{listed(uncounted)} ran on ONNX Runtime, where memory, FLOPs and parameters are "
+        blocks.insert(-1, text + "not counted.")
+    return Section("Speed", blocks)
+
+
+def scaling(comparison: Comparison) -> Section | str:
+    rows = [
+        [
+            model.name,
+            figure(each.devices),
+            figure(each.training),
+            f"{each.training_efficiency:.0%}",
+            figure(each.inference),
+            f"{each.inference_efficiency:.0%}",
+        ]
+        for model in comparison.models
+        for each in model.scaling
+    ]
+    if not rows:
+        return "Throughput on several devices is measured only with --scaling."
+    text = (
+        "Of all devices together, loading included, at the same overall batch size. Efficiency is "
+        "each device's throughput over that in the model's first row. On a CPU a device is a core."
+    )
+    header = ["Model", "Devices", "Training, crops/s", "Efficiency", "Images/s", "Efficiency"]
+    return Section("Scaling", [text, Table(header, rows)])
+
+
+def training(comparison: Comparison) -> Section | str:
+    models = _networks([model for model in comparison.models if model.steps])
+    if not models:
+        return "Learning curves need the record of a training run."
+    rows = [
+        [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
+        for m in models
+    ]
+    plots, label = Plots(comparison), metric_label(comparison.metric)
+    pictures = [
+        Picture(
+            f"{label} on a sample of the validation images",
+            "accuracy.png",
+            plots.curves(models, "ap", label),
+        ),
+        Picture(
+            "Training loss, which is each model's own",
+            "loss.png",
+            plots.curves(models, "loss", "Loss"),
+        ),
+    ]
+    text = "Each model is scored with its last weights. The curves are of one plain pass, "
+    text += "and chose nothing."
+    helped = [
+        f"{m.name} {figure(m.setup.helper_seconds / 60)}"
+        for m in comparison.models
+        if m.setup and m.setup.helper_seconds
+    ]
+    if helped:
+        text += f" Training their detectors and refiners took more minutes: {', '.join(helped)}."
+    table = Table(["Model", "Minutes", "Steps", "Crops"], rows)
+    return Section("Training", [text, table, Pictures(pictures)])
+
+
+def _networks(models: list[ModelResult]) -> list[ModelResult]:
+    """The first entry of each trained network, since its variants have the same training."""
+    firsts: dict[str, ModelResult] = {}
+    for model in models:
+        firsts.setdefault(model.setup.model if model.setup else model.name, model)
+    return list(firsts.values())
+
+
+def terms(comparison: Comparison) -> Section:
+    models = _networks(comparison.models)
+    recorded = [model for model in models if model.steps]
+    blocks: list[Block] = []
+    if comparison.differences:
+        names = [model.name for model in models if model.settings]
+        rows = [
+            [key, *(_setting(values.get(name, UNKNOWN)) for name in names)]
+            for key, values in comparison.differences.items()
+        ]
+        blocks += [
+            "The terms were not equal. These settings differ:",
+            Table(["Setting", *names], rows),
+        ]
+    elif recorded:
+        blocks.append(_shared(recorded))
+    if unknown := [model.name for model in models if not model.steps]:
+        blocks.append(f"The training data and budget of {listed(unknown)} are not known.")
+    return Section("Terms", blocks)
+
+
+def _setting(value: object) -> str:
+    return "not set" if value is None else str(value)
+
+
+def _shared(models: list[ModelResult]) -> str:
+    settings = models[0].settings
+    start = (
+        settings["init"] or f"{'pretrained' if settings['trunk.pretrained'] else 'random'} weights"
+    )
+    units = "minute", "step", "epoch"
+    budget = next(counted(n, unit) for unit in units if (n := settings[f"budget.{unit}s"]))
+    trunk = f"trunk ({settings['trunk.name']}, from {start})"
+    size = f"input size ({settings['data.input_size']} px)"
+    cores = all(CORES in model.settings for model in models) and settings[CORES]
+    hardware = settings["hardware"] + (f", with {counted(cores, 'CPU core')}" if cores else "")
+    budget = f"budget ({budget} on {hardware})"
+    if len(models) == 1:
+        return f"{models[0].name} was trained with this {trunk}, {size} and {budget}."
+    names = listed([model.name for model in models])
+    return f"{names} had the same {trunk}, data, augmentation, optimiser, {size} and {budget}."

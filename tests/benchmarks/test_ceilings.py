@@ -1,0 +1,41 @@
+"""Targets and decoders are inverses."""
+
+import numpy as np
+import pytest
+
+from posearena.benchmarks.ceiling import perfect_poses
+from posearena.formats import read_split
+from posearena.metrics import score
+from posearena.structures import Annotations, Images
+from tests.builders import MODELS, STAR, people_at, small_module
+
+
+@pytest.mark.parametrize(("name", "least"), [("gpn", 95), ("mspaf", 90), ("mask-rcnn", 99)])
+def test_ceilings_on_real_labels(samples, name, least):
+    truth = read_split(samples / "coco", "val")
+    poses = perfect_poses(small_module(name, truth.skeleton), truth, 512)
+    assert score(truth, poses).metrics["ap"] >= least
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_crowd_of_fifty_comes_back_to_a_hundredth_of_a_pixel(name):
+    star = np.array([(0, -20), (20, -6), (-20, -6), (12, 24), (-12, 24)])
+    places = np.mgrid[60:1000:98, 60:500:95].reshape(2, -1).T
+    joints = places[:, None] + star + np.random.default_rng(0).uniform(-3, 3, (50, 5, 2))
+    images = Images(np.array([1]), np.array([""]), np.array([[1000, 500]]))
+    truth = Annotations(STAR, images, people_at(joints))
+    (poses,) = perfect_poses(small_module(name, STAR), truth, 640)
+    errors = np.abs(poses.joints[:, None] - joints).max(axis=(2, 3))
+    assert len(poses) == 50 and errors.min(axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_person_with_one_joint_is_kept_and_ranked_low(name):
+    joints = np.full((2, 5, 2), np.nan)
+    joints[0, 1] = 200, 50
+    joints[1] = [(60, 20), (90, 50), (30, 50), (75, 110), (45, 110)]
+    images = Images(np.array([1]), np.array([""]), np.array([[256, 128]]))
+    truth = Annotations(STAR, images, people_at(joints))
+    (poses,) = perfect_poses(small_module(name, STAR), truth, 256)
+    assert len(poses) == 2 and poses.scores[0] > 2 * poses.scores[1]
+    assert poses.joints[1, 1] == pytest.approx([200, 50], abs=0.01)

@@ -1,0 +1,79 @@
+import numpy as np
+import torch
+
+from posearena.checkpoints.checkpoint import build_module
+from posearena.lightning_modules import GPN, MSPAF, PAF, FasterRCNN, MaskRCNN, TwoHeaded, TwoStage
+from posearena.networks.faster_rcnn import BoxHeads
+from posearena.networks.rcnn import RCNNHeads
+from posearena.networks.trunks import Trunk
+from posearena.recipes.reading import load_recipe
+from posearena.structures import COCO, People, Skeleton
+from posearena.targets import Batch, JointTargets
+
+MODELS = ["gpn", "mspaf", "mask-rcnn"]
+STAR = Skeleton.from_names(
+    ["Nose", "Left Wrist", "Right Wrist", "Left Ankle", "Right Ankle"],
+    [("nose", f"{side}_{part}") for side in ("left", "right") for part in ("wrist", "ankle")],
+)
+
+
+def small_module(name, skeleton):
+    run = load_recipe("demo")[name]
+    torch.manual_seed(0)
+    return build_module(run.model, skeleton, run.trunk, run.optimizer)
+
+
+_TRUNK, _HEADS = Trunk("test_resnet", 16, pretrained=False), {"proposals": 8, "box_width": 16}
+PARADIGMS = {
+    "gpn": (GPN, {"stacks": 2}),
+    "gpn of the paper": (GPN, {"offset_loss": "squared", "targets": JointTargets(nudge=8)}),
+    "mspaf": (MSPAF, {}),
+    "paf": (PAF, {"stages": 2, "layers": 1}),
+    "two-headed": (TwoHeaded, {}),
+    "two-stage": (TwoStage, {"size": (64, 64), "stacks": 2, "prm": True}),
+    "faster-rcnn": (FasterRCNN, {"heads": BoxHeads(**_HEADS)}),
+    "mask-rcnn": (
+        MaskRCNN,
+        {"heads": RCNNHeads(**_HEADS, keypoint_width=8, dense=True), "keypoint_regions": 2},
+    ),
+}
+
+
+def paradigm(name):
+    """One of every kind of module, at its smallest."""
+    kind, settings = PARADIGMS[name]
+    torch.manual_seed(0)
+    return kind(COCO, _TRUNK, **settings)
+
+
+def people_at(joints, boxes=None, crowd=None):
+    """People of one image, from (N, K, 2) joints in which NaN is unlabelled."""
+    joints = np.asarray(joints, float)
+    if boxes is None:
+        boxes = np.hstack([np.nanmin(joints, 1) - 2, np.nanmax(joints, 1) + 2])
+    boxes = np.asarray(boxes, float)
+    return People(
+        image=np.zeros(len(joints), np.int64),
+        joints=np.nan_to_num(joints),
+        visibility=(2 * ~np.isnan(joints[..., 0])).astype(np.uint8),
+        boxes=boxes,
+        areas=(boxes[:, 2:] - boxes[:, :2]).prod(1) / 2,
+        crowd=np.zeros(len(joints), bool) if crowd is None else np.array(crowd),
+    )
+
+
+def random_batch(seed, crops=3, people=7, joints=4, width=96, height=64):
+    """Overlapping people of all sizes, with some joints unlabelled or outside their crop."""
+    rng = np.random.default_rng(seed)
+    return Batch(
+        images=torch.zeros(crops, height, width, 3, dtype=torch.uint8),
+        ignored=torch.zeros(crops, height // 4, width // 4, dtype=torch.bool),
+        annotated=torch.ones(crops, joints, dtype=torch.bool),
+        owners=torch.tensor(np.sort(rng.integers(0, crops, people))),
+        joints=torch.tensor(
+            rng.uniform(-10, [width + 10, height + 10], (people, joints, 2))
+        ).float(),
+        labelled=torch.tensor(rng.random((people, joints)) < 0.8),
+        boxes=torch.zeros(people, 4),
+        sizes=torch.tensor(rng.uniform(20, 200, people)).float(),
+    )

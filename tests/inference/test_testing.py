@@ -1,0 +1,160 @@
+"""Mirrored and multi-scale testing, and the stages around a network."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from posearena.datamodules.crops import warp_sample
+from posearena.errors import InputError
+from posearena.formats.regions import around, views
+from posearena.inference import Testing
+from posearena.inference.corrections import refinable, refined, supported
+from posearena.lightning_modules import TwoStage
+from posearena.networks.layers import Maps
+from posearena.networks.trunks import Trunk
+from posearena.structures import Annotations, Images, Poses, Skeleton
+from posearena.structures.geometry import Affine
+from tests.builders import STAR, people_at, small_module
+
+# In the mirror, the fields between the hips and from them to the middle run the other way.
+BODY = Skeleton.from_names(
+    ["right_hip", "middle", "left_hip", "left_knee", "right_knee"],
+    [("middle", "left_hip"), ("middle", "right_hip"), ("left_hip", "right_hip")]
+    + [(f"{side}_hip", f"{side}_knee") for side in ("left", "right")],
+)
+POSE = np.array([(0, 30), (21, 0), (40, 33), (47, 70), (-8, 66)])
+JOINTS = np.stack([POSE, POSE * (-1, 1)]) + np.array([[(30.3, 20.6)], [(165.2, 35.9)]])
+LIGHTS = np.array([(20.0, 20), (170, 30), (40, 100)])
+
+
+def lit_picture():
+    """Each channel has one light. Its 203 by 131 pixels get padded at every scale."""
+    rows, columns = np.indices((131, 203))
+    squares = (columns[..., None] - LIGHTS[:, 0]) ** 2 + (rows[..., None] - LIGHTS[:, 1]) ** 2
+    return (255 * np.exp(-squares / 50)).astype(np.uint8)
+
+
+class Oracle(torch.nn.Module):
+    """A perfect network. It tells from the lights alone how its input was scaled and mirrored."""
+
+    stride = 4
+
+    def __init__(self, module):
+        super().__init__()
+        self.module = module
+
+    def forward(self, images):
+        (image,) = images.numpy()
+        brightness = (image.astype(float) - 130).clip(0)  # Above the padding.
+        places = np.indices(image.shape[:2])[::-1]
+        lights = np.einsum("ahw,hwc->ca", places, brightness) / brightness.sum((0, 1))[:, None]
+        warp = Affine(np.linalg.solve(np.insert(LIGHTS, 2, 1, axis=1), lights).T)
+        mirrored = np.linalg.det(warp.matrix[:, :2]) < 0
+        people = people_at(JOINTS[:, BODY.mirror] if mirrored else JOINTS)
+        crop = warp_sample(image, people, [], warp, image.shape[1::-1])
+        return [Maps(*(maps[None] for maps in self.module.perfect_output(crop)))]
+
+
+@pytest.mark.parametrize("name", ["gpn", "mspaf"])
+@pytest.mark.parametrize("scales", [(1,), (1.5,), (0.7, 1, 1.3)])
+def test_a_perfect_networks_views_agree(name, scales):
+    module = small_module(name, BODY)
+    estimator = replace(module.estimator(224, "32"), network=Oracle(module))
+    ((poses, candidates, _),) = estimator.tested(Testing(scales)).stream([lit_picture()])
+
+    assert poses.joints[poses.joints[:, 1, 0].argsort()] == pytest.approx(JOINTS, abs=0.6)
+    assert poses.joint_scores.min() > 0.8
+    owners = (candidates.points[:, 0] > 100).astype(int)
+    if name == "gpn":
+        assert candidates.votes == pytest.approx(JOINTS.mean(axis=1)[owners], abs=0.3)
+    else:
+        plain = next(estimator.stream([lit_picture()])).candidates
+        within = np.equal(*owners[candidates.links].T)
+        assert within.sum() == (plain.link_scores > 0.9).sum()
+        assert candidates.link_scores[within].min() > 0.7
+
+
+def test_a_groups_people_get_the_asked_height_however_wide_the_group():
+    centres, scales = np.array([[50.0, 50, 50, 50], [50, 50, 900, 80]]), np.array([1.0, 2.5])
+    images = Images(np.arange(2), np.array(["a", "b"]), np.zeros((2, 2)), **around(centres, scales))
+    estimator = small_module("gpn", STAR).estimator(384).tested(Testing(person_height=234))
+    for view, scale in zip(views(Annotations(STAR, images, None)), scales, strict=True):
+        warp, size = estimator.framing(view)
+        assert warp.scale * 200 * scale == pytest.approx(234)
+        assert (warp.points(view[2:4]) < np.add(size, 1)).all()
+
+
+def two_stage(skeleton):
+    torch.manual_seed(0)
+    return TwoStage(skeleton, Trunk("resnet10t", 16, pretrained=False), size=(32, 64))
+
+
+@pytest.mark.parametrize("name", ["mask-rcnn", "two-stage"])
+def test_with_mirroring_any_top_down_network_gives_a_mirrored_picture_mirrored_poses(name):
+    module = two_stage(STAR) if name == "two-stage" else small_module(name, STAR)
+    image = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    box, twin = np.array([[20.0, 16, 36, 48, 1]]), np.array([[59.0, 16, 75, 48, 1]])
+    for layer in module.modules():  # Untrained maps are otherwise too flat to have a peak.
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+
+    def gap(mirror):
+        estimator = module.eval().estimator(96, "32").tested(Testing(mirror=mirror))
+        ours, theirs = estimator([image, image[:, ::-1].copy()], [box, twin])
+        return abs(ours.joints - (theirs.joints[:, STAR.mirror] * (-1, 1) + (95, 0))).max()
+
+    assert gap(mirror=True) < 0.1 and gap(mirror=False) > 2
+
+
+def test_unpaired_joints_are_mirrored_only_on_request_and_then_refused():
+    estimator = small_module("gpn", Skeleton.from_names(["left_paw", "tail"])).estimator(64)
+    assert estimator.tested(Testing()).testing.mirror is False
+    with pytest.raises(InputError, match="left_paw has no right_paw"):
+        estimator.tested(Testing(mirror=True))
+
+
+def test_an_earlier_stage_is_that_stages_maps():
+    estimator = small_module("mspaf", STAR).eval().estimator(64, "32")
+    images = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
+    for number, stage in enumerate(estimator.network(images), 1):
+        (maps,) = estimator.tested(Testing(stage=number)).run_network(images, None)
+        assert torch.equal(maps.logits, stage.logits[0])
+    with pytest.raises(InputError, match="has only 2"):
+        estimator.tested(Testing(stage=3)).run_network(images, None)
+
+
+def test_only_a_confident_box_around_most_of_a_pose_keeps_it():
+    poses = Poses(JOINTS, np.ones((2, 5)), np.array([0.9, 0.8]))
+    around, corner = [20, 15, 80, 95], [110, 60, 135, 110]
+    assert supported(poses, np.array([[*around, 0.9], [*corner, 0.9]])).scores.tolist() == [0.9]
+    assert not len(supported(poses, np.array([[*around, 0.1]])))
+    assert not len(supported(poses, np.zeros((0, 5))))
+
+
+def test_refinement_takes_confident_joints_that_are_near_or_new():
+    poses = Poses(JOINTS, np.array([[1.0, 1, 1, 1, 0], [1, 1, 0, 0, 0]]), np.ones(2))
+    rows, boxes = refinable(poses)
+    moves = np.array([2, 2, 60, 0, 60])[:, None]
+    sureness = np.array([[0.9, 0.1, 0.9, 0.9, 0.7]])
+    result = refined(poses, rows, Poses(JOINTS[:1] + moves, sureness, np.ones(1), boxes), BODY)
+    assert (result.joints - JOINTS)[..., 0] == pytest.approx(np.array([[2, 0, 0, 0, 60], [0] * 5]))
+    assert result.joint_scores[0].tolist() == [1, 1, 1, 1, 0.7]
+
+
+def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
+    module, other = small_module("gpn", BODY), BODY.only(["left_knee", "middle"])
+    refiner = two_stage(other).estimator(64)
+
+    def poses_in(images, given):
+        (boxes,) = given
+        true = JOINTS[(boxes[:, 0] > 100).astype(int)] + 1
+        return [Poses(true[:, [3, 1]], np.ones((len(boxes), 2)), boxes[:, 4], boxes[:, :4])]
+
+    refiner.poses_in = poses_in
+    estimator = replace(module.estimator(224, "32"), network=Oracle(module), refiner=refiner)
+    (poses,) = estimator([lit_picture()])
+    moved = poses.joints[poses.joints[:, 1, 0].argsort()] - JOINTS
+    assert moved.round().mean(axis=(0, 2)).tolist() == [0, 1, 0, 1, 0]
+    assert estimator.seconds["refine"] > 0

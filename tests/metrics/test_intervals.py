@@ -1,0 +1,108 @@
+"""Resampled figures agree with the scorers, and their intervals cover the truth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_ind
+
+from posearena.datasets.generate import FORMATS
+from posearena.formats import read_annotations, read_results, read_split
+from posearena.metrics import score
+from posearena.metrics.bootstrap import Bootstrap
+from posearena.metrics.slices import bands
+from posearena.metrics.verdicts import judge
+from posearena.structures import Images, People
+from tests.staging import by_image, flawed, lined_up
+
+
+def copied(truth, poses, times):
+    """The data with each row really there so many times. A copied sequence is a new one."""
+    copies = [np.flatnonzero(times > n) for n in range(int(times.max()))]
+    rows = np.concatenate(copies)
+    images = Images.concatenate([truth.images[part] for part in copies])
+    if images.sequences is not None:
+        suffix = np.arange(len(copies)).repeat(list(map(len, copies))).astype(str)
+        images = replace(images, sequences=np.char.add(images.sequences, suffix))
+    people = [truth.people_in(row) for row in rows]
+    people = [replace(each, image=np.full(len(each), n)) for n, each in enumerate(people)]
+    images = replace(images, ids=np.arange(len(rows)))
+    return replace(truth, images=images, people=People.concatenate(people)), [
+        poses[r] for r in rows
+    ]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_resample_scores_as_a_real_copy_of_it_does(every_format, format):
+    truth = read_split(every_format / format, "val")
+    poses, bootstrap = flawed(truth, seed=0), Bootstrap(truth, resamples=3)
+    verdicts = judge(truth, poses)
+    for n, times in enumerate(bootstrap.weights):
+        metrics = score(*copied(truth, poses, times)).metrics
+        expected = metrics.get("ap", metrics.get("pckh"))
+        assert 5 < expected < 95
+        assert verdicts.figure(bootstrap.weights)[n] == pytest.approx(expected)
+        if format.startswith("posetrack"):
+            assert bootstrap.mota(verdicts)[n] == pytest.approx(metrics["mota"])
+
+
+def test_a_band_of_real_images_scores_as_those_images_alone(real):
+    truth = read_annotations(real[0])
+    poses = read_results(real[1][0], truth)
+    verdicts, bootstrap = judge(truth, poses), Bootstrap(truth, resamples=20)
+    assert verdicts.value == pytest.approx(score(truth, poses).metrics["ap"])
+    banded = bands(verdicts.true)
+    assert all((sum(each.values()) == 1).all() for each in banded.values()) and len(banded) == 3
+    for band, people in banded["people"].items():
+        rows, counts = np.unique(verdicts.true.unit[people], return_counts=True)
+        assert (counts.min(), counts.max()) == (band.low, band.high)
+        alone = score(truth.subset(rows), [poses[row] for row in rows]).metrics["ap"]
+        assert bootstrap.rate(verdicts, people).value == pytest.approx(alone)
+
+
+def test_overlap_is_the_highest_iou_with_another_person():
+    truth = lined_up([2] * 40)
+    joints = truth.people.joints.copy()
+    joints[1:40:2] = joints[0:40:2] + np.array([100, 0])  # Half of a box that is 200 px wide.
+    truth = replace(truth, people=replace(truth.people, joints=joints))
+    apart, together = bands(judge(truth, flawed(truth, 0)).true)["overlap"]
+    assert (apart.mean, together.mean, together.people) == (0, pytest.approx(1 / 3), 40)
+
+
+def test_intervals_cover_the_true_difference_95_times_in_100():
+    rng = np.random.default_rng(0)
+    world = lined_up(rng.integers(1, 4, 4000))
+    people = world.people
+    hardness = rng.lognormal(0, 0.3, len(world))[people.image]  # Shared, so that pairing matters.
+    models = []
+    for noise in 5.0, 5.5:
+        joints = people.joints + (noise * hardness)[:, None, None] * rng.normal(
+            size=people.joints.shape
+        )
+        scores = 1 / hardness + rng.normal(0, 0.3, len(people))
+        models.append(by_image(world, people.image, joints, scores))
+    difference = np.subtract(*(score(world, poses).metrics["ap"] for poses in models))
+
+    covered = []
+    for trial in range(200):
+        rows = np.sort(rng.choice(len(world), 60, replace=False))
+        sample = world.subset(rows)
+        bootstrap = Bootstrap(sample, resamples=100, seed=trial)
+        judged = (judge(sample, [poses[row] for row in rows]) for poses in models)
+        gap = bootstrap.estimate(*([each.figure(bootstrap.weights)] for each in judged))
+        covered.append(gap.low <= difference <= gap.high)
+    assert 0.92 <= np.mean(covered) <= 0.985, np.mean(covered)
+
+
+def test_seeds_alone_give_welchs_interval():
+    first, second = [70.1, 72.5, 71.2], [69.0, 69.4, 68.1, 70.3]
+    samples = ([np.full(9, value) for value in each] for each in (first, second))
+    gap = Bootstrap(lined_up([1] * 5), resamples=8).estimate(*samples)
+    expected = ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert (gap.low, gap.high) == pytest.approx(expected)
+
+
+def test_one_sequence_gives_no_interval(every_format):
+    truth = read_split(every_format / "posetrack18", "val").subset(np.arange(5))
+    estimate = Bootstrap(truth).rate(judge(truth, flawed(truth, 0)))
+    assert estimate.value > 0 and np.isnan([estimate.low, estimate.high]).all()

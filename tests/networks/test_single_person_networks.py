@@ -1,0 +1,72 @@
+"""The stacked hourglass and PyraNet as single-person networks."""
+
+import numpy as np
+import pytest
+import torch
+
+from posearena.datamodules import DataSettings
+from posearena.datamodules.crops import Augmentation, Draw
+from posearena.errors import InputError
+from posearena.formats import read_split
+from posearena.inference import Testing
+from posearena.inference.annotated import predict_rows
+from posearena.lightning_modules import Optimizer, TwoStage
+from posearena.metrics import score
+from posearena.networks.pyranet import PyramidResidual
+from posearena.networks.trunks import Trunk
+from posearena.structures import Skeleton
+from posearena.targets import Batch
+from posearena.training.transfer import carry_over
+from tests.builders import STAR
+from tests.networks.test_bottom_up_networks import IMAGES, PAPER, TINY
+
+
+def test_pyramid_modules_serve_the_stem_and_resolutions_of_16_and_up():
+    network, sides = TwoStage(STAR, PAPER, prm=True).network.eval(), []
+    for layer in network.modules():
+        if isinstance(layer, PyramidResidual):
+            layer.register_forward_hook(lambda *call: sides.append(call[2].shape[-1]))
+    image = IMAGES[:1].repeat(1, 4, 4, 1)
+    (first,), (second,) = network(image), network(image)
+    assert set(sides) == {128, 64, 32, 16}
+    assert first.shape == (1, 5, 64, 64) and first.equal(second)
+
+
+@pytest.mark.parametrize("prm", [False, True])
+def test_every_stack_learns_a_few_people(scenes, prm):
+    torch.manual_seed(0)
+    truth = read_split(scenes, "train").subset(np.arange(2)).converted(STAR)
+    module = TwoStage(
+        STAR, Trunk("paper", 24), Optimizer(0.01, name="adamw"), (64, 64), stacks=2, prm=prm
+    )
+    crops = module.crops(truth, DataSettings(augmentation=Augmentation((1, 1), 0, 0, False, 0)))
+    optimizer = module.optimizer.build(module.network)
+    for step in range(60):
+        draws = [Draw(0, n % len(crops), (step, n)) for n in range(4)]
+        optimizer.zero_grad()
+        sum(module.losses(Batch.collate([crops[draw] for draw in draws])).values()).backward()
+        optimizer.step()
+    assert all(weights.grad is not None for weights in module.parameters())
+    estimator = module.eval().estimator(96)
+    for stack in 1, 2:
+        chosen = estimator.tested(Testing(mirror=False, stage=stack))
+        poses = list(predict_rows(chosen, truth, range(2), truth.true_boxes()))
+        assert score(truth, poses).metrics["ap"] > 50
+
+
+@pytest.mark.parametrize("trunk", [PAPER, TINY])
+@torch.no_grad()
+def test_stacks_carry_over_to_a_wider_reordered_skeleton(trunk):
+    torch.manual_seed(0)
+    wider = Skeleton.from_names(["top", *STAR.joints[::-1]])
+    source, target = (TwoStage(each, trunk, stacks=2, prm=True).eval() for each in (STAR, wider))
+    for weights in source.parameters():
+        weights += 0.05 * torch.randn_like(weights)
+    carry_over(source, target)
+    before, after = (module.network(IMAGES)[-1] for module in (source, target))
+    torch.testing.assert_close(after[:, 1:].flip(1), before, atol=1e-4, rtol=1e-4)
+
+
+def test_pyramid_modules_need_an_hourglass():
+    with pytest.raises(InputError, match="needs an hourglass"):
+        TwoStage(STAR, TINY, prm=True)

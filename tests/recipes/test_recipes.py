@@ -1,0 +1,94 @@
+from operator import attrgetter
+
+import pytest
+
+from posearena.checkpoints.checkpoint import Checkpoint, build_module
+from posearena.errors import InputError
+from posearena.lightning_modules import Optimizer
+from posearena.lightning_modules.budget import Budget
+from posearena.recipes.keys import flatten
+from posearena.recipes.reading import load_recipe
+from posearena.structures import COCO
+from tests.builders import MODELS
+
+
+def test_overrides_reach_every_model_or_one():
+    runs = load_recipe(
+        "coco-small",
+        {
+            "budget.steps": 5,
+            "optimizer.learning_rate": "1e-4",
+            "models.gpn.model.init_args.stacks": 2,
+        },
+    )
+    assert {run.budget for run in runs.values()} == {Budget(steps=5)}
+    assert {run.optimizer.learning_rate for run in runs.values()} == {1e-4}
+    assert runs["gpn"].model.init_args["stacks"] == 2
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"data.batchsize": 4}, "batchsize"),
+        ({"models.gpn.model.init_args.decoder.cutt": 4}, "cutt"),
+        ({"models.gnp.seed": 1}, "none of the models"),
+        ({"data.batch_size": "many"}, "batch_size"),
+        ({"data.input_size": 100}, "multiple of 32"),
+        ({"budget.minutes": -1}, "above 0"),
+        ({"budget.minutes": 1, "budget.steps": 1}, "exactly one"),
+        ({"trunk.name": "resnet19"}, "resnet19"),
+        ({"model.class_path": "posearena.structures.Poses"}, "PoseModule"),
+    ],
+)
+def test_a_mistaken_setting_is_named(overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_recipe("demo", overrides)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "mapping"),
+        ("models: [gpn]", "maps each name"),
+        ("models: {../up: {}}", "cannot be named"),
+        ("budget: {minutes: 1", "expected"),
+        ("data: &a {scenes: *a}", "nested"),
+    ],
+)
+def test_a_broken_recipe_file_is_named(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"(?s)mine.yaml.*{message}"):
+        load_recipe(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize("name", ["gpn", "mspaf", "mask-rcnn"])
+def test_every_setting_of_a_model_reaches_it_and_its_checkpoint(name, tmp_path):
+    defaults = dict(flatten(load_recipe("demo")[name].model.init_args, "."))
+    changed = {key[1:]: 2 * value for key, value in defaults.items() if type(value) in (int, float)}
+    overrides = {f"models.{name}.model.init_args.{key}": value for key, value in changed.items()}
+    run = load_recipe("demo", overrides)[name]
+    weights = build_module(run.model, COCO, run.trunk, run.optimizer).state_dict()
+    Checkpoint(run.model, run.trunk, COCO, 96, weights).save(tmp_path / "model.ckpt")
+    module = Checkpoint.load(tmp_path).module()
+    nested = {key: value for key, value in changed.items() if "." in key}
+    owner = module.network if name == "mask-rcnn" else module
+    assert {key: attrgetter(key)(owner) for key in nested} == nested and len(nested) > 5
+
+
+def test_the_rate_rises_holds_and_falls_to_zero():
+    rate = Optimizer(learning_rate=1, warm_up=0.1, decay=0.5).rate
+    assert 0 < rate(0) < rate(0.05) < rate(0.1) == rate(0.5) == 1
+    assert (rate(0.75), rate(1), rate(1.1)) == (0.5, 0, 0)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_coco_small_compares_the_small_recipes(name):
+    assert load_recipe("coco-small")[name] == load_recipe(f"{name}-small")[f"{name}-small"]
+
+
+@pytest.mark.parametrize("recipe", ["gpn-pascal", "gpn-waf"])
+def test_fine_tuning_from_nothing_is_warned_of(recipe, capsys):
+    load_recipe(recipe, {"init": "runs/gpn-mpii"})
+    assert not capsys.readouterr().err
+    load_recipe(recipe)
+    assert "fine-tuning gpn-mpii. Without --init" in capsys.readouterr().err

@@ -1,0 +1,86 @@
+"""Every shipped recipe trains: all of them shrunk, and the papers' networks at their full size."""
+
+import os
+
+import pytest
+import timm
+
+from posearena import compare, fit
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.datasets.generate import generate
+from posearena.drawing.scenes import Scenes
+from posearena.errors import InputError
+from posearena.recipes.reading import SHIPPED, load_recipe, read_recipe
+from posearena.training.folder import RunFolder
+
+BRIEF = {
+    "budget.steps": 2,
+    "data.batch_size": 2,
+    "data.curve_images": 1,
+    "trunk.pretrained": False,
+    "trainer.accelerator": "cpu",
+}
+SMALL = {
+    "data.input_size": 64,
+    "data.crop_size": 64,
+    "trunk.width": 16,
+    "trainer.precision": "32-true",
+}
+SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1}
+SMALL_HEADS = {"proposals": 8, "box_regions": 8, "box_width": 8, "keypoint_width": 8}
+
+
+@pytest.fixture(scope="module")
+def every_dataset(tmp_path_factory):
+    root = tmp_path_factory.mktemp("every-dataset")
+    formats = {name: name for name in ("coco", "mpii", "pascal", "waf")}
+    formats |= {"posetrack": "posetrack18", "generated": "coco"}
+    for name, format in formats.items():
+        generate(root / name, format, Scenes(train=4, val=2, size=(128, 96), people=(2, 3)))
+    return {name: root / name for name in formats}
+
+
+def shrunk(run):
+    """Overrides that leave a run its layers, stages, losses and optimiser, and little else."""
+    arguments = run.model.init_args
+    own = {key: value for key, value in SMALL_ARGUMENTS.items() if key in arguments}
+    own |= {f"heads.{k}": v for k, v in SMALL_HEADS.items() if k in arguments.get("heads", ())}
+    trunk = {} if run.trunk.name == "paper" else {"trunk.name": "test_resnet"}
+    return BRIEF | SMALL | trunk | {f"model.init_args.{key}": value for key, value in own.items()}
+
+
+def assert_trained(folder):
+    assert RunFolder(folder).read().steps >= 2  # Each stage takes at least one.
+    assert all(weights.isfinite().all() for weights in Checkpoint.load(folder).state_dict.values())
+
+
+@pytest.mark.parametrize("recipe", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+def test_every_model_of_a_shipped_recipe_takes_two_steps(recipe, every_dataset, tmp_path):
+    overrides = {}
+    for name, run in load_recipe(recipe).items():
+        fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name)
+        assert_trained(tmp_path / name)
+        overrides |= {f"models.{name}.{key}": value for key, value in shrunk(run).items()}
+    # Only `compare` reads a recipe's variants. It finds the models trained, and starts no job.
+    if variants := read_recipe(recipe).get("variants"):
+        comparison = compare(recipe, tmp_path, every_dataset, overrides)
+        assert variants.keys() <= {model.name for model in comparison.models}
+
+
+@pytest.mark.skipif(not os.environ.get("POSEARENA_FULL_SIZE"), reason="set POSEARENA_FULL_SIZE")
+@pytest.mark.parametrize("recipe", ["gpn-coco", "paf-coco", "mspaf-coco", "mask-rcnn-r50-coco"])
+def test_a_full_size_recipe_takes_two_steps_on_real_photographs(recipe, samples, tmp_path):
+    fit(recipe, tmp_path, samples / "coco", BRIEF)
+    assert_trained(tmp_path)
+
+
+@pytest.mark.parametrize("recipe", ["paf-coco", "mask-rcnn-r50-coco"])
+def test_a_trunk_that_cannot_be_downloaded_says_how_to_go_on(
+    recipe, every_dataset, tmp_path, monkeypatch
+):
+    def offline(*_, **__):
+        raise ConnectionError("the hub cannot be reached")
+
+    monkeypatch.setattr(timm.models._builder, "load_pretrained", offline)
+    with pytest.raises(InputError, match=r"(vgg19|resnet50).*cannot be reached.*--no-pretrained"):
+        fit(recipe, tmp_path, every_dataset, SMALL)

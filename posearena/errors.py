@@ -1,11 +1,24 @@
 """The one exception that stands for a user's mistake."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class InputError(ValueError):
     """A file or setting cannot be used. The message names it and the cause.
 
     The command line prints the message without a traceback.
     """
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Put a file's name in front of any complaint about its records or settings."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def checked_threshold(min_score: float | None) -> float | None:

@@ -14,9 +14,9 @@ from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.loading import with_stages
 from posearena.checkpoints.opening import open_model
+from posearena.errors import naming
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.coco import read_boxes
-from posearena.formats.jsonfiles import naming
 from posearena.inference import Estimator
 from posearena.inference.annotated import detect_rows
 from posearena.inference.exported import RUNTIME, OnnxNetwork
@@ -24,7 +24,7 @@ from posearena.inference.hardware import device_for
 from posearena.inference.tracked import track_table
 from posearena.metrics.boxes import score_boxes
 from posearena.progress import with_progress
-from posearena.recipes.keys import flatten
+from posearena.recipes.reading import dotted
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import RunFolder
 from posearena.training.record import Record
@@ -131,7 +131,7 @@ class Entrant:
             train_seconds=record.train_seconds,
             steps=record.steps,
             samples=record.samples,
-            settings=dict(flatten(recipe)) | where | labels,
+            settings=dotted(recipe) | where | labels,
             history=record.history,
         )
 

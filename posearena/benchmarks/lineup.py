@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.importing import uncollected
 from posearena.leaderboard.board import check_name
+from posearena.settings import nested, settings_of, take
 
 if TYPE_CHECKING:
     from posearena.benchmarks.variants import Variant
@@ -101,12 +102,11 @@ def _entries(
     with uncollected():
         from posearena.benchmarks.variants import Variant, entered, read_variants
         from posearena.inference.detectors import DetectorSettings
-        from posearena.recipes.keys import nested, take
-        from posearena.recipes.reading import blaming, read_recipe
+        from posearena.recipes.reading import read_recipe
 
     rest = dict(overrides)
     listed = {} if recipe is None else read_recipe(recipe).get("variants") or {}
-    with blaming(recipe or "without a recipe"):
+    with naming(recipe or "without a recipe"):
         variants = read_variants(recipe or "", listed, take(rest, "variants."), models)
     if isinstance(source := stages.get("detector"), str | Path):
         stages = {**stages, "detector": DetectorSettings(str(source))}
@@ -136,9 +136,8 @@ def _read(
 
     content, files = read_recipe(recipe), {}
     for key in "checkpoints", "results":
-        listed = content.pop(key, None) or {}
-        if not isinstance(listed, dict) or not all(isinstance(p, str) for p in listed.values()):
-            raise InputError(f"{recipe}: `{key}` maps each name to a path")
+        with naming(recipe):
+            listed = settings_of(dict[Any, str], content.pop(key, None) or {}, key)
         files[key] = [(str(name), beside(recipe, path)) for name, path in listed.items()]
     runs: dict[str, dict[str, Run]] = {}
     seeded = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]

@@ -8,9 +8,8 @@ from typing import Any
 from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.detectors import DetectorSettings
-from posearena.inference.testing import settings_of
-from posearena.recipes.keys import flatten, nested, once
 from posearena.recipes.reading import beside
+from posearena.settings import flatten, nested, once, settings_of, take
 
 
 @dataclass(frozen=True)
@@ -48,18 +47,13 @@ def read_variants(
     recipe: Path | str, listed: Any, overrides: Mapping[str, Any], models: Container[str]
 ) -> dict[str, Variant]:
     """`overrides` have keys such as `NAME.testing.mirror`."""
-    if not isinstance(listed, dict) or not all(isinstance(v, dict) for v in listed.values()):
-        raise InputError("`variants` maps each name to that entry's settings")
-    variants, unused = {}, set(overrides)
-    for name, given in ((str(name), given) for name, given in listed.items()):
+    variants, unused = {}, dict(overrides)
+    for key, given in settings_of(dict[Any, dict[str, Any]], listed, "variants").items():
+        name, where = str(key), f"variants.{key}"
         if isinstance(given.get("detector"), str | list):
             given = given | {"detector": {"source": given["detector"]}}
-        own = {key for key in overrides if key.startswith(f"{name}.")}
-        leaves = once(flatten(given)) | {key[len(name) + 1 :]: overrides[key] for key in own}
-        values, where = {"model": name} | nested(leaves), f"variants.{name}"
-        if isinstance(detector := values.get("detector"), dict):
-            values["detector"] = settings_of(DetectorSettings, detector, f"{where}.detector")
-        variant, unused = settings_of(Variant, values, where), unused - own
+        leaves = {"model": name} | once(flatten(given)) | take(unused, f"{name}.")
+        variant = settings_of(Variant, nested(leaves), where)
         if variant.model not in models:
             raise InputError(f"{where}: there is no model or checkpoint named {variant.model}")
         if name in models and variant.model != name:

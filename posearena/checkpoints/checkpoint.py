@@ -21,8 +21,9 @@ from posearena.inference import Estimator, Testing
 from posearena.inference.exported import is_exported
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
-from posearena.lightning_modules.saving import FORMAT_VERSION, stamped, typed
+from posearena.lightning_modules.saving import FORMAT_VERSION, SHARED_ARGUMENTS, stamped
 from posearena.networks.trunks import Trunk
+from posearena.settings import arguments_of
 from posearena.structures import Skeleton
 
 PLUGINS = "posearena.plugins"
@@ -56,7 +57,7 @@ def resolve(model: Model) -> tuple[Any, dict[str, Any]]:
     cls = getattr(import_module(home), name, None)
     if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
         raise InputError(f"{model.class_path} is not a PoseModule")
-    return cls, typed(cls, model.init_args)
+    return cls, arguments_of(cls, model.init_args, "model.init_args", SHARED_ARGUMENTS)
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:

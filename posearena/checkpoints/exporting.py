@@ -17,9 +17,8 @@ from torch.export import Dim
 
 from posearena import __version__
 from posearena.checkpoints.checkpoint import Checkpoint
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import write_bytes
-from posearena.formats.jsonfiles import naming
 from posearena.inference import BottomUpEstimator, Estimator, exported
 from posearena.inference.estimator import SIZE_MULTIPLE
 from posearena.inference.exported import DECODINGS, CropDecoding, Header

@@ -9,8 +9,7 @@ import torch
 
 from posearena.checkpoints.detectors import load_detector
 from posearena.checkpoints.opening import open_model
-from posearena.errors import InputError, require_positive
-from posearena.formats.jsonfiles import naming
+from posearena.errors import InputError, naming, require_positive
 from posearena.inference import Estimator, Testing
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.ready_made import DEFAULT_DETECTOR, is_ready_made

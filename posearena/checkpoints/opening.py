@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import nn
 
-from posearena.errors import InputError
-from posearena.formats.jsonfiles import naming
+from posearena.errors import InputError, naming
 from posearena.importing import uncollected
 from posearena.inference import Estimator
 from posearena.inference.exported import is_exported, load_exported

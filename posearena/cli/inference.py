@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from posearena.cli.options import add_dotted
 from posearena.errors import InputError
 from posearena.importing import uncollected
+from posearena.settings import nested, settings_of, take
 
 if TYPE_CHECKING:
     from posearena.inference.detectors import DetectorSettings
@@ -73,7 +74,6 @@ def testing_options(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_testing` declares, as arguments of `load_estimator`."""
     with uncollected():
         from posearena.inference import Testing
-        from posearena.recipes.keys import nested
 
     testing = nested(_under("testing", options))
     Testing().changed(testing)  # An unknown key is the user's mistake.
@@ -102,14 +102,9 @@ def detector_settings(options: argparse.Namespace) -> "DetectorSettings | None":
         return None
     with uncollected():
         from posearena.inference.detectors import DetectorSettings
-        from posearena.inference.testing import settings_of
 
     return settings_of(DetectorSettings, given | {"source": options.detector}, "detector")
 
 
 def _under(section: str, options: argparse.Namespace) -> dict[str, Any]:
-    return {
-        key.removeprefix(f"{section}."): value
-        for key, value in vars(options).items()
-        if key.startswith(f"{section}.") and value is not None
-    }
+    return take({k: v for k, v in vars(options).items() if v is not None}, f"{section}.")

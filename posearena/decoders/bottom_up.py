@@ -11,7 +11,7 @@ from posearena.errors import require_positive
 from posearena.structures import Candidates, Poses, Skeleton
 
 
-# Abstract, but no ABC: jsonargparse would save an ABC as a `class_path`, not as plain settings.
+# Abstract, but no ABC: LightningCLI would save an ABC as a `class_path`, not as plain settings.
 @dataclass(frozen=True)
 class BottomUpDecoder:
     """Peaks become candidates, and candidates are grouped into people.

@@ -2,8 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,15 +33,6 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
         raise InputError(f"{path}: the file is not in UTF-8; save it in that encoding") from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
-
-
-@contextmanager
-def naming(path: Path | str) -> Iterator[None]:
-    """Put the file's name in front of any complaint about its records."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _malformation(content: bytes, complaint: str) -> str:

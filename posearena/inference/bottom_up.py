@@ -11,9 +11,9 @@ from posearena.decoders import BottomUpDecoder, PAFDecoder, PartitionDecoder
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.inputs import Inputs
 from posearena.inference.scan import candidates_on_device, find_peaks
-from posearena.inference.testing import settings_of
 from posearena.inference.views import View, averaged, has_known_fields
 from posearena.networks.layers import Maps
+from posearena.settings import settings_of
 from posearena.tracking.decoder import MulticutDecoder
 
 

@@ -13,15 +13,15 @@ from torch import Tensor, nn
 
 from posearena.decoders import PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
-from posearena.errors import InputError, require_positive
-from posearena.formats.jsonfiles import naming
+from posearena.errors import InputError, naming, require_positive
 from posearena.inference.bottom_up import BottomUpEstimator
 from posearena.inference.estimator import MAX_INPUT_SIZE, Estimator
-from posearena.inference.testing import Testing, settings_of
+from posearena.inference.testing import Testing
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.networks.layers import Maps
 from posearena.outputs import Kind, marked
 from posearena.progress import say
+from posearena.settings import settings_of
 from posearena.structures import Skeleton
 
 FORMAT_VERSION = 2

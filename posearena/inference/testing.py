@@ -1,25 +1,13 @@
 """How a trained network is run. None of this changes what it learns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import msgspec
-
 from posearena.errors import InputError, require_positive
+from posearena.settings import settings_of
 
 MAX_SCALE = 4
-
-
-def settings_of[Settings](kind: type[Settings], values: Mapping[str, Any], name: str) -> Settings:
-    """A dataclass from plain values. `name` is its key in a recipe, for the user's mistakes."""
-    known = [each.name for each in fields(kind)]  # type: ignore[arg-type]
-    if unknown := values.keys() - known:
-        raise InputError(f"there is no {name}.{min(unknown)}, only {', '.join(known)}")
-    try:
-        return msgspec.convert(dict(values), kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{name}: {error}") from error
 
 
 @dataclass(frozen=True)

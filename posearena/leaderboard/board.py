@@ -16,10 +16,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats import GENERATED_MARK, read_results, results_name
-from posearena.formats.jsonfiles import naming, read_json
+from posearena.formats.jsonfiles import read_json
 from posearena.metrics import read_truth, score
 from posearena.structures import COCO, Annotations, Poses
 from posearena.structures.names import without_marks

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, is_dataclass
 from inspect import signature
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, Self
 
-import msgspec
 import torch
 from lightning import LightningModule
 
@@ -17,6 +15,7 @@ from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.lightning_modules.optimizer import Optimizer
+from posearena.settings import arguments_of, plain
 from posearena.structures import Skeleton
 
 FORMAT_VERSION = 3
@@ -25,26 +24,7 @@ SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and no
 
 def stamped(header: Mapping[str, Any]) -> dict[str, Any]:
     """A checkpoint's settings as plain values, with the versions that wrote them."""
-    return {"format_version": FORMAT_VERSION, "posearena": __version__} | _plain(header)
-
-
-def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
-    def whole(value: Any) -> Any:
-        # Given a dataclass itself, msgspec would leave out any default that it filled in.
-        if is_dataclass(value) and not isinstance(value, type):
-            return asdict(value)
-        return _plain(value) if isinstance(value, Mapping) else value
-
-    return msgspec.to_builtins({key: whole(value) for key, value in values.items()})
-
-
-def typed(cls: type, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Plain arguments of a constructor, in the types that it declares."""
-    types = get_type_hints(cls.__init__)  # type: ignore[misc]
-    try:
-        return {key: msgspec.convert(v, types.get(key, Any)) for key, v in arguments.items()}
-    except msgspec.ValidationError as error:
-        raise InputError(f"{cls.__name__}: {error}") from error
+    return {"format_version": FORMAT_VERSION, "posearena": __version__} | plain(header)
 
 
 class SelfDescribing(LightningModule):
@@ -107,7 +87,7 @@ class SelfDescribing(LightningModule):
         shared = {key: saved[key] for key in SHARED_ARGUMENTS & wanted if saved.get(key)}
         if "trunk" in shared:
             shared["trunk"] = shared["trunk"] | {"pretrained": False}
-        arguments = typed(cls, shared | saved["model"]["init_args"]) | changes
+        arguments = arguments_of(cls, shared | saved["model"]["init_args"]) | changes
         module = cls(
             **{"optimizer": Optimizer()} | arguments if "optimizer" in wanted else arguments
         )

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.formats import read_annotations, read_results
 from posearena.formats.coco import read_boxes
-from posearena.formats.jsonfiles import naming
 from posearena.formats.records import DERIVED_AREAS
 from posearena.metrics import stills, videos
 from posearena.metrics.boxes import BOXES, score_boxes

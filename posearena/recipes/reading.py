@@ -3,23 +3,21 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
-from jsonargparse import ArgumentError, ArgumentParser
 
-from posearena.errors import InputError
-from posearena.lightning_modules import PoseModule
-from posearena.lightning_modules.saving import SHARED_ARGUMENTS
+from posearena.errors import InputError, naming
 from posearena.progress import say
-from posearena.recipes.keys import flatten, nested, once, take
-from posearena.recipes.run import Run
+from posearena.recipes.run import Run, run_of
+from posearena.recipes.trainer import with_class_defaults
+from posearena.settings import flatten, nested, once, take
 from posearena.yamltext import load_yaml
 
 SHIPPED = Path(str(files("posearena") / "configs"))
@@ -27,7 +25,6 @@ SHIPPED = Path(str(files("posearena") / "configs"))
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
 FOR_COMPARING = ("checkpoints", "results", "variants")
 MAX_RECIPE_BYTES = 1_000_000
-_NOT_JSON = json.JSONDecodeError, UnicodeDecodeError
 
 
 def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Run]:
@@ -38,14 +35,19 @@ def load_recipe(recipe: str | Path, overrides: Mapping[str, Any] | None = None) 
 def read_recipe(recipe: str | Path) -> dict[str, Any]:
     """A recipe's keys and values, unchecked."""
     path = _find(recipe)
-    # YAML 1.1 would read JSON's 1e-5 as text.
     decode: Any = (
         partial(json.loads, object_pairs_hook=once) if path.suffix == ".json" else load_yaml
     )
-    with blaming(recipe):
-        if not isinstance(content := decode(path.read_bytes()), dict):
-            raise InputError("a recipe is a mapping with the key `model` or `models`")
-        return content
+    with naming(recipe):
+        try:
+            if not isinstance(content := decode(path.read_bytes()), dict):
+                raise InputError("a recipe is a mapping with the key `model` or `models`")
+            once(flatten(content))
+        except (yaml.YAMLError, json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise InputError(str(error)) from error
+        except RecursionError as error:
+            raise InputError("settings are nested without end") from error
+    return content
 
 
 def runs_of(
@@ -58,7 +60,7 @@ def runs_of(
     """
     shared = {key: value for key, value in content.items() if key not in FOR_COMPARING}
     general = dict(overrides or {})
-    with blaming(recipe):
+    with naming(recipe):
         entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
         if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
             raise InputError("`models` maps each name to that model's settings")
@@ -72,17 +74,6 @@ def runs_of(
     if base and not all(run.init for run in runs.values()):
         say(f"Warning: {recipe} is for fine-tuning {base}. Without --init, it trains from scratch.")
     return runs
-
-
-@contextmanager
-def blaming(recipe: str | Path) -> Iterator[None]:
-    """Report any mistake in settings as one in this recipe."""
-    try:
-        yield
-    except (yaml.YAMLError, ArgumentError, msgspec.DecodeError, *_NOT_JSON, InputError) as error:
-        raise InputError(f"{recipe}: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{recipe}: settings are nested without end") from error
 
 
 def _find(recipe: str | Path) -> Path:
@@ -109,10 +100,20 @@ def check_names(names: list[str]) -> None:
         raise InputError("two models' names differ only in case, and would share a folder")
 
 
+def dotted(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """One model's settings under dotted keys. A curriculum stage's key is its name."""
+    stages = recipe.get("stages", [])
+    if not (isinstance(stages, list) and all(isinstance(s, dict) and "name" in s for s in stages)):
+        raise InputError("`stages` is a list, each entry of which has a `name`")
+    if len({str(stage["name"]).casefold() for stage in stages}) < len(stages):
+        raise InputError("two stages have the same name")
+    return once(flatten({**recipe, "stages": {stage["name"]: stage for stage in stages}}))
+
+
 def parse_run(*layers: Mapping[str, Any]) -> Run:
     """Lay settings over one another, check them, and fill in the defaults."""
     leaves: dict[str, Any] = {}
-    for layer in map(once, map(flatten, layers)):
+    for layer in map(dotted, layers):
         for key in layer:
             if budget := re.match(r"(stages\.[^.]+\.)?budget\.", key):
                 take(leaves, budget[0])  # A budget in steps replaces one in minutes.
@@ -120,20 +121,30 @@ def parse_run(*layers: Mapping[str, Any]) -> Run:
             if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
                 take(leaves, arguments)
         leaves |= layer
-    tree = nested(leaves)
+    tree = nested({key: _as_stored(key, value) for key, value in leaves.items()})
     if "stages" in tree:
         _complete_curriculum(tree)
+    if isinstance(class_path := leaves.get("model.class_path"), str):
+        tree["model"]["class_path"] = _imported(class_path)
+    run = run_of(tree)
+    return replace(run, trainer=with_class_defaults(run.trainer))
 
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_class_arguments(Run, skip={"model"})
-    parser.add_subclass_arguments(PoseModule, "model", required=True, skip=SHARED_ARGUMENTS)
-    checked = parser.dump(parser.parse_object(tree), format="json", skip_unset=False)
-    run = msgspec.json.decode(checked, type=Run)
-    own = flatten(run.model.init_args, "model.init_args.")
-    if objects := [key for key, _ in own if key.endswith(".class_path")]:
-        # A checkpoint could not rebuild such an object without importing whatever it names.
-        raise InputError(f"{objects[0]}: a model's settings are plain values and dataclasses")
-    return run
+
+def _as_stored(key: str, value: Any) -> Any:
+    """A job's recipe and a run's record are JSON."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{key} must be a plain and finite value, not {value!r:.80}") from error
+
+
+def _imported(class_path: str) -> str:
+    """A recipe is the user's own, so unlike a checkpoint it may name any module."""
+    home, _, name = class_path.rpartition(".")
+    try:
+        return f"{import_module(home or 'posearena.lightning_modules').__name__}.{name}"
+    except (ImportError, TypeError) as error:
+        raise InputError(f"model.class_path: cannot import {class_path}: {error}") from error
 
 
 def _complete_curriculum(tree: dict[str, Any]) -> None:

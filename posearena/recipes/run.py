@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from inspect import signature
+from dataclasses import dataclass, field, replace
 from typing import Any
-
-import msgspec
 
 from posearena.checkpoints.checkpoint import Checkpoint, Model, resolve
 from posearena.datamodules import DataSettings
@@ -16,6 +13,7 @@ from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.lightning_modules.saving import SHARED_ARGUMENTS
 from posearena.networks.trunks import Trunk
+from posearena.settings import parameters, plain, settings_of
 from posearena.structures import Skeleton
 
 ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
@@ -171,18 +169,21 @@ class Run:
 
     def plain(self) -> dict[str, Any]:
         """As JSON would hold it; also a valid recipe."""
-        # Given the dataclass itself, msgspec would leave out any default that it filled in.
-        return msgspec.json.decode(msgspec.json.encode(asdict(self)))
+        return plain(self)
 
 
-def with_defaults(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """A stored recipe with all of today's settings.
+def run_of(recipe: Mapping[str, Any]) -> Run:
+    """Check one model's nested settings, and fill in every default.
 
-    The recipes' own parser would import any class that the file names.
+    It imports nothing that they name, but from this package and its installed plugins.
     """
-    run = msgspec.convert(recipe, Run)
-    cls, own = resolve(run.model)
-    declared = signature(cls).parameters.values()
-    defaults = {p.name: p.default for p in declared if p.default is not p.empty}
-    own = {key: value for key, value in (defaults | own).items() if key not in SHARED_ARGUMENTS}
-    return replace(run, model=Model(run.model.class_path, own)).plain()
+    run = settings_of(Run, recipe)
+    cls, given = resolve(run.model)
+    own = {k: p.default for k, p in parameters(cls).items() if k not in SHARED_ARGUMENTS} | given
+    try:
+        return replace(run, model=Model(run.model.class_path, plain(own)))
+    except TypeError as error:
+        # A checkpoint could not rebuild such an object without importing whatever it names.
+        raise InputError(
+            f"the settings of {run.model.class_path} must be plain values and dataclasses: {error}"
+        ) from error

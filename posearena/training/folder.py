@@ -10,11 +10,10 @@ import torch
 
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.opening import open_checkpoint
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.outputs import claim
-from posearena.recipes.reading import blaming
 from posearena.recipes.run import Run
 from posearena.structures import Annotations, Skeleton
 from posearena.training.calibration import choose_threshold
@@ -72,7 +71,7 @@ class RunFolder:
         if not self._record.exists():
             raise InputError(f"{self.path} holds a checkpoint with no run.json. {advice}")
         record = self.read()
-        with blaming(self._record):
+        with naming(self._record):
             run, recipe = record.as_begun(run)
         new = self._planned(run, labels, record.fingerprints)
         changes = [*changed_settings(recipe, new.recipe), *record.changed_inputs(new)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from posearena.checkpoints.migration import upgraded
+from posearena.errors import naming
 from posearena.outputs import Kind, marked
-from posearena.recipes.keys import flatten
-from posearena.recipes.reading import blaming, parse_run
-from posearena.recipes.run import Run, with_defaults
+from posearena.recipes.reading import dotted, parse_run
+from posearena.recipes.run import Run, run_of
 from posearena.training.callbacks import Point
 from posearena.training.fingerprints import Fingerprint
 
@@ -60,8 +60,8 @@ class Record:
 
     def full_recipe(self) -> dict[str, Any]:
         """`recipe`, with the settings that were added since it was stored as they were then."""
-        with blaming("run.json"):
-            return with_defaults(upgraded(self.recipe, self.format_version))
+        with naming("run.json"):
+            return run_of(upgraded(self.recipe, self.format_version)).plain()
 
     def as_begun(self, run: Run) -> tuple[Run, dict[str, Any]]:
         """The run and the recorded recipe, both with the old value of any setting that is newer.
@@ -70,9 +70,9 @@ class Record:
         """
         if self.class_path != run.model.class_path:
             return run, self.recipe
-        now, recipe = dict(flatten(run.plain())), self.full_recipe()
-        then, stored = dict(flatten(recipe)), dict(flatten(self.recipe))
-        defaults = dict(flatten(with_defaults(self.recipe)))
+        now, recipe = dotted(run.plain()), self.full_recipe()
+        then, stored = dotted(recipe), dotted(self.recipe)
+        defaults = dotted(run_of(self.recipe).plain())
         unasked = (key for key in defaults.keys() - stored if now.get(key) == defaults[key])
         # A limit that was the default and is lifted now may also be what the recipe spells out.
         lifted = (key for key in stored.keys() & then if now.get(key) == stored[key])
@@ -105,4 +105,4 @@ def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[
 
 def _settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
     order = [stage["name"] for stage in recipe.get("stages", [])]
-    return dict(flatten(recipe)) | {"the order of the stages": order}
+    return dotted(recipe) | {"the order of the stages": order}

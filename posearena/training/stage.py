@@ -4,7 +4,6 @@ import signal
 from collections.abc import Mapping
 from typing import Any
 
-from jsonargparse import ArgumentError, ArgumentParser
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.loggers import Logger
@@ -18,6 +17,7 @@ from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import PoseModule
 from posearena.lightning_modules.budget import Budget, BudgetClock
 from posearena.progress import Progress
+from posearena.recipes.trainer import trainer_arguments
 from posearena.training.callbacks import (
     DIVERGED,
     AtomicCheckpoints,
@@ -90,13 +90,11 @@ def train_stage(
 
 def _trainer(given: Mapping[str, Any], callbacks: list[Callback], loggers: list[Logger]) -> Trainer:
     settings = TRAINER_DEFAULTS | {"benchmark": given["accelerator"] == "cuda", **given}
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_class_arguments(Trainer, skip={"plugins"}, instantiate=False)
+    arguments = trainer_arguments(settings)
+    for key, ours in ("callbacks", callbacks), ("logger", loggers):
+        theirs = arguments[key] if isinstance(arguments[key], list) else [arguments[key]]
+        arguments[key] = [*ours, *(item for item in theirs if item not in (None, True, False))]
     try:
-        arguments = vars(parser.instantiate(parser.parse_object(settings)))
-        for key, ours in ("callbacks", callbacks), ("logger", loggers):
-            theirs = arguments[key] if isinstance(arguments[key], list) else [arguments[key]]
-            arguments[key] = [*ours, *(item for item in theirs if item not in (None, True, False))]
         return Trainer(**arguments, plugins=[AtomicCheckpoints(), cluster()])
-    except (ArgumentError, MisconfigurationException, ValueError) as error:
+    except (MisconfigurationException, ValueError) as error:
         raise InputError(f"trainer: {error}") from error

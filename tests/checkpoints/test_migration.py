@@ -12,7 +12,7 @@ from posearena.checkpoints import migration
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError
 from posearena.lightning_modules import GPN
-from posearena.recipes.keys import flatten, nested
+from posearena.settings import flatten, nested
 from posearena.training.folder import RunFolder
 
 RECIPE = {

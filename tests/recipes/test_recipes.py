@@ -6,8 +6,8 @@ from posearena.checkpoints.checkpoint import Checkpoint, build_module
 from posearena.errors import InputError
 from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
-from posearena.recipes.keys import flatten
 from posearena.recipes.reading import load_recipe
+from posearena.settings import flatten
 from posearena.structures import COCO
 from tests.builders import MODELS
 

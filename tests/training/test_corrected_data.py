@@ -160,9 +160,9 @@ def test_the_threshold_owes_nothing_to_the_validation_split(fit, data):
         (
             "r.yaml",
             "data: {batch_size: 2}\nseed: 1\ndata: {workers: 0}",
-            "line 1 and again on line 3",
+            "given twice, on lines 1 and 3",
         ),
-        ("r.yaml", "models:\n  a: {}\n  a: {}", "'a' is on line 2"),
+        ("r.yaml", "models:\n  a: {}\n  a: {}", "'a' is given twice, on lines 2"),
         ("r.yaml", "data.workers: 1\ndata: {workers: 0}", "'data.workers' is given twice"),
         ("r.json", '{"seed": 1, "seed": 2}', "'seed' is given twice"),
     ],

@@ -6,11 +6,11 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import first_holding
 from posearena.formats.coco import ochuman, records, tables
 from posearena.formats.holdout import share_of
-from posearena.formats.jsonfiles import naming, read_json
+from posearena.formats.jsonfiles import read_json
 from posearena.outputs import opens_with
 from posearena.structures import Annotations
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats.coco.pairing import refuse_stems_as_ids, result_rows
 from posearena.formats.coco.records import (
@@ -21,7 +21,7 @@ from posearena.formats.coco.records import (
     positions,
 )
 from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
-from posearena.formats.jsonfiles import naming, read_json
+from posearena.formats.jsonfiles import read_json
 from posearena.formats.records import as_dicts
 from posearena.formats.repairs import are_fractions
 from posearena.outputs import JSON, Kind, Output, opens_with

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from posearena.formats.jsonfiles import naming
+from posearena.errors import naming
 from posearena.inference.detectors.base import Detector, DetectorSettings
 from posearena.inference.hub import load_pretrained
 

@@ -12,8 +12,7 @@ from typing import IO, Any
 import numpy as np
 import torch
 
-from posearena.errors import InputError
-from posearena.formats.jsonfiles import naming
+from posearena.errors import InputError, naming
 from posearena.inference.detectors.base import Detector, DetectorSettings
 
 _SCRIPT = Path(__file__).with_name("mmdetection_child.py")

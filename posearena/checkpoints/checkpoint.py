@@ -1,6 +1,5 @@
 """`model.ckpt`: self-contained, and only tensors and plain values."""
 
-import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,20 +9,18 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 import torch
 
-from posearena.checkpoints.migration import upgraded, upgraded_skeleton
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.files import write_bytes
 from posearena.inference import Estimator, Testing
 from posearena.inference.exported import is_exported
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
-from posearena.lightning_modules.saving import FORMAT_VERSION, SHARED_ARGUMENTS, stamped
+from posearena.lightning_modules.saving import SHARED_ARGUMENTS, read_checkpoint, stamped
 from posearena.networks.trunks import Trunk
-from posearena.settings import arguments_of
+from posearena.settings import arguments_of, parameters, settings_of
 from posearena.structures import Skeleton
 
 PLUGINS = "posearena.plugins"
@@ -99,27 +96,10 @@ class Checkpoint:
             raise InputError(f"{path}: there is no such checkpoint")
         if is_exported(path):
             raise InputError(f"{path} is an exported model, and this takes a checkpoint")
-        try:
-            content = torch.load(path, "cpu", weights_only=True)
-            if content["format_version"] <= FORMAT_VERSION:
-                weights = {"state_dict": content.pop("state_dict")}
-                version = content["format_version"]
-                saved = msgspec.convert(upgraded(content, version) | weights, cls)
-                return replace(
-                    saved, skeleton=upgraded_skeleton(saved.skeleton, saved.testing, version)
-                )
-        except (
-            pickle.PickleError,
-            AttributeError,
-            RuntimeError,
-            OSError,
-            EOFError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
-        raise InputError(f"{path} was written by a later posearena; upgrade to open it")
+        content = read_checkpoint(path)
+        own = {key: content[key] for key in parameters(cls) if key in content}
+        with naming(f"{path} is damaged"):
+            return settings_of(cls, own)
 
     def tested(self, changes: Mapping[str, Any]) -> Self:
         """With these plain values laid over its `testing`."""

@@ -19,6 +19,7 @@ from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.inference.testing import Testing
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
 
@@ -66,6 +67,16 @@ class DataSettings:
     def settled(self, datasets: Iterable[Annotations]) -> Self:
         """With what depends on the labels decided."""
         return replace(self, augmentation=self.augmentation.settled(datasets))
+
+    def trained_skeleton(self, skeleton: Skeleton) -> Skeleton:
+        """What a checkpoint stores. If training mirrors it, a flip test may too."""
+        return skeleton.mirrored_anyway() if self.augmentation.mirror else skeleton
+
+    def trained_testing(self, testing: Testing = Testing()) -> Testing:
+        """A network that never saw a mirrored picture gets a flip test only if that is asked."""
+        if testing.mirror is None and self.augmentation.mirror is False:
+            return replace(testing, mirror=False)
+        return testing
 
 
 def scene_crops(labels: Annotations, settings: DataSettings) -> Crops:

@@ -18,6 +18,7 @@ from posearena.inference.bottom_up import BottomUpEstimator
 from posearena.inference.estimator import MAX_INPUT_SIZE, Estimator
 from posearena.inference.testing import Testing
 from posearena.inference.two_stage import TwoStageEstimator
+from posearena.migration import upgraded_export
 from posearena.networks.layers import Maps
 from posearena.outputs import Kind, marked
 from posearena.progress import say
@@ -184,7 +185,7 @@ def _header(content: bytes) -> Header:
     try:
         stored = msgspec.json.decode(text)
         later = stored["format_version"] > FORMAT_VERSION
-        header = None if later else _upgraded(msgspec.convert(stored, Header), stored)
+        header = None if later else msgspec.convert(upgraded_export(stored), Header)
     except (msgspec.DecodeError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"its metadata is damaged: {error}") from error
     if header is None:
@@ -196,15 +197,6 @@ def _header(content: bytes) -> Header:
         if isinstance(part, onnx.NodeProto) and part.domain not in ("", "ai.onnx"):
             raise InputError(f"its operator {part.op_type!r} is not one of standard ONNX")
     return header
-
-
-def _upgraded(header: Header, stored: dict[str, Any]) -> Header:
-    """Format 1 mirrored a skeleton with no known sides, and stopped at 64 people by default."""
-    if stored["format_version"] > 1:
-        return header
-    lifted = {"max_people": None} if header.decoding.get("max_people") == 64 else {}
-    skeleton = header.skeleton.mirrored_anyway() if header.testing.mirror else header.skeleton
-    return replace(header, decoding=header.decoding | lifted, skeleton=skeleton)
 
 
 def _parts(message: Any) -> Iterator[Any]:

@@ -1,5 +1,6 @@
-"""A module's constructor arguments in its checkpoints, as plain values, and the way back."""
+"""A checkpoint's header: the arguments of its module as plain values, and the way back."""
 
+import pickle
 from collections.abc import Mapping
 from contextlib import suppress
 from inspect import signature
@@ -12,19 +13,44 @@ from lightning import LightningModule
 
 from posearena import __version__
 from posearena.datamodules import DataSettings, PoseDataModule
-from posearena.errors import InputError
-from posearena.inference import Testing
+from posearena.errors import InputError, naming
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.settings import arguments_of, plain
+from posearena.migration import upgraded
+from posearena.settings import arguments_of, parameters, plain
 from posearena.structures import Skeleton
 
 FORMAT_VERSION = 3
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
+_DAMAGE = (
+    pickle.PickleError,
+    AttributeError,
+    RuntimeError,
+    OSError,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
 
 
 def stamped(header: Mapping[str, Any]) -> dict[str, Any]:
     """A checkpoint's settings as plain values, with the versions that wrote them."""
     return {"format_version": FORMAT_VERSION, "posearena": __version__} | plain(header)
+
+
+def read_checkpoint(path: Path | str) -> dict[str, Any]:
+    """All that a checkpoint of any format holds, with its header as today's format has it."""
+    try:
+        content = torch.load(path, "cpu", weights_only=True)
+        if (version := content["format_version"]) <= FORMAT_VERSION:
+            keys = "model", "skeleton", "testing"
+            header = upgraded({key: content[key] for key in keys if key in content}, version)
+            return content | {key: header[key] for key in keys}
+    except FileNotFoundError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
+    raise InputError(f"{path} was written by a later posearena; upgrade to open it")
 
 
 class SelfDescribing(LightningModule):
@@ -36,16 +62,17 @@ class SelfDescribing(LightningModule):
     def __new__(cls, *given: Any, **named: Any) -> Self:
         # A checkpoint holds these, and no subclass need remember to save them.
         module = super().__new__(cls)
-        bound = signature(cls.__init__).bind_partial(module, *given, **named)
-        bound.apply_defaults()
-        vars(module)["_arguments"] = dict(islice(bound.arguments.items(), 1, None))
+        bound = signature(cls.__init__).bind_partial(module, *given)
+        defaults = {k: p.default for k, p in parameters(cls).items() if p.default is not p.empty}
+        positional = dict(islice(bound.arguments.items(), 1, None))
+        vars(module)["_arguments"] = defaults | positional | named
         return module
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Make the Trainer's checkpoint one that `load_estimator` and the commands open too."""
         data = getattr(self.trainer, "datamodule", None)
         settings = data.settings if isinstance(data, PoseDataModule) else DataSettings()
-        given, mirror = vars(self)["_arguments"], settings.augmentation.mirror
+        given = vars(self)["_arguments"]
         own = {key: value for key, value in given.items() if key not in SHARED_ARGUMENTS}
         header = {
             "model": {
@@ -54,9 +81,9 @@ class SelfDescribing(LightningModule):
             },
             "trunk": given.get("trunk"),
             "optimizer": self.optimizer,
-            "skeleton": self.skeleton.mirrored_anyway() if mirror else self.skeleton,
+            "skeleton": settings.trained_skeleton(self.skeleton),
             "input_size": settings.input_size,
-            "testing": Testing(mirror=False if mirror is False else None),
+            "testing": settings.trained_testing(),
         }
         # An argument that is no plain value costs only this: the Trainer can still resume.
         with suppress(TypeError):
@@ -77,20 +104,16 @@ class SelfDescribing(LightningModule):
             changes: Arguments of the constructor, in place of the saved ones.
         """
         changes.pop("weights_only", None)  # It always is.
-        saved = torch.load(checkpoint_path, "cpu", weights_only=True)
-        if saved.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{checkpoint_path} is not a checkpoint of format {FORMAT_VERSION}. "
-                "posearena.load_estimator and --init open earlier ones"
-            )
-        wanted = signature(cls.__init__).parameters.keys()
-        shared = {key: saved[key] for key in SHARED_ARGUMENTS & wanted if saved.get(key)}
-        if "trunk" in shared:
-            shared["trunk"] = shared["trunk"] | {"pretrained": False}
-        arguments = arguments_of(cls, shared | saved["model"]["init_args"]) | changes
-        module = cls(
-            **{"optimizer": Optimizer()} | arguments if "optimizer" in wanted else arguments
-        )
+        saved, wanted = read_checkpoint(checkpoint_path), parameters(cls)
+        stored = {key: saved[key] for key in SHARED_ARGUMENTS if saved.get(key)}
+        if "trunk" in stored:
+            stored["trunk"] = stored["trunk"] | {"pretrained": False}
+        # A `model.ckpt` has no optimizer, and a plugin's constructor may have no default for it.
+        stored = {key: v for key, v in ({"optimizer": {}} | stored).items() if key in wanted}
+        stored |= saved["model"].get("init_args", {})
+        kept = {key: value for key, value in stored.items() if key not in changes}
+        with naming(checkpoint_path):
+            module = cls(**arguments_of(cls, kept, skip=changes), **changes)
         module.on_load_checkpoint(saved)
         module.load_state_dict(saved["state_dict"], strict)
         return module.to(map_location or "cpu")

@@ -149,16 +149,11 @@ class Run:
 
     @property
     def final_testing(self) -> Testing:
-        """`testing`, but a network that never saw a mirrored picture is not shown one unasked."""
-        if self.testing.mirror is None and self.data.augmentation.mirror is False:
-            return replace(self.testing, mirror=False)
-        return self.testing
+        return self.data.trained_testing(self.testing)
 
     def checkpoint(self, skeleton: Skeleton) -> Checkpoint:
         """What this run will save, but with no weights."""
-        if self.data.augmentation.mirror:
-            skeleton = skeleton.mirrored_anyway()
-        size = self.data.input_size
+        skeleton, size = self.data.trained_skeleton(skeleton), self.data.input_size
         return Checkpoint(self.model, self.trunk, skeleton, size, {}, self.final_testing)
 
     def syncs_batchnorm(self, devices: int) -> bool:

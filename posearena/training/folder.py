@@ -117,9 +117,8 @@ class RunFolder:
         saved = Checkpoint.load(self.model)
         if saved.testing == run.final_testing and saved.min_score is not None:
             return
-        saved = replace(saved, testing=run.final_testing)
-        if run.data.augmentation.mirror:
-            saved = replace(saved, skeleton=saved.skeleton.mirrored_anyway())
+        skeleton = run.data.trained_skeleton(saved.skeleton)
+        saved = replace(saved, skeleton=skeleton, testing=run.final_testing)
         precision = run.trainer.get("precision", "auto")
         estimator = open_checkpoint(saved, precision, device).estimator
         threshold = choose_threshold(estimator, labels[run.curriculum[-1].validated_on])

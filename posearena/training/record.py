@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from posearena.checkpoints.migration import upgraded
 from posearena.errors import naming
+from posearena.migration import upgraded
 from posearena.outputs import Kind, marked
 from posearena.recipes.reading import dotted, parse_run
 from posearena.recipes.run import Run, run_of

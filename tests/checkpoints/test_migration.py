@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import posearena
-from posearena.checkpoints import migration
+from posearena import migration
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError
 from posearena.lightning_modules import GPN
@@ -63,6 +63,9 @@ def test_an_old_run_is_left_alone_and_unmirrored_until_asked(fit):
     as_format_1(model.parent)
     stored = model.read_bytes()
     assert fit().read_bytes() == stored and not posearena.load_estimator(model).testing.mirror
+    torch.testing.assert_close(
+        GPN.load_from_checkpoint(model).state_dict(), Checkpoint.load(model).state_dict
+    )
     with pytest.raises(InputError, match=r"optimizer\.name was adamw and is now sgd"):
         fit(optimizer__name="sgd")
 
@@ -93,6 +96,8 @@ def test_an_old_run_resumes_with_the_old_value_of_a_newer_setting(
     monkeypatch.setitem(migration.ADDED, "data.augmentation.turned", 0.25)
     monkeypatch.setitem(migration.ADDED_TO_MODELS, "GPN", {"decoder.inference": "none"})
     assert posearena.load_estimator(folder / "resume-train.ckpt").decoder.inference == "none"
+    decoder = GPN.load_from_checkpoint(folder / "resume-train.ckpt").decoder
+    assert (decoder.inference, decoder.max_people) == ("none", None)
 
     model = fit()
 

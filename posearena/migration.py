@@ -1,9 +1,9 @@
-"""Opening the recipes and checkpoints that were stored before a setting existed."""
+"""Opening the recipes, checkpoints and ONNX files that were stored before a setting existed."""
 
 from copy import deepcopy
 from typing import Any
 
-from posearena.inference import Testing
+from posearena.settings import plain, settings_of
 from posearena.structures import Skeleton
 
 # Each setting added since format 1 whose default is not what format 1 did, and the value that is.
@@ -25,15 +25,26 @@ def upgraded(stored: dict[str, Any], version: int) -> dict[str, Any]:
         if home.startswith("posearena."):
             _fill(tree, f"model.init_args.{key}", value)
     if version < 3:
-        for part in tree["model"].get("init_args", {}).values():
-            if isinstance(part, dict) and part.get("max_people") == OLD_MAX_PEOPLE:
-                part["max_people"] = None
+        _from_format_2(tree, *tree["model"].get("init_args", {}).values())
     return tree
 
 
-def upgraded_skeleton(skeleton: Skeleton, testing: Testing, version: int) -> Skeleton:
-    """Formats 1 and 2 mirrored a skeleton with no known sides, and so their models still may."""
-    return skeleton.mirrored_anyway() if version < 3 and testing.mirror is not False else skeleton
+def upgraded_export(stored: dict[str, Any]) -> dict[str, Any]:
+    """An ONNX file's header. Its format 1 was written beside checkpoints of format 2."""
+    tree = deepcopy(stored)
+    if tree["format_version"] < 2:
+        _from_format_2(tree, tree["decoding"])
+    return tree
+
+
+def _from_format_2(tree: dict[str, Any], *decoders: Any) -> None:
+    """Formats 1 and 2 mirrored even a skeleton with no known sides. Their limit on people goes."""
+    for settings in decoders:
+        if isinstance(settings, dict) and settings.get("max_people") == OLD_MAX_PEOPLE:
+            settings["max_people"] = None
+    if "skeleton" in tree and tree["testing"]["mirror"] is not False:
+        skeleton = settings_of(Skeleton, tree["skeleton"], "skeleton")
+        tree["skeleton"] = plain(skeleton.mirrored_anyway())
 
 
 def _fill(tree: dict[str, Any], key: str, value: Any) -> None:

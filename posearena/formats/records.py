@@ -9,7 +9,7 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import first_holding
-from posearena.formats.sizes import AREA_PER_BOX
+from posearena.formats.repairs.sizes import AREA_PER_BOX
 from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
 from posearena.structures.boxes import box_areas
 from posearena.structures.rows import JointRows

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from posearena.formats.sizes import AREA_PER_BOX
+from posearena.formats.repairs.sizes import AREA_PER_BOX
 from posearena.structures import Poses, Skeleton
 from posearena.structures.boxes import box_areas, extents
 from posearena.structures.similarity import joint_similarity, oks_spreads

@@ -24,7 +24,7 @@ from posearena.formats.coco.records import (
     positions,
 )
 from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
-from posearena.formats.sizes import AREA_PER_BOX, with_sizes
+from posearena.formats.repairs.sizes import AREA_PER_BOX, with_sizes
 from posearena.structures import COCO, Annotations, Images, People
 from posearena.structures.boxes import box_areas, box_iou
 

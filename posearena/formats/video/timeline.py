@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import av
 
-from posearena.formats.video_packets import Packets, ffmpeg_log
+from posearena.formats.video.packets import Packets, ffmpeg_log
 
 # Seconds. A longer jump is a wild timestamp, unless the header's duration has room for it.
 MAX_HOLE = 600.0

@@ -11,9 +11,9 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from posearena.errors import InputError
-from posearena.formats.depth import bit_depth, spread, to_8_bit_rgb
-from posearena.formats.picture_file import MAX_PIXELS
-from posearena.formats.video_packets import video_stream
+from posearena.formats.images.depth import bit_depth, spread, to_8_bit_rgb
+from posearena.formats.images.file import MAX_PIXELS
+from posearena.formats.video.packets import video_stream
 
 MAX_PIXEL_ASPECT = 8  # No camera's pixels are longer, so a header that says so is wrong.
 

@@ -13,8 +13,8 @@ from PIL import Image
 
 from posearena.errors import InputError
 from posearena.files import atomic
-from posearena.formats.depth import spread, to_8_bit_rgb
-from posearena.formats.picture_file import PictureFile, Samples, file_version
+from posearena.formats.images.depth import spread, to_8_bit_rgb
+from posearena.formats.images.file import PictureFile, Samples, file_version
 from posearena.structures import Annotations
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")

@@ -14,8 +14,8 @@ from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from posearena.errors import InputError
-from posearena.formats import tiff
-from posearena.formats.depth import bit_depth
+from posearena.formats.images import tiff
+from posearena.formats.images.depth import bit_depth
 
 MAX_PIXELS = 80_000_000
 

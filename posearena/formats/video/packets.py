@@ -11,9 +11,9 @@ import av
 import av.logging
 
 from posearena.errors import InputError
-from posearena.formats.avi import AviClock
-from posearena.formats.picture_file import MAX_PIXELS
-from posearena.formats.video_bytes import ContainerBytes
+from posearena.formats.images.file import MAX_PIXELS
+from posearena.formats.video.avi import AviClock
+from posearena.formats.video.container_bytes import ContainerBytes
 
 # In a row, after which a demuxer is taken to be stuck. A hole in an MTS fails once in 64 kB.
 _MAX_FAILURES = 100_000

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from posearena.formats.box_conventions import SEVERAL, as_corners, median
+from posearena.formats.repairs.box_conventions import SEVERAL, as_corners, median
 from posearena.structures import People
 from posearena.structures.boxes import box_areas, long_and_short
 

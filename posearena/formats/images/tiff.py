@@ -74,9 +74,7 @@ class Tiff:
         """ImageJ stores pixels back to back, and lists only the first page of a stack over 4 GB."""
         fields, following = self._directory(self._first)
         description = fields.get(Tag.ImageDescription)
-        stated = description and re.match(
-            rb"(?s)ImageJ=.*?\nimages=(\d+)", self._value(description)
-        )
+        stated = description and _IMAGEJ_COUNT.match(self._value(description))
         if not stated or self._integers(fields, Tag.Compression) not in ((), (1,)):
             return []
         _, blocks = self._blocks(fields)

@@ -17,9 +17,9 @@ from av.video.reformatter import ColorRange
 from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats.images import IMAGE_SUFFIXES, count_pages, list_images, read_pages
-from posearena.formats.video_display import Display
-from posearena.formats.video_packets import open_packets, video_stream
-from posearena.formats.video_timeline import Timeline
+from posearena.formats.video.display import Display
+from posearena.formats.video.packets import open_packets, video_stream
+from posearena.formats.video.timeline import Timeline
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
 ASSUMED_FPS = 30.0

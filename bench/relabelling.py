@@ -10,7 +10,7 @@ import numpy as np
 
 import posearena
 from posearena.files import write_json
-from posearena.formats import coco, read_annotations, read_split
+from posearena.formats import read_annotations, read_split, write_annotations
 from posearena.recipes.reading import read_recipe
 
 
@@ -20,9 +20,7 @@ def main(source: Path, out: Path, steps: int) -> None:
     noseless = withheld.converted(train.skeleton.only(train.skeleton.joints[1:]))
     for name, labels in ("taught", taught), ("withheld", noseless):
         for split in "train", "val":  # `val` only feeds the learning curve, which is not used.
-            coco.write_annotations(
-                out / name / f"annotations/person_keypoints_{split}.json", labels
-            )
+            write_annotations(out / name / f"annotations/person_keypoints_{split}.json", labels)
             if not (out / name / split).exists():
                 (out / name / split).symlink_to(train.root.resolve())
     stages = [

@@ -16,7 +16,7 @@ from posearena.checkpoints.loading import with_stages
 from posearena.checkpoints.opening import open_model
 from posearena.errors import naming
 from posearena.formats import read_results, results_name, write_results
-from posearena.formats.coco import read_boxes
+from posearena.formats.results import read_boxes
 from posearena.inference import Estimator
 from posearena.inference.annotated import detect_rows
 from posearena.inference.exported import RUNTIME, OnnxNetwork

@@ -16,7 +16,7 @@ from posearena.checkpoints.loading import require_refiner, with_stages
 from posearena.checkpoints.opening import count_parameters, open_model
 from posearena.errors import InputError, naming
 from posearena.formats import results_name
-from posearena.formats.coco import read_boxes
+from posearena.formats.results import read_boxes
 from posearena.inference import Estimator
 from posearena.inference.hardware import describe
 from posearena.networks.faster_rcnn import BoxRCNN

@@ -7,8 +7,7 @@ import numpy as np
 from posearena.checkpoints.detectors import load_detector
 from posearena.errors import require_positive
 from posearena.formats import read_annotations
-from posearena.formats.coco import write_boxes
-from posearena.formats.coco.results import BOXES
+from posearena.formats.results import BOXES, write_boxes
 from posearena.gaps import fill_gaps, report_losses
 from posearena.inference.annotated import images_or_gaps, located
 from posearena.inference.detectors import DetectorSettings

@@ -13,20 +13,26 @@ from posearena.distributed.sharing import share
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.files import json_list
-from posearena.formats import read_annotations, result_files, write_results
-from posearena.formats.coco.records import origin_and_size
-from posearena.formats.coco.results import BOXES, POSES, completed, read_boxes, write_boxes
+from posearena.formats import result_files, write_results
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.images import Reduced, read_listed_image
-from posearena.formats.sources import Picture, Source, is_pictures
+from posearena.formats.results import (
+    BOXES,
+    POSES,
+    box_records,
+    pose_records,
+    read_boxes,
+    write_boxes,
+)
+from posearena.formats.sources import Picture, Source, labels_of
 from posearena.gaps import attempt, fill_gaps, report_losses, require_some, with_labels
 from posearena.inference import Estimator
-from posearena.inference.annotated import detections_or_gaps, listing_files, located
+from posearena.inference.annotated import detections_or_gaps, located
 from posearena.inference.inputs import Request
 from posearena.outputs import claim, require_folder
 from posearena.prefetch import loaded
 from posearena.progress import with_progress
-from posearena.structures import Poses
+from posearena.structures import Annotations, Poses
 from posearena.structures.geometry import Affine
 
 MIN_REDUCED_SIDE = 960
@@ -70,7 +76,7 @@ def predict(
         )
         if drawn and not estimator.finds_joints:
             raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")
-        if is_pictures(source):
+        if (table := labels_of(source)) is None:
             if images or boxes:
                 raise InputError(
                     "--images and --boxes go with an annotation file, which has image ids"
@@ -78,7 +84,7 @@ def predict(
             lost = _predict_pictures(estimator, ranks, Source(source), out, drawn)
         else:
             least = options.get("min_score")
-            lost = _predict_dataset(estimator, ranks, source, images, boxes, out, drawn, least)
+            lost = _predict_dataset(estimator, ranks, table, images, boxes, out, drawn, least)
         ranks.barrier()
     report_losses(lost if ranks.leads else [], out)
     ranks.say(f"The results are in {out}")
@@ -103,10 +109,13 @@ def _predict_pictures(
             if isinstance(poses, InputError):
                 source.lost.append(str(poses))
                 continue
-            read, (key, shapes) = read + 1, _shapes(poses, estimator)
-            for shape, score in zip(shapes, poses.scores.tolist(), strict=True):
-                result = {"category_id": 1, key: shape.ravel().tolist(), "score": score}
-                append(identity | result)
+            read += 1
+            for record in (
+                pose_records(poses, identity)
+                if estimator.finds_joints
+                else box_records(poses.scored_boxes, identity)
+            ):
+                append(record)
             if picture and isinstance(image, Reduced):
                 show(picture, draw_poses(image.pixels, poses, estimator.skeleton, 0))
             elif picture:
@@ -140,17 +149,10 @@ def _in_full(picture: Picture) -> tuple[Picture, Reduced | InputError]:
     return picture, attempt(picture.load, np.inf)
 
 
-def _shapes(poses: Poses, estimator: Estimator) -> tuple[str, np.ndarray]:
-    """The key under which COCO results hold these people, and its value for each."""
-    if estimator.finds_joints:
-        return "keypoints", np.dstack([completed(poses).joints, poses.joint_scores])
-    return "bbox", origin_and_size(poses.scored_boxes[:, :4])
-
-
 def _predict_dataset(
     estimator: Estimator,
     ranks: Ranks,
-    source: Path,
+    table: Annotations,
     images: str | Path | None,
     boxes: str | Path | None,
     out: Path,
@@ -158,14 +160,14 @@ def _predict_dataset(
     min_score: float | None,
 ) -> list[str]:
     """Returns what could not be read."""
-    table = located(read_annotations(source), images)
+    table = located(table, images)
     rows, drawings = range(len(table)), []
     if drawn:
         require_folder(drawn, "a dataset's drawings")
         # The number tells apart the groups of one picture, and frames of the same name.
         drawings = [drawn / f"{row:06}-{table.path(row).stem}.jpg" for row in rows]
     results = result_files(out, table) if estimator.finds_joints else [(out, BOXES)]
-    claim([*results, *((path, DRAWING) for path in drawings)], [boxes, *listing_files(source)])
+    claim([*results, *((path, DRAWING) for path in drawings)], [boxes, *table.inputs])
     given = None if boxes is None else read_boxes(Path(boxes), table)
 
     work = partial(detections_or_gaps, estimator, table, boxes=given)

@@ -9,7 +9,7 @@ from urllib.request import Request, urlopen
 
 from posearena.datasets.unpack import unpack
 from posearena.errors import InputError
-from posearena.formats.mpii import GROUPS_FILE, RELEASE_FILE
+from posearena.formats.mpii.release import GROUPS_FILE, RELEASE_FILE
 from posearena.progress import Progress, say
 
 TIMEOUT_SECONDS = 60

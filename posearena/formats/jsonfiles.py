@@ -1,6 +1,7 @@
 """JSON files read into typed records, with errors that say which record is at fault."""
 
 import codecs
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ _TOKEN = re.compile(rb'"((?:[^"\\]|\\.)*+)"?(\s*:)?|\[[^][{}"]*+\]|[][{},]')
 
 
 def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
-    """Decode a UTF-8 file as `type`. Fields that `type` does not declare are skipped unparsed.
+    """Decode a file as `type`. Fields that `type` does not declare are skipped unparsed.
 
     Without `strict`, `"1.5"` passes for a number, `1.0` for an integer and `1` for true.
     """
@@ -24,6 +25,8 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
         raise InputError(f"{path}: JSON files are limited to {MAX_BYTES >> 30} GiB")
     content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     try:
+        if (encoding := json.detect_encoding(content)) != "utf-8":  # PowerShell writes UTF-16.
+            content = content.decode(encoding).encode()
         return msgspec.json.decode(content, type=type, strict=strict)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}") from None

@@ -2,7 +2,7 @@
 
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -16,18 +16,8 @@ class MatFile:
     """A loaded `.mat` file. Its `variables` are arrays, as SciPy returns them."""
 
     def __init__(self, path: Path) -> None:
-        from scipy.io import matlab  # Slow to import, and JSON formats never need it.
-
         self.path = path
-        with path.open("rb") as file:
-            try:
-                loaded = matlab.loadmat(file)
-            except NotImplementedError:
-                raise InputError(f"{path}: is MATLAB v7.3; save it again with '-v7'") from None
-            except (
-                matlab.MatReadError, zlib.error, OSError, ValueError, TypeError, IndexError,
-            ) as error:  # fmt: skip
-                raise InputError(f"{path}: is not a whole MATLAB file ({error})") from None
+        loaded = _parsed(path, "loadmat")
         self.variables = {name: value for name, value in loaded.items() if name[0] != "_"}
 
     def choose(self, *names: str) -> str:
@@ -55,6 +45,25 @@ class MatFile:
             wanted = " x ".join("N" if length < 0 else str(length) for length in shape)
             raise InputError(f"{self.path}: {name!r} is {array.shape}, not {wanted} numbers")
         return array.astype(np.float64)
+
+
+def variables_in(path: Path) -> tuple[str, ...]:
+    """Their names, which are far quicker to read than their values."""
+    return tuple(name for name, *_ in _parsed(path, "whosmat"))
+
+
+def _parsed(path: Path, reader: Literal["loadmat", "whosmat"]) -> Any:
+    from scipy.io import matlab  # Slow to import, and JSON formats never need it.
+
+    with path.open("rb") as file:
+        try:
+            return getattr(matlab, reader)(file)
+        except NotImplementedError:
+            raise InputError(f"{path}: is MATLAB v7.3; save it again with '-v7'") from None
+        except (
+            matlab.MatReadError, zlib.error, OSError, ValueError, TypeError, IndexError,
+        ) as error:  # fmt: skip
+            raise InputError(f"{path}: is not a whole MATLAB file ({error})") from None
 
 
 def _plain(array: np.ndarray | None) -> Any:
@@ -99,10 +108,8 @@ def mat_kind(name: str, *variables: str) -> Kind:
     """Files that `write_mat` wrote with just these variables."""
 
     def recognises(path: Path) -> bool:
-        from scipy.io import whosmat
-
         by_scipy = opens_with(rb"MATLAB 5\.0 MAT-file,? Platform: (posix|nt),")(path)
-        return by_scipy and tuple(each[0] for each in whosmat(path)) == variables
+        return by_scipy and variables_in(path) == variables
 
     return Kind(name, (".mat", ""), recognises)
 

@@ -6,31 +6,17 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_bytes
+from posearena.formats.base import Layout
 from posearena.formats.matfiles import MatFile, cell_array, write_mat
-from posearena.formats.records import Records, find_root, first_file, listed_images, read_lines
+from posearena.formats.mpii.results import WithMpiiResults
+from posearena.formats.probe import Probe
+from posearena.formats.records import Records, find_root, listed_images, read_lines
 from posearena.formats.skeletons import PASCAL
 from posearena.structures import Annotations
 
-LIST_ENDING = "_id.txt"
+_LIST_ENDING = "_id.txt"
 _LABELS = "PersonJoints"
 _PICTURE_FOLDERS = ("JPEGImages", "VOC2010/JPEGImages", "VOCdevkit/VOC2010/JPEGImages")
-
-
-def read_annotations(path: Path) -> Annotations:
-    """The pictures of an id list, such as `val_id.txt`."""
-    ids = list(dict.fromkeys(line for _, line in read_lines(path)))
-    folder = find_root(path, np.array([f"{id}.mat" for id in ids]), [_LABELS])
-    labelled = [id for id in ids if (folder / f"{id}.mat").is_file()]
-    if ids and not labelled:
-        raise InputError(f"{path}: there is no {_LABELS}/{ids[0]}.mat near it, nor any other")
-    notes = []
-    if missing := len(ids) - len(labelled):
-        notes.append(f"{missing:,} listed pictures have no file in {_LABELS} and are left out.")
-    people = [_read_people(folder / f"{id}.mat", row) for row, id in enumerate(labelled)]
-    records = Records.concatenate([Records.of([], np.zeros((0, len(PASCAL), 2))), *people])
-    images = listed_images([f"{id}.jpg" for id in labelled], ids=np.array(labelled, str))
-    root = find_root(path, images.files, _PICTURE_FOLDERS)
-    return records.shifted(-1).as_truth(PASCAL, images, "pascal", "pascal", root, notes)
 
 
 def _read_people(path: Path, row: int) -> Records:
@@ -46,18 +32,41 @@ def _read_people(path: Path, row: int) -> Records:
     return Records.of([row] * len(points), points, boxes=np.array(boxes).reshape(-1, 4))
 
 
-def find_split(folder: Path, split: str) -> Annotations | None:
-    path = first_file(folder, f"{split}{LIST_ENDING}", f"*/{split}{LIST_ENDING}")
-    return read_annotations(path) if path else None
-
-
-def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
     for split, truth in ("train", train), ("val", val):
         ids = [Path(file).stem for file in truth.images.files]
-        write_bytes(folder / f"{split}{LIST_ENDING}", "".join(f"{id}\n" for id in ids).encode())
+        write_bytes(folder / f"{split}{_LIST_ENDING}", "".join(f"{id}\n" for id in ids).encode())
         for row, id in enumerate(ids):
             people = truth.people_in(row)
             labelled = people.visibility[..., None] > 0
             triples = np.dstack([people.joints + 1, labelled]) * labelled
             joints, boxes = cell_array(list(triples)), cell_array(list(people.boxes + 1))
             write_mat(folder / _LABELS / f"{id}.mat", joints=joints, boxes=boxes)
+
+
+class Pascal(WithMpiiResults):
+    name = "pascal"
+    suffixes = (".txt",)
+    split_files = ("{split}" + _LIST_ENDING, "*/{split}" + _LIST_ENDING)
+    layouts = (Layout(name, PASCAL, _write_dataset, "JPEGImages"),)
+
+    def recognises(self, probe: Probe) -> bool:
+        """A list of ids has no structure to go by."""
+        return probe.path.name.endswith(_LIST_ENDING)
+
+    def read_labels(self, probe: Probe) -> Annotations:
+        """The pictures of an id list, such as `val_id.txt`."""
+        path = probe.path
+        ids = list(dict.fromkeys(line for _, line in read_lines(path)))
+        folder = find_root(path, np.array([f"{id}.mat" for id in ids]), [_LABELS])
+        labelled = [id for id in ids if (folder / f"{id}.mat").is_file()]
+        if ids and not labelled:
+            raise InputError(f"{path}: there is no {_LABELS}/{ids[0]}.mat near it, nor any other")
+        notes = []
+        if missing := len(ids) - len(labelled):
+            notes.append(f"{missing:,} listed pictures have no file in {_LABELS} and are left out.")
+        people = [_read_people(folder / f"{id}.mat", row) for row, id in enumerate(labelled)]
+        records = Records.concatenate([Records.of([], np.zeros((0, len(PASCAL), 2))), *people])
+        images = listed_images([f"{id}.jpg" for id in labelled], ids=np.array(labelled, str))
+        root = find_root(path, images.files, _PICTURE_FOLDERS)
+        return records.shifted(-1).as_truth(PASCAL, images, self.name, "pascal", root, notes)

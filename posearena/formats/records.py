@@ -119,10 +119,11 @@ class Records(JointRows):
             protocol,
             root,
             notes=(*notes, f"{derived}."),
+            derived_boxes=True,
         )
 
     def as_results(self, num_images: int) -> Sequence[Poses]:
-        """One `Poses` for each image. A file with no scores at all is taken as sure of itself."""
+        """One `Poses` for each image. A file with no scores at all gets 1 for each."""
         records = self[~self.bare]
         records = records[np.argsort(records.image, kind="stable")]
         present, unscored = records.present, np.isnan(records.joint_scores)

@@ -4,6 +4,8 @@ A method is told only the box around a group's centres, and their mean `scale`: 
 a person, in units of 200 pixels.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from posearena.structures import Annotations, Poses
@@ -47,3 +49,12 @@ def keep_in_region(truth: Annotations, row: int, poses: Poses) -> Poses:
     if truth.protocol == "pckh":
         return poses[np.linalg.norm(centres - (low + high) / 2, axis=1).argsort()[:1]]
     return poses[((low <= centres) & (centres <= high)).all(axis=1)]
+
+
+def best_joints(poses: Sequence[Poses], num_joints: int) -> np.ndarray:
+    """(I, K, 2) the joints of each row's best-scored pose, or NaN where it has none."""
+    joints = np.full((len(poses), num_joints, 2), np.nan)
+    for row, found in enumerate(poses):
+        if len(found):
+            joints[row] = found.joints[found.scores.argmax()]
+    return joints

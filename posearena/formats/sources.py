@@ -1,4 +1,4 @@
-"""What `predict` is given when it is no dataset: a picture, a folder of them, or a video."""
+"""What `predict` is given: labels that list pictures, a picture, a folder of them or a video."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats import coco
+from posearena.formats import FORMATS, find_split, read_annotations
 from posearena.formats.drawings import DRAWING, DRAWN_VIDEO, drawn_video, write_drawing
 from posearena.formats.images import IMAGE_SUFFIXES, Reduced, count_pages, list_images, read_reduced
+from posearena.formats.probe import Probe
+from posearena.formats.results import frame_identity
+from posearena.formats.results.pairing import number_in_name
 from posearena.formats.video import (
     VIDEO_SUFFIXES,
     count_frames,
@@ -22,6 +25,7 @@ from posearena.formats.video import (
 )
 from posearena.gaps import attempt
 from posearena.outputs import Output, require_folder
+from posearena.structures import Annotations
 
 
 class Picture(NamedTuple):
@@ -33,14 +37,20 @@ class Picture(NamedTuple):
     """Given the longer side that is needed, in pixels."""
 
 
-def is_pictures(path: Path) -> bool:
-    """Whether this is a picture, a video, or a folder of pictures that is not also a dataset."""
-    if not path.is_dir():
-        return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
-    if not list_images(path):
-        return False
-    labels = attempt(coco.find_split, path, "val")  # Any JSON file may have a split's name.
-    return labels is None or isinstance(labels, InputError)
+def labels_of(path: Path) -> Annotations | None:
+    """None for a picture, a video, or a folder of pictures that is not also a dataset."""
+    if path.is_dir() and list_images(path):
+        labels = attempt(find_split, Probe(path), "val")  # Any file may have a split's name.
+        return None if isinstance(labels, InputError) else labels
+    is_pictures = not path.is_dir() and path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
+    return None if is_pictures else read_annotations(path)
+
+
+def is_frames(path: Path) -> bool:
+    """Whether this is a folder of pictures, or a file that is not named as labels are."""
+    if path.is_dir():
+        return bool(list_images(path))
+    return not any(path.suffix.lower() in format.suffixes for format in FORMATS)
 
 
 class Source:
@@ -72,7 +82,7 @@ class Source:
     def _pictures(self, lost: list[str]) -> Iterator[Picture]:
         yield from self._stills
         for index, seconds, image in read_frames(self.path, lost) if self.is_video else ():
-            yield Picture({"image_id": index, "seconds": seconds}, f"{index:06}.jpg", _held(image))
+            yield Picture(frame_identity(index, seconds), f"{index:06}.jpg", _held(image))
 
     def _listed(self) -> list[Picture]:
         stills: list[tuple[dict[str, Any], str, Callable[[float], Reduced]]] = []
@@ -90,10 +100,9 @@ class Source:
                     )
                     for page in range(pages)
                 ]
-        # Names like COCO's `000000000785.jpg` are ids already. Other pictures are counted from 1.
-        stems = [Path(name).stem for _, name, _ in stills]
-        numbers = [int(stem) for stem in stems if stem.isdecimal() and len(stem) < 19]
-        ids = numbers if len(set(numbers)) == len(stills) else range(1, len(stills) + 1)
+        # Names that are not all different ids already are counted from 1.
+        numbers = [number_in_name(name) for _, name, _ in stills]
+        ids = numbers if len(set(numbers) - {None}) == len(stills) else range(1, len(stills) + 1)
         return [
             Picture({"image_id": number} | identity, name, load)
             for number, (identity, name, load) in zip(ids, stills, strict=True)

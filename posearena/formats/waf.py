@@ -8,7 +8,9 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_bytes
-from posearena.formats import mpii_results
+from posearena.formats.base import Layout
+from posearena.formats.mpii.results import WithMpiiResults, check_alignment
+from posearena.formats.probe import Probe
 from posearena.formats.records import Records, find_root, first_file, listed_images, read_lines
 from posearena.formats.skeletons import WAF, human_skeleton
 from posearena.structures import Annotations, Poses
@@ -24,7 +26,7 @@ _STICKS = (
     ("head_top", "head_bottom"),
 )
 _ENDS = [end for stick in _STICKS for end in stick]
-STICKMAN = human_skeleton(dict.fromkeys(_ENDS))
+_STICKMAN = human_skeleton(dict.fromkeys(_ENDS))
 _HEADER = re.compile(r"(.+?)(?:\s+(\d{1,6}))?(?:\s+(\d{1,6}))?")
 
 
@@ -74,37 +76,9 @@ def _joints(sticks: np.ndarray) -> np.ndarray:
     return joints
 
 
-def read_annotations(path: Path) -> Annotations:
-    """Every picture of the file."""
-    names, records = _read(path)
-    images = listed_images(names)
-    return records.as_truth(WAF, images, "waf", "waf", find_root(path, images.files, ["images"]))
-
-
-def find_split(folder: Path, split: str) -> Annotations | None:
-    """The last third is the test set, as the release's last 175 of 525 pictures are."""
-    if not (path := first_file(folder, _FILE, f"*/{_FILE}")):
-        return None
-    truth = read_annotations(path)
-    train, val = np.split(np.arange(len(truth)), [2 * len(truth) // 3])
-    return truth.subset(train if split == "train" else val)
-
-
-def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
-    """MPII's submission format, or stickmen, which have no scores."""
-    if path.suffix.lower() != ".txt":
-        return mpii_results.read_results(path, truth)
-    names, records = _read(path)
-    mpii_results.check_alignment(path, names, truth)
-    return records.converted(WAF, truth.skeleton).as_results(len(truth))
-
-
-result_files, write_results = mpii_results.result_files, mpii_results.write_results
-
-
-def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
-    """The tables are on `STICKMAN`. A stick with an unlabelled end is written as NaN."""
-    lines, ends = [], [STICKMAN.joints.index(end) for end in _ENDS]
+def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+    """The tables are on `_STICKMAN`. A stick with an unlabelled end is written as NaN."""
+    lines, ends = [], [_STICKMAN.joints.index(end) for end in _ENDS]
     for truth in train, val:
         for row, name in enumerate(truth.images.files):
             people = truth.people_in(row).as_poses()
@@ -113,3 +87,37 @@ def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
             lines.append(f"{name} {len(people)} {len(_STICKS)}")
             lines += [" ".join(f"{value:.2f}" for value in stick) for stick in sticks]
     write_bytes(folder / "data" / _FILE, "\n".join([*lines, ""]).encode())
+
+
+class WeAreFamily(WithMpiiResults):
+    name = "waf"
+    suffixes = (".txt",)
+    layouts = (Layout(name, _STICKMAN, _write_dataset),)
+
+    def recognises(self, probe: Probe) -> bool:
+        """One stick will do, so that reading can name a line that is wrong."""
+        lines = read_lines(probe.path) if super().recognises(probe) else []
+        return probe.path.name == _FILE or any(len(_numbers(line)) == 4 for _, line in lines)
+
+    def read_labels(self, probe: Probe) -> Annotations:
+        """Every picture of the file."""
+        names, records = _read(probe.path)
+        images = listed_images(names)
+        root = find_root(probe.path, images.files, ["images"])
+        return records.as_truth(WAF, images, self.name, "waf", root)
+
+    def find_split(self, folder: Probe, split: str) -> Annotations | None:
+        """The last third is the test set, as the release's last 175 of 525 pictures are."""
+        if not (path := first_file(folder.path, _FILE, f"*/{_FILE}")):
+            return None
+        truth = self.read_labels(folder.at(path))
+        train, val = np.split(np.arange(len(truth)), [2 * len(truth) // 3])
+        return truth.subset(train if split == "train" else val)
+
+    def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
+        """MPII's submission format, or stickmen, which have no scores."""
+        if path.suffix.lower() != ".txt":
+            return super().read_results(path, truth)
+        names, records = _read(path)
+        check_alignment(path, names, truth)
+        return records.converted(WAF, truth.skeleton).as_results(len(truth))

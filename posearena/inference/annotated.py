@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats import is_sequences, keep_in_region
+from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
-from posearena.formats.posetrack import sequence_files
 from posearena.formats.regions import views
 from posearena.gaps import attempt, with_labels, without_gaps
 from posearena.inference.estimator import Detection, Estimator
@@ -27,11 +26,6 @@ def located(table: Annotations, images: Path | str | None) -> Annotations:
     if len(table) and not any(table.path(row).exists() for row in range(len(table))):
         raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
     return table
-
-
-def listing_files(source: Path) -> list[Path]:
-    """The files that may list a source's images and yet pass for results: PoseTrack's."""
-    return sequence_files(source) if source.is_dir() and is_sequences(source) else [source]
 
 
 def images_or_gaps(

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,11 +12,11 @@ from posearena.errors import InputError
 from posearena.files import json_list
 from posearena.formats import result_files, video, write_results
 from posearena.formats.clips import sequence_rows
-from posearena.formats.coco.results import TRACKS
 from posearena.formats.drawings import DRAWN_VIDEO, drawn_video
-from posearena.formats.images import list_images
+from posearena.formats.results import TRACKS, track_records
+from posearena.formats.sources import is_frames
 from posearena.gaps import report_losses, with_labels
-from posearena.inference.annotated import images_or_gaps, listed_images, listing_files, located
+from posearena.inference.annotated import images_or_gaps, listed_images, located
 from posearena.inference.estimator import Estimator
 from posearena.inference.inputs import Request
 from posearena.outputs import claim
@@ -61,9 +60,9 @@ def track(
         raise InputError(f"{source}: there is no such file or folder")
     out, lost = Path(out), list[str]()
     drawn = [] if draw is None else [(Path(draw), DRAWN_VIDEO)]
-    if _is_annotations(source):
+    if not is_frames(source):
         table = located(read_sequences(source), images)
-        claim([*result_files(out, table, tracked=True), *drawn], listing_files(source))
+        claim([*result_files(out, table, tracked=True), *drawn], table.inputs)
         given = None if boxes is None else table_boxes(boxes, table)
         tracked = track_table(estimator, table, tracker, given, lost)
         if draw is not None:
@@ -142,10 +141,6 @@ def fit_to_model(
     return costs
 
 
-def _is_annotations(source: Path) -> bool:
-    return not list_images(source) if source.is_dir() else source.suffix in (".json", ".mat")
-
-
 def _track_video(
     estimator: Estimator,
     source: Path,
@@ -170,7 +165,7 @@ def _track_video(
     with json_list(out) as append:
         for index, poses in enumerate(tracked):
             if (seconds := times.popleft()) is not None:
-                for record in _records(poses, index, seconds):
+                for record in track_records(poses, index, seconds):
                     append(record)
 
 
@@ -192,20 +187,3 @@ def _drawn(
             if not isinstance(image, InputError):
                 writer.write(draw_poses(image, poses, skeleton, min_score=0, min_joint_score=0))
             yield poses
-
-
-def _records(poses: Poses, index: int, seconds: float) -> Iterator[dict[str, Any]]:
-    """COCO results with identities. An absent joint is (0, 0, 0)."""
-    assert poses.track_ids is not None
-    triples = np.dstack([np.nan_to_num(poses.joints), poses.joint_scores]).round(3)
-    filled = poses.present & (poses.joint_scores == 0)
-    for person, track_id in enumerate(poses.track_ids.tolist()):
-        yield {
-            "image_id": index,
-            "seconds": seconds,
-            "category_id": 1,
-            "track_id": track_id,
-            "keypoints": triples[person].ravel().tolist(),
-            "filled": np.flatnonzero(filled[person]).tolist(),
-            "score": float(poses.scores[person]),
-        }

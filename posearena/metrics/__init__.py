@@ -8,8 +8,8 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.formats import read_annotations, read_results
-from posearena.formats.coco import read_boxes
 from posearena.formats.records import DERIVED_AREAS
+from posearena.formats.results import read_boxes
 from posearena.metrics import stills, videos
 from posearena.metrics.boxes import BOXES, score_boxes
 from posearena.metrics.coco import score_oks

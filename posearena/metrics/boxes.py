@@ -37,7 +37,7 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
     metrics = _figures(truth, poses, most)
     official = dict(metrics) if most else _figures(truth, poses, BOXES_PER_IMAGE)
     table = {column: metrics[key] for column, key in _COLUMNS.items()}
-    notes = [] if truth.format == "coco" else [_DERIVED_BOXES]
+    notes = [_DERIVED_BOXES] if truth.derived_boxes else []
     notes += [] if most else [UNCAPPED.format(BOXES_PER_IMAGE, "boxes")]
     return Scores(BOXES, metrics, official, table, tuple(notes), uncapped=not most)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from posearena.formats.coco.results import completed
+from posearena.formats.results import completed
 from posearena.metrics import oks
 from posearena.metrics.scores import Scores
 from posearena.structures import Annotations, People, Poses

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.mpii_single import best_joints
+from posearena.formats.regions import best_joints
 from posearena.formats.skeletons import MPII_SCORED, WAF
 from posearena.metrics.comparison import percent
 from posearena.metrics.heads import COLLAPSED_HEADS, Trial

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from posearena.compiling import compiled
-from posearena.formats.mpii_single import best_joints
+from posearena.formats.regions import best_joints
 from posearena.formats.skeletons import MPII_SCORED, POSETRACK17, WAF
 from posearena.metrics import OKS_PROTOCOLS, coco, oks, videos
 from posearena.metrics.comparison import Comparison, Hits, Side, percent, same_owner

@@ -116,21 +116,23 @@ class Annotations:
     """One split of a dataset.
 
     Attributes:
-        format: The file format that it came in, which is also that of its results.
+        format: The name of the format that it was read from, which decides that of its results.
         protocol: The benchmark's own way of scoring.
         root: The folder that `images.files` are relative to.
         category_id: The id that results must carry, in the formats that have one.
         other_categories: The ids of those that share its skeleton, and are taken as one with it.
         set_aside: The pictures of an export with no splits that are in its other share.
-        model_labelled: The joints that a model labelled, where it was sure.
+        model_labelled: The joints that a model labelled, where it was confident.
         notes: For the user: what the reader had to derive or assume.
+        derived_boxes: The format has no boxes like COCO's, so they may come from the joints.
+        inputs: The paths that it was read from, which no result may replace.
     """
 
     skeleton: Skeleton
     images: Images
     people: People
     ignore_regions: Polygons = field(default_factory=Polygons)
-    format: str = "coco"
+    format: str = ""
     protocol: str = "coco"
     root: Path = Path()
     category_id: int | str = 1
@@ -138,6 +140,8 @@ class Annotations:
     notes: tuple[str, ...] = ()
     other_categories: tuple[int | str, ...] = ()
     set_aside: Images | None = None
+    derived_boxes: bool = False
+    inputs: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.images)

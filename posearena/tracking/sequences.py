@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError, checked_threshold
-from posearena.formats import posetrack, read_annotations, read_results, write_results
+from posearena.formats import read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
-from posearena.formats.coco import read_boxes
+from posearena.formats.pose_files import pose_files, read_pose_file, tracks_file
+from posearena.formats.results import read_boxes
 from posearena.outputs import claim, require_folder
 from posearena.progress import with_progress
 from posearena.structures import Annotations, People
@@ -32,17 +33,16 @@ def track_poses(
     `boxes` is a folder of COCO box results, named as the poses are. With `min_score`, poses that
     score less are left out.
     """
-    tracker, files = tracker or Tracker(), _pose_files(Path(poses))
-    targets = [Path(out, file.stem + ".json") for file in files]
+    tracker, files = tracker or Tracker(), pose_files(Path(poses))
+    targets = [tracks_file(Path(out), file) for file in files]
     sources = [None if boxes is None else _box_file(Path(boxes), file.stem) for file in files]
     require_folder(Path(out), "the tracks of --poses")
-    claim([(target, posetrack.results_kind(tracked=True)) for target in targets], files)
+    claim(targets, files)
     checked_threshold(min_score)
-    for file, box_file, target in with_progress(
+    for file, box_file, (target, _) in with_progress(
         zip(files, sources, targets, strict=True), "Tracking", len(files)
     ):
-        table = posetrack.read_annotations(file)
-        found = read_results(file, table)
+        table, found = read_pose_file(file)
         if any(map(len, found)) and not any((one.joint_scores > 0).any() for one in found):
             raise InputError(f"{file}: no joint has a score above 0, so none counts as detected")
         found = found if min_score is None else [one.above(min_score) for one in found]
@@ -53,14 +53,6 @@ def track_poses(
             for one in tracker((Frame(found[r], boxes=given[r]) for r in rows), table.skeleton)
         ]
         write_results(target, table, tracked)
-
-
-def _pose_files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path}: there is no such file or folder")
-    if not (files := posetrack.sequence_files(path) if path.is_dir() else [path]):
-        raise InputError(f"{path}: the folder holds no PoseTrack files")
-    return files
 
 
 def _box_file(boxes: Path, sequence: str) -> Path:

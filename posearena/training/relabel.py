@@ -8,17 +8,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from posearena.errors import InputError
-from posearena.formats import coco
-from posearena.outputs import Kind, opens_with
+from posearena.formats import annotations_kind, read_annotations, write_annotations
 from posearena.recipes.run import Relabel
 from posearena.structures import Annotations, People, Poses, Skeleton
 from posearena.structures.similarity import joint_similarity, oks_spreads
 
-RELABELLED = Kind(
-    "model-labelled data",
-    (".json",),
-    opens_with(rb'\{"info":\{"description":"Training labels\. Some'),
-)
+RELABELLED = annotations_kind("model-labelled data", "Training labels. Some")
 
 
 def joints_to_fill(labels: Annotations, teacher: Skeleton, settings: Relabel) -> Skeleton:
@@ -82,12 +77,12 @@ def write_relabelled(path: Path, table: Annotations, teacher: str) -> None:
         "description": f"Training labels. Some joints are model-labelled, by the stage {teacher}.",
         "model_labelled": table.model_labelled,
     }
-    coco.write_annotations(path, table, info)
+    write_annotations(path, table, info)
 
 
 def read_relabelled(path: Path, labels: Annotations, joints: Iterable[str]) -> Annotations:
     """`labels` with the file's joints. The rest, such as ignore regions, is not in the file."""
-    saved = coco.read_annotations(path)
+    saved = read_annotations(path)
     people = replace(labels.people, joints=saved.people.joints, visibility=saved.people.visibility)
     marked = (*labels.model_labelled, *Skeleton.from_names(joints).joints)
     return replace(labels, skeleton=saved.skeleton, people=people, model_labelled=marked)

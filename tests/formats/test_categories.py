@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from posearena.errors import InputError
-from posearena.formats import coco, read_annotations, read_results, write_results
-from posearena.formats.coco.wholebody import PARTS
+from posearena.formats import read_annotations, read_results, write_annotations, write_results
+from posearena.formats.wholebody import PARTS
 from posearena.structures import COCO, Skeleton
 from tests.formats.animals import JOINTS, labels, results, scored
 from tests.formats.coco_files import save
@@ -93,7 +93,7 @@ def test_declared_pairs_are_swapped_and_written_again(tmp_path, declared):
     truth["categories"][0] |= declared
     table = read_annotations(save(tmp_path / "t.json", truth))
     assert table.skeleton.mirror.tolist() == [0, 3, 2, 1] and not table.skeleton.mirror_obstacle
-    coco.write_annotations(tmp_path / "again.json", table)
+    write_annotations(tmp_path / "again.json", table)
     assert read_annotations(tmp_path / "again.json").skeleton == table.skeleton
 
 

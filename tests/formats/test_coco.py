@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from posearena.errors import InputError
-from posearena.formats import coco, read_annotations
+from posearena.formats import read_annotations, read_results, write_annotations, write_results
+from posearena.formats.results import read_boxes
 from posearena.metrics import evaluate
 from posearena.structures import COCO
 from tests.formats.coco_files import random_results, random_truth, reference_scores, save
@@ -145,7 +146,7 @@ def test_missing_boxes_and_areas_are_derived_and_said_so(tmp_path, area):
         truth["annotations"], keypoints=[10, 20, 2, 0, 0, 0, 30, 70, 1], iscrowd=0, num_keypoints=2
     )
     each(truth["annotations"], area=area, bbox=...)
-    table = coco.read_annotations(save(tmp_path / "t.json", truth))
+    table = read_annotations(save(tmp_path / "t.json", truth))
     assert table.people.boxes.tolist() == [[10, 20, 30, 70]]
     assert table.people.areas == pytest.approx([0.53 * 20 * 50])
     assert [re.findall("`(.+)`", note) for note in table.notes] == [["bbox"], ["area"]]
@@ -163,7 +164,7 @@ def test_missing_boxes_and_areas_are_derived_and_said_so(tmp_path, area):
 def test_limbs(tmp_path, listed, limbs):
     truth = random_truth(joints=["LHip", "l_knee", "Ankle L"])
     each(truth["categories"], skeleton=listed)
-    table = coco.read_annotations(save(tmp_path / "t.json", truth))
+    table = read_annotations(save(tmp_path / "t.json", truth))
     assert list(table.skeleton.limbs) == limbs
     assert len(table.notes) == (listed != [[1, 3]])
 
@@ -219,7 +220,7 @@ def test_an_unusable_file_is_explained(tmp_path, change):
     truth = random_truth()
     message = change(truth)
     with pytest.raises(InputError, match=f"t.json: .*{message}"):
-        coco.read_annotations(save(tmp_path / "t.json", truth))
+        read_annotations(save(tmp_path / "t.json", truth))
 
 
 def test_written_files_keep_the_ids_and_mean_the_same_to_pycocotools(tmp_path):
@@ -227,20 +228,20 @@ def test_written_files_keep_the_ids_and_mean_the_same_to_pycocotools(tmp_path):
     results = random_results(dataset)
     empty_parent_category(dataset, results)
     dataset["categories"][1]["sigmas"] = sigmas = [0.03, 0.1]
-    truth = coco.read_annotations(save(tmp_path / "t.json", dataset))
-    poses = coco.read_results(save(tmp_path / "r.json", results), truth)
-    coco.write_annotations(tmp_path / "t2.json", truth)
-    coco.write_results(tmp_path / "r2.json", truth, poses)
+    truth = read_annotations(save(tmp_path / "t.json", dataset))
+    poses = read_results(save(tmp_path / "r.json", results), truth)
+    write_annotations(tmp_path / "t2.json", truth)
+    write_results(tmp_path / "r2.json", truth, poses)
     written = [json.loads((tmp_path / name).read_text()) for name in ("t2.json", "r2.json")]
     assert reference_scores(*written, sigmas) == reference_scores(dataset, results, sigmas)
-    assert coco.read_annotations(tmp_path / "t2.json").skeleton == truth.skeleton
+    assert read_annotations(tmp_path / "t2.json").skeleton == truth.skeleton
 
 
 def test_a_detectors_boxes_are_grouped_by_image(tmp_path):
-    truth = coco.read_annotations(save(tmp_path / "t.json", random_truth(images=2)))
+    truth = read_annotations(save(tmp_path / "t.json", random_truth(images=2)))
     box = {"image_id": int(truth.images.ids[1]), "bbox": [10, 20, 5, 8], "score": 0.5}
     path = save(tmp_path / "boxes.json", [box | {"category_id": n} for n in (18, 1)])
-    assert [found.tolist() for found in coco.read_boxes(path, truth)] == [
+    assert [found.tolist() for found in read_boxes(path, truth)] == [
         [],
         [[10, 20, 15, 28, 0.5]],
     ]
@@ -270,7 +271,7 @@ def test_memory_is_a_small_multiple_of_the_table(tmp_path):
     ]
     path = save(tmp_path / "t.json", truth)
     tracemalloc.start()
-    table = coco.read_annotations(path)
+    table = read_annotations(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # Python floats for the keypoints alone would take 1,600 bytes a person.

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from posearena.errors import InputError
-from posearena.formats import coco, read_split
+from posearena.formats import find_split, read_split
+from posearena.formats.probe import Probe
+from posearena.formats.results import read_boxes
 from tests.formats import animals
 from tests.formats.coco_files import random_truth, save
 
@@ -66,14 +68,14 @@ def test_a_missing_split_is_none_and_an_ambiguous_one_is_refused(tmp_path):
     lay_out(tmp_path, "annotations/train_old.json", "images")
     lay_out(tmp_path, "annotations/train_new.json", "images")
     with pytest.raises(InputError, match=r"train_new.json and annotations/train_old.json"):
-        coco.find_split(tmp_path, "train")
+        find_split(Probe(tmp_path), "train")
     (tmp_path / "annotations/train_old.json").unlink()
-    assert coco.find_split(tmp_path, "val") is None
+    assert find_split(Probe(tmp_path), "val") is None
 
 
 def test_the_real_validation_split(samples):
     truth = read_split(samples / "coco", "val")
-    boxes = coco.read_boxes(samples / "coco/results/val_person_boxes.json", truth)
+    boxes = read_boxes(samples / "coco/results/val_person_boxes.json", truth)
     assert (len(truth), len(truth.people), truth.people.posed.sum()) == (538, 2213, 1354)
     assert (truth.root, truth.notes) == (samples / "coco" / "val", ())
     assert sum(map(len, boxes)) == 17028

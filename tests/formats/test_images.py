@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageOps, PngImagePlugin, TiffImagePlugin
 
 from posearena.errors import InputError
-from posearena.formats import coco
+from posearena.formats import read_annotations
 from posearena.formats.images import (
     count_pages,
     list_images,
@@ -121,7 +121,7 @@ def test_an_enormous_picture_is_refused_by_its_header(tmp_path, side):
 
 
 def test_a_picture_of_another_size_than_annotated_is_named(tmp_path):
-    truth = coco.read_annotations(save(tmp_path / "truth.json", random_truth()))
+    truth = read_annotations(save(tmp_path / "truth.json", random_truth()))
     for row, shape in enumerate([(HEIGHT, WIDTH), (WIDTH, HEIGHT), (36, 48)]):
         write_image(truth.path(row), np.zeros((*shape, 3), np.uint8))
     assert read_listed_image(truth, 0).shape == (HEIGHT, WIDTH, 3)

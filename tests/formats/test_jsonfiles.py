@@ -11,9 +11,10 @@ CONTENT = {"note": 'tricky "[{,\\', "people": [{"at": [1, 2]}, {"name": "Zoë", 
 TEXT = json.dumps(CONTENT, ensure_ascii=False, indent=1)
 
 
-def test_a_file_saved_on_windows(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows(tmp_path, encoding):
     path = tmp_path / "file.json"
-    path.write_text(TEXT, "utf-8-sig", newline="\r\n")
+    path.write_text(TEXT, encoding, newline="\r\n")
     assert read_json(path) == CONTENT
 
 
@@ -28,12 +29,11 @@ def test_a_file_saved_on_windows(tmp_path):
             "Infinity is not a usable number - at `$.people[0]",
         ),
         (TEXT.replace("4", "4,").encode(), "trailing comma"),
-        (TEXT.encode("utf-16"), "UTF-8"),
         (TEXT.encode("cp1252"), "UTF-8"),
         (b"[" * 1_000_000, "nested too deeply"),
         (b'{"a": "' + b'\\"' * 200_000, "cut short - at `$.a`"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_malformed_file_is_named_with_the_place_and_cause(tmp_path, content, message):
     path = tmp_path / "file.json"

@@ -8,15 +8,14 @@ from scipy.io import loadmat, savemat
 from posearena.errors import InputError
 from posearena.formats import (
     keep_in_region,
-    mpii,
     read_annotations,
     read_results,
     read_split,
     write_results,
 )
 from posearena.formats.matfiles import MatFile, cell_array, write_mat
-from posearena.formats.mpii import GROUPS_FILE, RELEASE_FILE
-from posearena.formats.mpii_groups import VALIDATION_LIST
+from posearena.formats.mpii.groups import VALIDATION_LIST
+from posearena.formats.mpii.release import GROUPS_FILE, RELEASE_FILE
 from posearena.metrics import evaluate, score
 from posearena.structures import Poses
 
@@ -92,7 +91,8 @@ def test_training_leaves_out_every_picture_with_a_validation_group(release):
 
 def test_the_release_is_parsed_once_for_both_splits(release, monkeypatch):
     parsed = []
-    monkeypatch.setattr(mpii, "MatFile", lambda path: parsed.append(path) or MatFile(path))
+    target = "posearena.formats.mpii.release.MatFile"
+    monkeypatch.setattr(target, lambda path: parsed.append(path) or MatFile(path))
     for split in "train", "val", "train":
         read_split(release.parents[1], split)
     assert parsed.count(release) == 1

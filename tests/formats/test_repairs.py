@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from posearena.errors import InputError
-from posearena.formats import read_annotations
-from posearena.formats.coco import write_annotations
+from posearena.formats import read_annotations, write_annotations
 from tests.formats.animals import HEIGHT, SHAPE, WIDTH, labels, results, scored
 from tests.formats.coco_files import save
 

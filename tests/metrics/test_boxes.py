@@ -8,7 +8,8 @@ from pycocotools.coco import COCO as Reference
 from pycocotools.cocoeval import COCOeval
 
 from posearena.errors import InputError
-from posearena.formats import coco
+from posearena.formats import read_annotations
+from posearena.formats.results import read_boxes, write_boxes
 from posearena.metrics import evaluate
 from tests.formats.coco_files import random_truth, save
 
@@ -62,8 +63,8 @@ def test_written_boxes_are_the_ones_that_were_read(tmp_path):
     labels = random_truth()
     boxes = random_detections(labels, 0, copies=3)
     paths = save(tmp_path / "truth.json", labels), save(tmp_path / "boxes.json", boxes)
-    truth = coco.read_annotations(paths[0])
-    coco.write_boxes(tmp_path / "again.json", truth, coco.read_boxes(paths[1], truth))
+    truth = read_annotations(paths[0])
+    write_boxes(tmp_path / "again.json", truth, read_boxes(paths[1], truth))
     again = json.loads((tmp_path / "again.json").read_text())
     assert len(again) == len(boxes) and all(box in boxes for box in again)
     with pytest.raises(InputError, match="--protocol boxes"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from posearena.formats import coco
+from posearena.formats import read_annotations, read_results, write_results
 from posearena.metrics import evaluate
 from posearena.metrics.coco import score_oks
 from posearena.structures import COCO
@@ -92,8 +92,8 @@ def test_crowdpose_believes_its_counts_and_scores_three_levels(scores_of):
 def test_read_results_is_a_sequence_of_each_images_poses(tmp_path):
     dataset = random_truth()
     results = random_results(dataset)
-    truth = coco.read_annotations(save(tmp_path / "truth.json", dataset))
-    poses = coco.read_results(save(tmp_path / "r.json", results), truth)
+    truth = read_annotations(save(tmp_path / "truth.json", dataset))
+    poses = read_results(save(tmp_path / "r.json", results), truth)
     scores = [[r["score"] for r in results if r["image_id"] == id] for id in truth.images.ids]
     assert [found.scores.tolist() for found in poses] == scores
     assert [found.scores.tolist() for found in poses[1::2]] == scores[1::2]
@@ -106,22 +106,22 @@ def test_no_results_score_zero(scores_of):
 
 
 def test_the_truth_scores_100_against_itself(tmp_path):
-    truth = coco.read_annotations(save(tmp_path / "truth.json", random_truth()))
+    truth = read_annotations(save(tmp_path / "truth.json", random_truth()))
     metrics = score_oks(truth, [truth.people_in(n).as_poses() for n in range(len(truth))]).metrics
     assert (metrics["ap"], metrics["ar"]) == same((100, 100))
 
 
 def test_written_poses_score_the_same_in_memory_read_back_and_in_pycocotools(tmp_path):
     dataset, path = random_truth(), tmp_path / "written.json"
-    truth = coco.read_annotations(save(tmp_path / "truth.json", dataset))
+    truth = read_annotations(save(tmp_path / "truth.json", dataset))
     poses = [
         replace(found, joints=np.where(found.joints == 0, np.nan, found.joints).astype("float32"))
-        for found in coco.read_results(save(tmp_path / "r.json", random_results(dataset)), truth)
+        for found in read_results(save(tmp_path / "r.json", random_results(dataset)), truth)
     ]
     assert any(not found.present.all() for found in poses)
-    coco.write_results(path, truth, poses)
+    write_results(path, truth, poses)
     expected = same(reference_scores(dataset, json.loads(path.read_text())))
-    read_back = coco.read_results(path, truth)
+    read_back = read_results(path, truth)
     assert score_oks(truth, poses).metrics == expected
     assert score_oks(truth, read_back).metrics == expected
     for before, after in zip(poses, read_back, strict=True):

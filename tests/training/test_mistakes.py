@@ -9,7 +9,7 @@ import torch
 import posearena
 from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
-from posearena.formats import coco, read_split
+from posearena.formats import read_split, write_annotations
 from posearena.recipes.reading import load_recipe
 from posearena.structures import Skeleton
 from posearena.training.folder import RunFolder
@@ -40,7 +40,7 @@ def test_sides_are_paired_however_they_are_spelt(pair):
 def test_a_skeleton_of_one_joint_trains_with_clipped_gradients(data, tmp_path, name):
     for split in "train", "val":
         labels = read_split(data, split).converted(Skeleton.from_names(["nose"]))
-        coco.write_annotations(data / f"annotations/person_keypoints_{split}.json", labels)
+        write_annotations(data / f"annotations/person_keypoints_{split}.json", labels)
     overrides = BRIEF | {"trainer.gradient_clip_val": 1, "trainer.precision": "bf16-mixed"}
     model = posearena.fit("demo", tmp_path / "run", data, overrides, name)
     assert posearena.load_estimator(model).skeleton.joints == ("nose",)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from posearena.errors import InputError
-from posearena.formats.coco.records import Category, Dataset, numbers_in
+from posearena.formats.coco_records import Category, Dataset, numbers_in
 from posearena.structures import COCO, Skeleton
 from posearena.structures.names import canonical_name
 

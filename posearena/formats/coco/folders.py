@@ -6,12 +6,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from posearena.errors import InputError, naming
+from posearena.errors import InputError
 from posearena.files import first_holding
-from posearena.formats.coco import ochuman, records, tables
-from posearena.formats.holdout import share_of
-from posearena.formats.jsonfiles import read_json
-from posearena.outputs import opens_with
+from posearena.formats.probe import Probe
 from posearena.structures import Annotations
 
 _SPLIT_WORDS = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
@@ -38,32 +35,14 @@ _UNSPLIT_FILES = (
 _PICTURES_TRIED = 20
 
 
-def read_annotations(path: Path) -> Annotations:
-    """Read a COCO keypoint file. `root` is the nearby folder that holds its pictures, if any."""
-    native = path.name == ochuman.FILE_NAME
-    dataset = read_json(path, ochuman.Dataset if native else records.Dataset, strict=False)
-    with naming(path):
-        annotations = ochuman.tabulate(dataset) if native else tables.tabulate(dataset)
-    return _with_pictures(annotations, path)
+def unsplit_file(folder: Path) -> str | None:
+    """The name of the labels of an export that has no splits."""
+    if any(split_file(folder, split) for split in _SPLIT_WORDS):
+        return None
+    return next((name for name in _UNSPLIT_FILES if _may_be_labels(folder / name)), None)
 
 
-def find_split(folder: Path, split: str) -> Annotations | None:
-    """The `train` or `val` split of a dataset folder, or None if it has no such COCO file.
-
-    From an export that has no splits, a tenth of the pictures are the `val` split.
-    """
-    if path := _split_file(folder, split):
-        return read_annotations(path)
-    if not any(_split_file(folder, other) for other in _SPLIT_WORDS):
-        for name in _UNSPLIT_FILES:
-            if _may_be_labels(folder / name):
-                if _is_held_out(folder.resolve(), name):
-                    return read_annotations(folder / name) if split == "val" else None
-                return share_of(read_annotations(folder / name), split)
-    return None
-
-
-def _is_held_out(folder: Path, name: str) -> bool:
+def is_held_out(folder: Path, name: str) -> bool:
     """Whether it is the `valid` or `test` of an export whose `train` has such a file too."""
     beside = (
         each for each in folder.parent.glob("*") if each.name.lower() in _SPLIT_WORDS["train"]
@@ -74,10 +53,10 @@ def _is_held_out(folder: Path, name: str) -> bool:
 
 def _may_be_labels(path: Path) -> bool:
     """Results are a list. macOS leaves a hidden `._` twin beside each file that it copies."""
-    return path.is_file() and not path.name.startswith(".") and not opens_with(rb"\s*\[")(path)
+    return path.is_file() and not path.name.startswith(".") and Probe(path).opening != "["
 
 
-def _split_file(folder: Path, split: str) -> Path | None:
+def split_file(folder: Path, split: str) -> Path | None:
     for pattern in _SPLIT_FILES:
         names = sorted(str(path.relative_to(folder)) for path in folder.glob(pattern))
         found = [n for n in names if _SPLIT_WORDS[split] & set(re.findall("[a-z]+", n.lower()))]
@@ -92,7 +71,7 @@ def _split_file(folder: Path, split: str) -> Path | None:
     return None
 
 
-def _with_pictures(annotations: Annotations, path: Path) -> Annotations:
+def with_pictures(annotations: Annotations, path: Path) -> Annotations:
     """Find the folder, near the annotation file, in which the listed names are pictures."""
     here = path.absolute().parent
     subset = path.stem.removeprefix("person_keypoints_")

@@ -3,12 +3,10 @@
 import msgspec
 import numpy as np
 
-from posearena.formats.coco.records import NULL, Image, Selection
 from posearena.formats.coco.tables import image_table
+from posearena.formats.coco_records import NULL, Image, Selection
 from posearena.structures import COCO, Annotations, People, Skeleton
 from posearena.structures.boxes import box_areas
-
-FILE_NAME = "ochuman.json"
 
 _HIDDEN_BY_ANOTHER = 3  # As in the dataset's own conversion, self-occlusion counts as visible.
 

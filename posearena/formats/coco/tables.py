@@ -13,7 +13,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import repairs
 from posearena.formats.coco import categories
-from posearena.formats.coco.records import (
+from posearena.formats.coco_records import (
     NULL,
     Dataset,
     Image,
@@ -23,8 +23,8 @@ from posearena.formats.coco.records import (
     image_rows,
     positions,
 )
-from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
 from posearena.formats.repairs.sizes import AREA_PER_BOX, with_sizes
+from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.structures import COCO, Annotations, Images, People
 from posearena.structures.boxes import box_areas, box_iou
 

@@ -14,14 +14,16 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import annolist
 from posearena.formats.annolist import Frame, Number, Person, Point, Points
+from posearena.formats.base import Format, Layout
 from posearena.formats.clips import have_ids, sequence_rows, track_ids
 from posearena.formats.matfiles import MatFile, cell_array, mat_kind, write_mat
+from posearena.formats.probe import Probe
 from posearena.formats.records import Records, find_root, first_file, listed_images
 from posearena.formats.skeletons import MPII, MPII_SCORED
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 
-FORMAT = "posetrack-cvpr17"
+_PICTURE = "videos/{scene:06}/{number:05}.jpg"
 _SPLIT_FILES = {"train": "annolist/train/annolist.mat", "val": "annolist/test/annolist.mat"}
 
 
@@ -71,35 +73,8 @@ def _read(file: MatFile) -> tuple[dict[str, int], Records]:
     return lengths, records
 
 
-def frame_file(sequence: str, frame: int) -> str:
+def _frame_file(sequence: str, frame: int) -> str:
     return f"videos/{sequence}/{frame + 1:05}.jpg"
-
-
-def read_annotations(file: MatFile) -> Annotations:
-    lengths, records = _read(file)
-    images = listed_images(
-        [frame_file(name, frame) for name, length in lengths.items() for frame in range(length)],
-        sequences=np.array(list(lengths), str).repeat(list(lengths.values())),
-        labelled=np.ones(sum(lengths.values()), bool),
-    )
-    root = find_root(file.path, images.files)
-    return records.converted(MPII, MPII_SCORED).as_truth(MPII_SCORED, images, FORMAT, FORMAT, root)
-
-
-def find_split(folder: Path, split: str) -> Annotations | None:
-    """The dataset has no validation split, so its test split serves."""
-    path = first_file(folder, _SPLIT_FILES[split])
-    return read_annotations(MatFile(path)) if path else None
-
-
-def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
-    lengths, records = _read(MatFile(path))
-    expected = {name: len(rows) for name, rows in sequence_rows(truth).items()}
-    if list(lengths.items()) != list(expected.items()):
-        odd = sorted(lengths.items() ^ expected.items())
-        detail = f"{odd[0][0]} differs" if odd else "their order differs"
-        raise InputError(f"{path}: must have the truth's sequences and frames, but {detail}")
-    return records.converted(MPII, truth.skeleton).as_results(len(truth))
 
 
 def _sequences(
@@ -126,19 +101,58 @@ def _sequences(
     return sequences
 
 
-def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
-    return [(path, mat_kind("Multi-Person PoseTrack results", "annolist", "tracked"))]
-
-
-def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
-    people = [annolist.found_people(found.converted(truth.skeleton, MPII), 1) for found in poses]
-    sequences = _sequences(truth, people, [found.track_ids for found in poses])
-    write_mat(path, annolist=sequences, tracked=[have_ids(poses)])
-
-
-def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
     for split, truth in ("train", train), ("val", val):
         frames = [*map(truth.converted(MPII).people_in, range(len(truth)))]
         people = [annolist.true_people(frame, origin=1) for frame in frames]
         sequences = _sequences(truth, people, [frame.track_ids for frame in frames])
         write_mat(folder / _SPLIT_FILES[split], annolist=sequences)
+
+
+class MultiPersonPoseTrack(Format):
+    name = "posetrack-cvpr17"
+    suffixes = (".mat",)
+    results_name = "results.mat"
+    layouts = (Layout(name, MPII_SCORED, _write_dataset, "", _PICTURE, sequence="{scene:06}"),)
+
+    def recognises(self, probe: Probe) -> bool:
+        return "num_frames" in probe.fields("annolist")
+
+    def read_labels(self, probe: Probe) -> Annotations:
+        lengths, records = _read(probe.mat)
+        images = listed_images(
+            [
+                _frame_file(name, frame)
+                for name, length in lengths.items()
+                for frame in range(length)
+            ],
+            sequences=np.array(list(lengths), str).repeat(list(lengths.values())),
+            labelled=np.ones(sum(lengths.values()), bool),
+        )
+        root = find_root(probe.path, images.files)
+        scored = records.converted(MPII, MPII_SCORED)
+        return scored.as_truth(MPII_SCORED, images, self.name, "posetrack-cvpr17", root)
+
+    def find_split(self, folder: Probe, split: str) -> Annotations | None:
+        """The dataset has no validation split, so its test split serves."""
+        path = first_file(folder.path, _SPLIT_FILES[split])
+        return self.read_labels(folder.at(path)) if path else None
+
+    def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
+        lengths, records = _read(MatFile(path))
+        expected = {name: len(rows) for name, rows in sequence_rows(truth).items()}
+        if list(lengths.items()) != list(expected.items()):
+            odd = sorted(lengths.items() ^ expected.items())
+            detail = f"{odd[0][0]} differs" if odd else "their order differs"
+            raise InputError(f"{path}: must have the truth's sequences and frames, but {detail}")
+        return records.converted(MPII, truth.skeleton).as_results(len(truth))
+
+    def result_files(self, path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+        return [(path, mat_kind("Multi-Person PoseTrack results", "annolist", "tracked"))]
+
+    def write_results(self, path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
+        people = [
+            annolist.found_people(found.converted(truth.skeleton, MPII), 1) for found in poses
+        ]
+        sequences = _sequences(truth, people, [found.track_ids for found in poses])
+        write_mat(path, annolist=sequences, tracked=[have_ids(poses)])

@@ -20,6 +20,7 @@ from posearena.errors import InputError
 Id = int | str
 Side = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 NULL = msgspec.Raw(b"null")
+_ABSENT = msgspec.Raw()
 
 _NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
 
@@ -34,7 +35,20 @@ class Category(msgspec.Struct):
     flip_idx: list[int] | None = None
 
 
-class Image(msgspec.Struct, gc=False):
+class ImageMarks(msgspec.Struct, gc=False, kw_only=True):
+    """Keys that tell PoseTrack's dialect. They are here so that one pass serves for both."""
+
+    is_labeled: msgspec.Raw = _ABSENT
+    vid_id: msgspec.Raw = _ABSENT
+
+
+class AnnotationMarks(msgspec.Struct, gc=False, kw_only=True):
+    bbox_head: msgspec.Raw = _ABSENT
+    scores: msgspec.Raw = _ABSENT
+    track_id: msgspec.Raw = _ABSENT
+
+
+class Image(ImageMarks, gc=False):
     id: Id
     file_name: str = ""
     width: Side | None = None
@@ -42,7 +56,7 @@ class Image(msgspec.Struct, gc=False):
     crowd_index: float | None = msgspec.field(default=None, name="crowdIndex")
 
 
-class Posed(msgspec.Struct, gc=False, kw_only=True):
+class Posed(AnnotationMarks, gc=False, kw_only=True):
     """What annotations and results share. The last four lists are COCO-WholeBody's."""
 
     image_id: Id

@@ -11,11 +11,19 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
-from posearena.formats import annolist, mpii_groups
+from posearena.formats import annolist
 from posearena.formats.annolist import Frame
 from posearena.formats.matfiles import MatFile, cell_array, write_mat
-from posearena.formats.mpii_groups import VALIDATION_LIST, GroupList, beside, summary
-from posearena.formats.mpii_single import centres_and_scales
+from posearena.formats.mpii.groups import (
+    PICTURE_FOLDERS,
+    VALIDATION_LIST,
+    GroupList,
+    as_truth,
+    beside,
+    find_listed,
+    summary,
+)
+from posearena.formats.mpii.single import centres_and_scales
 from posearena.formats.records import find_root, first_file
 from posearena.structures import Annotations
 
@@ -82,7 +90,7 @@ class _Dataset:
 
     def validation_groups(self) -> list[Frame]:
         if path := beside(self.path, VALIDATION_LIST):
-            return mpii_groups.find_listed(path, self.groups)
+            return find_listed(path, self.groups)
         usable = [group for group in self.groups if group.file not in _LISTED_BUT_NOT_SHIPPED]
         chosen = usable[::_TRAINING_GROUPS_PER_HELD_OUT][:_VALIDATION_GROUPS]
         self.notes.append(
@@ -92,7 +100,7 @@ class _Dataset:
         return chosen
 
     def table_of_groups(self, groups: list[Frame]) -> Annotations:
-        return mpii_groups.as_truth(groups, self.path, list(map(summary, groups)), self.notes)
+        return as_truth(groups, self.path, list(map(summary, groups)), self.notes)
 
 
 def read_release(file: MatFile) -> Annotations:
@@ -108,7 +116,7 @@ def find_split(folder: Path, split: str) -> Annotations | None:
         return None
     files = path, beside(path, GROUPS_FILE), beside(path, VALIDATION_LIST)
     truth = _splits(path, tuple(file and zlib.crc32(file.read_bytes()) for file in files))[split]
-    return replace(truth, root=find_root(path, truth.images.files, mpii_groups.PICTURE_FOLDERS))
+    return replace(truth, root=find_root(path, truth.images.files, PICTURE_FOLDERS))
 
 
 @lru_cache(maxsize=1)
@@ -118,7 +126,7 @@ def _splits(path: Path, checksums: tuple[int | None, ...]) -> dict[str, Annotati
     validation = dataset.validation_groups()
     excluded = {group.file for group in validation} | _LISTED_BUT_NOT_SHIPPED
     pictures = [picture for picture in dataset.pictures if picture.file not in excluded]
-    train = mpii_groups.as_truth(pictures, path, notes=dataset.notes)
+    train = as_truth(pictures, path, notes=dataset.notes)
     # A picture without labels shows people all the same, so it is no example of background.
     train = train.subset(np.unique(train.people.image))
     return {"train": train, "val": dataset.table_of_groups(validation)}

@@ -1,15 +1,18 @@
-"""COCO result files: a list of poses or boxes, each with its image's id and a score."""
+"""COCO results: a list of poses, boxes or tracks, each with its image's id and a score.
 
-from collections.abc import Sequence
+They serve for pictures and videos, and for every format of labels that has no results of its own.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.files import write_json
-from posearena.formats.coco.pairing import refuse_stems_as_ids, result_rows
-from posearena.formats.coco.records import (
+from posearena.formats.coco_records import (
     NULL,
     Result,
     Selection,
@@ -20,14 +23,17 @@ from posearena.formats.coco.records import (
     origin_and_size,
     positions,
 )
-from posearena.formats.coco.wholebody import PARTS, WHOLEBODY
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.records import as_dicts
 from posearena.formats.repairs import are_fractions
-from posearena.outputs import JSON, Kind, Output, opens_with
+from posearena.formats.results.pairing import refuse_stems_as_ids, result_rows
+from posearena.formats.wholebody import PARTS, WHOLEBODY
+from posearena.outputs import JSON, Kind, opens_with
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.structures.boxes import extents
+
+Record = dict[str, Any]
 
 
 def _kind(name: str, key: bytes) -> Kind:
@@ -44,11 +50,7 @@ BOXES = _kind("COCO box results", b"bbox")
 TRACKS = _kind("COCO results with tracks", b"track_id")
 
 
-def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
-    return [(path, POSES)]
-
-
-def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
+def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
     """The poses of each of the truth's images, on its skeleton.
 
     The format has no absent joints: `0, 0, 0` is a joint at the origin with score 0. As in
@@ -82,7 +84,7 @@ def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     return np.split(boxes, records.image.searchsorted(np.arange(len(truth))))[1:]
 
 
-def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
+def write_poses(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
     """Write each image's poses, which are on the truth's skeleton.
 
     Boxes are left out, because pycocotools would take a pose's size from them. But a
@@ -90,33 +92,59 @@ def write_results(path: Path, truth: Annotations, poses: list[Poses]) -> None:
     """
     if any(map(len, poses)) and all(p.boxes is not None and not p.present.any() for p in poses):
         return write_boxes(path, truth, [found.scored_boxes for found in poses])
-    results, parts = (
-        [],
-        PARTS if truth.skeleton == WHOLEBODY else {"keypoints": len(truth.skeleton)},
-    )
-    ends = np.cumsum([*parts.values()])[:-1]
-    for id, found in zip(truth.images.ids.tolist(), poses, strict=True):
-        triples = np.dstack([completed(found).joints, found.joint_scores * found.present])
-        results += as_dicts(
-            image_id=np.full(len(found), id),
-            category_id=np.full(len(found), truth.category_id),
-            **dict(zip(parts, map(flat_rows, np.split(triples, ends, axis=1)), strict=True)),
-            score=found.scores,
-        )
-    write_json(path, results)
+    parts = PARTS if truth.skeleton == WHOLEBODY else None
+    images = zip(poses, _identities(truth), strict=True)
+    write_json(path, [record for image in images for record in pose_records(*image, parts)])
 
 
-def write_boxes(path: Path, truth: Annotations, boxes: list[np.ndarray]) -> None:
+def write_boxes(path: Path, truth: Annotations, boxes: Sequence[np.ndarray]) -> None:
     """Write a detector's (N, 5) x1, y1, x2, y2, score for each of the truth's images."""
-    results = []
-    for id, found in zip(truth.images.ids.tolist(), boxes, strict=True):
-        results += as_dicts(
-            image_id=np.full(len(found), id),
-            category_id=np.full(len(found), truth.category_id),
-            bbox=origin_and_size(found[:, :4]),
-            score=found[:, 4],
-        )
-    write_json(path, results)
+    images = zip(boxes, _identities(truth), strict=True)
+    write_json(path, [record for image in images for record in box_records(*image)])
+
+
+def _identities(truth: Annotations) -> list[Record]:
+    return [{"image_id": id, "category_id": truth.category_id} for id in truth.images.ids.tolist()]
+
+
+def pose_records(
+    poses: Poses, identity: Record, parts: Mapping[str, int] | None = None
+) -> list[Record]:
+    """One picture's poses. `parts` names the lists that hold so many joints each, if several do."""
+    triples = np.dstack([completed(poses).joints, poses.joint_scores * poses.present])
+    parts = parts or {"keypoints": triples.shape[1]}
+    lists = map(flat_rows, np.split(triples, np.cumsum([*parts.values()])[:-1], axis=1))
+    return _records(identity, **dict(zip(parts, lists, strict=True)), score=poses.scores)
+
+
+def box_records(boxes: np.ndarray, identity: Record) -> list[Record]:
+    """One picture's (N, 5) x1, y1, x2, y2, score."""
+    return _records(identity, bbox=origin_and_size(boxes[:, :4]), score=boxes[:, 4])
+
+
+def track_records(poses: Poses, index: int, seconds: float) -> list[Record]:
+    """One frame's tracked poses. An absent joint is 0, 0, 0, and a filled one has the score 0."""
+    assert poses.track_ids is not None
+    triples = np.dstack([np.nan_to_num(poses.joints), poses.joint_scores]).round(3)
+    filled = poses.present & (poses.joint_scores == 0)
+    return _records(
+        frame_identity(index, seconds),
+        track_id=poses.track_ids,
+        keypoints=flat_rows(triples),
+        filled=np.fromiter((np.flatnonzero(row).tolist() for row in filled), object, len(poses)),
+        score=poses.scores,
+    )
+
+
+def frame_identity(index: int, seconds: float) -> Record:
+    """The keys that say which frame of a video a record is for."""
+    return {"image_id": index, "seconds": seconds}
+
+
+def _records(identity: Record, **columns: np.ndarray) -> list[Record]:
+    """A record for each row. The order of the keys is what `_kind` knows our files by."""
+    opening = identity | {"category_id": identity.get("category_id", 1)}
+    return [opening | row for row in as_dicts(**columns)]
 
 
 def completed(poses: Poses) -> Poses:

@@ -12,12 +12,12 @@ from posearena.formats import annolist, regions
 from posearena.formats.annolist import Frame
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile
-from posearena.formats.mpii_results import ANNOLIST_VARIABLES
 from posearena.formats.records import find_root, listed_images
 from posearena.formats.skeletons import MPII
 from posearena.structures import Annotations
 
 VALIDATION_LIST = "MPI_MP_VAL_annotations.json"
+VARIABLES = ("annolist_test_multi", "annolist")
 PICTURE_FOLDERS = ("images", "")
 
 
@@ -31,6 +31,16 @@ class Group(msgspec.Struct):
 
 class GroupList(msgspec.Struct):
     root: list[Group]
+
+
+class _Placed(msgspec.Struct):
+    center_bbox: msgspec.Raw
+
+
+class Outline(msgspec.Struct):
+    """What tells a `GroupList` from other files with a `root`, even if its values are wrong."""
+
+    root: list[_Placed]
 
 
 def summary(group: Frame) -> Group:
@@ -75,7 +85,7 @@ def read_group_list(path: Path) -> Annotations:
 
 def read_labelled_groups(file: MatFile) -> Annotations:
     """An `annolist` with an entry for each group, such as `mpi_val_groundtruth.mat`."""
-    frames = file.read(file.choose(*ANNOLIST_VARIABLES[1:]), list[Frame])
+    frames = file.read(file.choose(*VARIABLES), list[Frame])
     groups = [summary(frame) for frame in frames]
     if not any(frame.file for frame in frames) and (names := beside(file.path, VALIDATION_LIST)):
         listed = read_json(names, GroupList).root

@@ -10,10 +10,12 @@ import numpy as np
 
 from posearena.files import write_json
 from posearena.formats import regions
+from posearena.formats.base import Format, Layout
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile, mat_kind, write_mat
-from posearena.formats.mpii_groups import PICTURE_FOLDERS
-from posearena.formats.mpii_results import check_alignment
+from posearena.formats.mpii.groups import PICTURE_FOLDERS
+from posearena.formats.mpii.results import check_alignment
+from posearena.formats.probe import Probe
 from posearena.formats.records import Records, as_dicts, find_root, first_file, listed_images
 from posearena.formats.skeletons import MPII, SIZE_PER_DIAGONAL
 from posearena.outputs import Output
@@ -37,7 +39,7 @@ class _Person(msgspec.Struct, gc=False):
     joints_vis: Annotated[tuple[float | bool, ...], _PER_JOINT] = (0,) * len(MPII)
 
 
-def read_annotations(path: Path) -> Annotations:
+def _read_people(path: Path) -> Annotations:
     """A row for each person. There are no head boxes, but `scale` is a fixed multiple of one."""
     people = read_json(path, list[_Person], strict=False)
     labelled = np.array([person.joints_vis for person in people], float).reshape(-1, len(MPII), 1)
@@ -55,7 +57,7 @@ def read_annotations(path: Path) -> Annotations:
     return _as_truth(joints, head_boxes, images, path)
 
 
-def read_arrays(file: MatFile) -> Annotations:
+def _read_arrays(file: MatFile) -> Annotations:
     """The joints and head boxes of `gt_valid.mat`, which names no pictures."""
     joints = file.numbers("pos_gt_src", len(MPII), 2, -1).transpose(2, 0, 1)
     count = len(joints)
@@ -70,51 +72,6 @@ def _as_truth(joints: np.ndarray, heads: np.ndarray, images: Images, path: Path)
     return records.as_truth(MPII, images, "mpii-single", "pckh", root)
 
 
-def find_split(folder: Path, split: str) -> Annotations | None:
-    """Validation is by person. Training is on whole pictures, but none with a validation person."""
-    if not (path := first_file(folder, *_SPLIT_FILES[split])):
-        return None
-    truth = read_annotations(path)
-    if split == "val":
-        return truth
-    if validation := find_split(folder, "val"):
-        truth = truth.subset(np.flatnonzero(~np.isin(truth.images.files, validation.images.files)))
-    files, rows = np.unique(truth.images.files, return_inverse=True)
-    people = replace(truth.people, image=rows)[np.argsort(rows, kind="stable")]
-    return replace(
-        truth, images=listed_images(files), people=people, format="mpii", protocol="mpii"
-    )
-
-
-def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
-    """`preds` is (N, 16, 2), with NaN for an absent joint. A third column is its score."""
-    file = MatFile(path)
-    has_scores = file.variables[file.choose("preds")].shape[-1] == 3
-    preds = file.numbers("preds", -1, len(MPII), 2 + has_scores)
-    check_alignment(path, [""] * len(preds), truth)
-    scores = {"joint_scores": preds[..., 2]} if has_scores else {}
-    records = Records.of(np.arange(len(preds)), preds[..., :2], **scores).shifted(-1)
-    return records.converted(MPII, truth.skeleton).as_results(len(truth))
-
-
-def best_joints(poses: Sequence[Poses], num_joints: int) -> np.ndarray:
-    """(I, K, 2) the joints of each row's best-scored pose, or NaN where it has none."""
-    joints = np.full((len(poses), num_joints, 2), np.nan)
-    for row, found in enumerate(poses):
-        if len(found):
-            joints[row] = found.joints[found.scores.argmax()]
-    return joints
-
-
-def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
-    return [(path, mat_kind("single-person MPII results", "preds"))]
-
-
-def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
-    joints = best_joints(poses, len(truth.skeleton))
-    write_mat(path, preds=MPII.take(joints, truth.skeleton, np.nan) + 1)
-
-
 def centres_and_scales(people: People) -> tuple[np.ndarray, np.ndarray]:
     """MPII's (N, 2) `objpos`, in MATLAB's pixels, and (N,) `scale` for posed people."""
     assert people.head_boxes is not None
@@ -122,7 +79,7 @@ def centres_and_scales(people: People) -> tuple[np.ndarray, np.ndarray]:
     return np.nanmean(people.as_poses().joints, axis=1) + 1, _SCALE_PER_DIAGONAL * diagonals
 
 
-def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
     for split, truth in ("train", train), ("val", val):
         people = truth.people
         centres, scales = centres_and_scales(people)
@@ -135,3 +92,50 @@ def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
             joints_vis=labelled * 1,
         )
         write_json(folder / _SPLIT_FILES[split][0], records)
+
+
+class MpiiSingle(Format):
+    name = "mpii-single"
+    suffixes = (".json", ".mat")
+    results_name = "results.mat"
+    layouts = (Layout(name, MPII, _write_dataset),)
+
+    def recognises(self, probe: Probe) -> bool:
+        return "pos_gt_src" in probe.variables or (probe.opening == "[" and "center" in probe.keys)
+
+    def read_labels(self, probe: Probe) -> Annotations:
+        return _read_arrays(probe.mat) if probe.variables else _read_people(probe.path)
+
+    def find_split(self, folder: Probe, split: str) -> Annotations | None:
+        """Validation is by person. Training is on the whole pictures that have none of those."""
+        if not (path := first_file(folder.path, *_SPLIT_FILES[split])):
+            return None
+        truth = _read_people(path)
+        if split == "val":
+            return truth
+        if validation := self.find_split(folder, "val"):
+            truth = truth.subset(
+                np.flatnonzero(~np.isin(truth.images.files, validation.images.files))
+            )
+        files, rows = np.unique(truth.images.files, return_inverse=True)
+        people = replace(truth.people, image=rows)[np.argsort(rows, kind="stable")]
+        return replace(
+            truth, images=listed_images(files), people=people, format="mpii", protocol="mpii"
+        )
+
+    def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
+        """`preds` is (N, 16, 2), with NaN for an absent joint. A third column is its score."""
+        file = MatFile(path)
+        has_scores = file.variables[file.choose("preds")].shape[-1] == 3
+        preds = file.numbers("preds", -1, len(MPII), 2 + has_scores)
+        check_alignment(path, [""] * len(preds), truth)
+        scores = {"joint_scores": preds[..., 2]} if has_scores else {}
+        records = Records.of(np.arange(len(preds)), preds[..., :2], **scores).shifted(-1)
+        return records.converted(MPII, truth.skeleton).as_results(len(truth))
+
+    def result_files(self, path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+        return [(path, mat_kind("single-person MPII results", "preds"))]
+
+    def write_results(self, path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
+        joints = regions.best_joints(poses, len(truth.skeleton))
+        write_mat(path, preds=MPII.take(joints, truth.skeleton, np.nan) + 1)

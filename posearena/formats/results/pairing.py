@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.coco.records import Result, image_rows
+from posearena.formats.coco_records import Result, image_rows
 from posearena.structures import Annotations, Images
 from posearena.structures.boxes import box_iou
 
@@ -87,10 +87,10 @@ def refuse_stems_as_ids(
     some = slice(None, None, len(rows) // _MOST_COMPARED + 1)
     rows = rows[some]
     ids, files = truth.images.ids[rows].tolist(), truth.images.files
-    numbers = list(map(_number, files[rows].tolist()))
+    numbers = list(map(number_in_name, files[rows].tolist()))
     if numbers == ids or None in numbers:
         return
-    by_number = {_number(name): row for row, name in enumerate(files.tolist())}
+    by_number = {number_in_name(name): row for row, name in enumerate(files.tolist())}
     if not by_number.keys() >= set(ids):
         return
 
@@ -108,6 +108,7 @@ def refuse_stems_as_ids(
         )
 
 
-def _number(path: str) -> int | None:
+def number_in_name(path: str) -> int | None:
+    """The id that a name such as COCO's `000000000785.jpg` spells, if it is one."""
     stem = path.rpartition("/")[2].rpartition(".")[0]
     return int(stem) if stem.isdecimal() and len(stem) < 19 else None

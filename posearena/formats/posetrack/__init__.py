@@ -15,12 +15,14 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import write_json
-from posearena.formats import posetrack17, posetrack18
 from posearena.formats.annolist import Frame
+from posearena.formats.base import Format, Layout
 from posearena.formats.clips import Clip, have_ids, sequence_rows
-from posearena.formats.jsonfiles import read_json
-from posearena.formats.matfiles import MatFile
+from posearena.formats.posetrack import posetrack17, posetrack18
+from posearena.formats.posetrack.recognition import holds_sequences, is_sequence
+from posearena.formats.probe import Probe
 from posearena.formats.records import Records, find_root, first_file
+from posearena.formats.skeletons import POSETRACK17, POSETRACK18
 from posearena.outputs import Kind, Output, require_folder
 from posearena.structures import Annotations, Images, Polygons, Poses
 
@@ -49,10 +51,11 @@ def sequence_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("[!.]*.json")) or sorted(folder.glob("[!.]*.mat"))
 
 
-def _read_clip(path: Path) -> Clip:
-    if path.suffix == ".mat":
-        return posetrack17.parse(MatFile(path).read("annolist", list[Frame]), path)
-    document = read_json(path, _Document, strict=False)
+def _read_clip(file: Probe) -> Clip:
+    path = file.path
+    if file.suffix == ".mat":
+        return posetrack17.parse(file.mat.read("annolist", list[Frame]), path)
+    document = file.json(_Document)
     if document.annolist is not None:
         clip = posetrack17.parse(document.annolist, path)
     elif document.images is not None:
@@ -64,10 +67,11 @@ def _read_clip(path: Path) -> Clip:
     return clip
 
 
-def read_annotations(path: Path) -> Annotations:
+def _read_sequences(probe: Probe) -> Annotations:
     """One file, or a folder of them."""
+    path = probe.path
     files = sequence_files(path) if path.is_dir() else [path]
-    clips = [_read_clip(file) for file in files]
+    clips = [_read_clip(probe if file == path else Probe(file)) for file in files]
     format, skeleton = clips[0].format, clips[0].skeleton
     frames, people, polygons, start = [], [], [], 0
     for file, clip in zip(files, clips, strict=True):
@@ -94,7 +98,7 @@ def read_annotations(path: Path) -> Annotations:
     )
     if sum(map(len, sequence_rows(truth).values())) < len(truth):
         raise InputError(f"{path}: two of its files hold the same sequence; name just one of them")
-    return truth
+    return replace(truth, inputs=tuple(files))
 
 
 def _sequence_names(frames: np.ndarray, file: Path) -> np.ndarray:
@@ -111,37 +115,9 @@ def _flat(polygons: list[tuple[int, np.ndarray]]) -> Polygons:
     return Polygons(np.array(rows), np.cumsum([0, *map(len, outlines)]), np.concatenate(outlines))
 
 
-def has_split_folders(folder: Path) -> bool:
-    return any(sequence_files(folder / place / "val") for place in _SPLIT_FOLDERS)
-
-
-def find_split(folder: Path, split: str) -> Annotations | None:
-    for place in _SPLIT_FOLDERS:
-        if sequence_files(folder / place / split):
-            return read_annotations(folder / place / split)
-    merged = first_file(folder, f"annotations/posetrack18_{split}.json")  # As mmpose has it.
-    return read_annotations(merged) if merged else None
-
-
-def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
-    """A folder with a file named after each sequence, or one file for all frames."""
-    if path.is_dir():
-        files = {file.stem: file for file in sequence_files(path)}
-        spans = sequence_rows(truth)
-        if missing := [name for name in spans if name not in files]:
-            raise InputError(
-                f"{path}: has no {missing[0]}.json; each sequence needs a file of its name, and "
-                f"{len(missing)} of {len(spans)} have none"
-            )
-        parts = [_read_rows(files[name], truth, rows) for name, rows in spans.items()]
-    else:
-        parts = [_read_rows(path, truth, range(len(truth)))]
-    return Records.concatenate(parts).as_results(len(truth)) if parts else []
-
-
 def _read_rows(path: Path, truth: Annotations, span: range) -> Records:
     """One file's people. Frames pair by id, or by position where a side has no ids."""
-    clip = _read_clip(path)
+    clip = _read_clip(Probe(path))
     if not set(clip.skeleton.joints) & set(truth.skeleton.joints):
         raise InputError(f"{path}: none of its keypoint names is one of the truth's")
     by_id = dict(
@@ -186,10 +162,6 @@ def results_kind(tracked: bool) -> Kind:
     return Kind(name, (".json",), partial(_is_results, tracked))
 
 
-def result_files(path: Path, truth: Annotations, tracked: bool) -> list[Output]:
-    return [(file, results_kind(tracked)) for file in _files(path, truth)]
-
-
 def _write(path: Path, truth: Annotations, poses: Sequence[Poses] | None) -> None:
     layout = posetrack17 if truth.format == "posetrack17" else posetrack18
     untracked = poses is not None and not have_ids(poses)
@@ -198,12 +170,70 @@ def _write(path: Path, truth: Annotations, poses: Sequence[Poses] | None) -> Non
         write_json(file, {"tracked": False} | content if untracked else content)
 
 
-def write_results(path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
-    """A folder with a file for each sequence or, if `path` ends in `.json`, one file for all."""
-    _write(path, truth, poses)
-
-
-def write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
+def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
     place = "posetrack_data" if train.format == "posetrack21" else "annotations"
     _write(folder / place / "train", train, None)
     _write(folder / place / "val", val, None)
+
+
+_LAYOUT = Layout(
+    "posetrack18",
+    POSETRACK18,
+    _write_dataset,
+    pictures="",
+    picture="images/{split}/{scene:06}_bonn_{split}/{frame:06}.jpg",
+    image_id="2{scene:06}{frame:04}",  # The first digit is the source, here "bonn".
+    sequence="{scene:06}_bonn_{split}",
+    labelled=POSETRACK17,
+)
+
+
+class PoseTrack(Format):
+    name = "posetrack18"
+    editions = ("posetrack17", "posetrack21")
+    suffixes = (".json", ".mat")
+    results_name = "results"
+    layouts = (
+        replace(_LAYOUT, name="posetrack17", skeleton=POSETRACK17),
+        _LAYOUT,
+        replace(_LAYOUT, name="posetrack21"),
+    )
+
+    def recognises(self, probe: Probe) -> bool:
+        if not (path := probe.path).is_dir():
+            return bool(is_sequence(probe))
+        # Results for a whole dataset may have been saved at its top.
+        if any(sequence_files(path / place / "val") for place in _SPLIT_FOLDERS):
+            return False
+        return holds_sequences(probe, sequence_files(path))
+
+    def read_labels(self, probe: Probe) -> Annotations:
+        return _read_sequences(probe)
+
+    def find_split(self, folder: Probe, split: str) -> Annotations | None:
+        places = (folder.path / place / split for place in _SPLIT_FOLDERS)
+        merged = first_file(folder.path, f"annotations/posetrack18_{split}.json")  # mmpose's.
+        path = next(filter(sequence_files, places), merged)
+        return _read_sequences(Probe(path)) if path else None
+
+    def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
+        """A folder with a file named after each sequence, or one file for all frames."""
+        if path.is_dir():
+            files = {file.stem: file for file in sequence_files(path)}
+            spans = sequence_rows(truth)
+            if missing := [name for name in spans if name not in files]:
+                raise InputError(
+                    f"{path}: has no {missing[0]}.json; each sequence needs a file of its name, "
+                    f"and {len(missing)} of {len(spans)} have none"
+                )
+            parts = [_read_rows(files[name], truth, rows) for name, rows in spans.items()]
+        else:
+            parts = [_read_rows(path, truth, range(len(truth)))]
+        return Records.concatenate(parts).as_results(len(truth)) if parts else []
+
+    def write_results(self, path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
+        """A folder with a file for each sequence or, if `path` ends in `.json`, one for all."""
+        _write(path, truth, poses)
+
+    def result_files(self, path: Path, truth: Annotations, tracked: bool) -> list[Output]:
+        return [(file, results_kind(tracked)) for file in _files(path, truth)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.formats.clips import Clip, track_ids
-from posearena.formats.coco.records import corners, origin_and_size
+from posearena.formats.coco_records import corners, origin_and_size
 from posearena.formats.records import NO_BOX, Records, as_dicts, listed_images
 from posearena.formats.skeletons import POSETRACK17, POSETRACK18, human_skeleton
 from posearena.structures import Annotations, People, Poses, Skeleton

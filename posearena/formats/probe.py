@@ -1,0 +1,87 @@
+"""A look into a file, which all formats share, so that recognising it decodes nothing twice."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from posearena.errors import InputError
+from posearena.formats.coco_records import Dataset
+from posearena.formats.jsonfiles import read_json
+from posearena.formats.matfiles import MatFile, variables_in
+from posearena.gaps import attempt
+
+_Fields = dict[str, msgspec.Raw]
+_OPENING_BYTES = 4096
+
+
+class Probe:
+    """A file or folder. What is decoded of it is kept for as long as the probe lives.
+
+    Attributes:
+        suffix: A file's ending in lower case, or nothing for a folder.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.suffix = "" if path.is_dir() else path.suffix.lower()
+        self._decoded: dict[Any, Any] = {}
+        self._within: dict[Path, Probe] = {}
+
+    def at(self, path: Path) -> "Probe":
+        """The one probe of a path within this folder."""
+        return self._within.setdefault(path, Probe(path))
+
+    @cached_property
+    def opening(self) -> str:
+        """The first character that is not blank: `{` or `[` in JSON. A folder has none."""
+        if not self.path.is_file():
+            return ""
+        with self.path.open("rb") as file:
+            start = file.read(_OPENING_BYTES)
+        return start.decode(json.detect_encoding(start), "replace").lstrip()[:1]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The keys of a JSON object, or of a JSON list's first record. Other files have none.
+
+        A file that has COCO's lists shows just those, since finding any other key would take a
+        second pass over what may be gigabytes. Malformed JSON raises an InputError.
+        """
+        if self.opening == "{":
+            return frozenset(Dataset.__struct_fields__ if self.fit(Dataset) else self.json(_Fields))
+        records = self.json(list[msgspec.Raw]) if self.opening == "[" else []
+        first = bytes(records[0]) if records else b""
+        return frozenset(msgspec.json.decode(first, type=_Fields) if first[:1] == b"{" else ())
+
+    def json(self, type: Any = Any) -> Any:
+        """The file decoded as `type`, with numbers as text allowed. An InputError names a fault."""
+        if isinstance(decoded := self._attempt(type), InputError):
+            raise decoded
+        return decoded
+
+    def fit[T](self, type: type[T]) -> T | None:
+        """The file decoded as `type`, or None if it is anything else."""
+        decoded = self._attempt(type) if self.opening in ("{", "[") else None
+        return None if isinstance(decoded, InputError) else decoded
+
+    def _attempt(self, type: Any) -> Any:
+        if type not in self._decoded:
+            self._decoded[type] = attempt(read_json, self.path, type, False)
+        return self._decoded[type]
+
+    @cached_property
+    def mat(self) -> MatFile:
+        return MatFile(self.path)
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The names of a `.mat` file's variables, from their headers. Other files have none."""
+        return frozenset(variables_in(self.path) if self.suffix == ".mat" else ())
+
+    def fields(self, variable: str) -> tuple[str, ...]:
+        """Those of a struct in a `.mat` file, or none."""
+        has_it = variable in self.variables
+        return (has_it and self.mat.variables[variable].dtype.names) or ()

@@ -1,5 +1,6 @@
 """What the modules that find all joints first, and then group them into people, share."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -62,8 +63,10 @@ class BottomUpModule(PoseModule):
 
     def perfect_output(self, crop: Batch) -> Maps:
         stride = self.network.stride
-        confidences = self.targets.confidences(crop, stride)
-        return Maps(confidences[0].logit(), self.grouping.fields(crop, stride)[0])
+        confidences = self.targets.confidences(crop, stride)[0]
+        empty = confidences == 0  # Its logarithm takes a slow path, at 50 times the cost.
+        logits = confidences.masked_fill(empty, 0.5).logit().masked_fill(empty, -math.inf)
+        return Maps(logits, self.grouping.fields(crop, stride)[0])
 
     def estimator(self, input_size: int, precision: str = "auto") -> BottomUpEstimator:
         network = self.network

@@ -1,6 +1,9 @@
 import os
+import socket
 import subprocess
 import sys
+import tempfile
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
@@ -21,6 +24,26 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a CUDA GPU, and runs under `-m gpu`")
     if config.option.markexpr != "gpu":  # The other tests expect CPU ranks and the CPU's numbers.
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+    # CUDA does not survive a fork, and nor do macOS's own libraries.
+    can_fork = sys.platform == "linux" and os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    if can_fork and not hasattr(config, "workerinput"):
+        config.add_cleanup((stack := ExitStack()).close)
+        start_fork_server(stack)
+
+
+def start_fork_server(stack):
+    """One for all of pytest's processes, which inherit its address."""
+    address = stack.enter_context(tempfile.TemporaryDirectory()) + "/socket"
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "fork_server", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+    stack.enter_context(server)
+    os.environ["FORK_SERVER"] = address
 
 
 def pytest_runtest_setup(item):
@@ -42,11 +65,16 @@ def samples():
 
 @pytest.fixture(scope="session")
 def cli():
-    """Run the real command line. With `fails=True`, expect a plain message and no traceback."""
+    """Run the real command line, in a process of its own.
 
-    def run(*arguments, fails=False):
+    With `fails=True`, expect a plain message and no traceback. With `fresh=True`, the process is
+    no fork of the server, and imports everything itself.
+    """
+
+    def run(*arguments, fails=False, fresh=False):
         command = [sys.executable, "-m", "posearena", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        environment = os.environ | ({"FRESH_PYTHON": "1"} if fresh else {})
+        done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
         assert (done.returncode != 0) == fails, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

@@ -10,9 +10,10 @@ import torch
 from wandb.proto.wandb_internal_pb2 import Record
 
 
-def start(*arguments, module="posearena", **options):
+def start(*arguments, module="posearena", fresh=True):
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    return subprocess.Popen(command, start_new_session=True, **options)
+    environment = os.environ | ({"FRESH_PYTHON": "1"} if fresh else {})
+    return subprocess.Popen(command, start_new_session=True, env=environment)
 
 
 def kill_once(path, job, how=signal.SIGKILL):

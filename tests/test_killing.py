@@ -44,7 +44,8 @@ def test_a_killed_writers_scratch_goes_with_the_next_write_and_a_live_ones_stays
     assert sorted(os.listdir(tmp_path)) == [".posearena-notes", "live.json", "next.json"]  # noqa: PTH208
 
 
-def test_killing_compare_ends_its_training(tmp_path):
+def test_killing_compare_ends_its_training(tmp_path, monkeypatch):
+    monkeypatch.delenv("FORK_SERVER", raising=False)  # The job is to be a true child.
     small = ["--data.scenes.train=8", "--data.scenes.val=2", "--minutes=30"]
     command = [sys.executable, "-m", "posearena", "compare", "demo", f"--out={tmp_path}", *small]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as job:

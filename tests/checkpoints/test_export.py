@@ -39,7 +39,7 @@ def untrained(path, name, **arguments):
 @pytest.fixture(scope="module")
 def gpn(cli, compared, tmp_path_factory):
     out = tmp_path_factory.mktemp("exported") / "gpn.onnx"
-    done = cli("export", compared / "gpn", "--out", out)
+    done = cli("export", compared / "gpn", "--out", out, fresh=True)
     assert len(done.stderr.splitlines()) == 2 and list(out.parent.iterdir()) == [out]
     return out
 

@@ -31,7 +31,8 @@ def test_a_plugin_goes_through_compare_and_predict(cli, scenes, tmp_path, monkey
     recipe["data"] |= {"input_size": 96, "crop_size": 64, "curve_images": 2}
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     install(tmp_path / "site")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(EXAMPLE), str(tmp_path / "site")]))
+    for folder in EXAMPLE, tmp_path / "site":
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
     out, poses = tmp_path / "out", tmp_path / "poses.json"
     cli("compare", tmp_path / "recipe.yaml", "--data", scenes, "--out", out, "--steps", 150)

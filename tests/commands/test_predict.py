@@ -153,7 +153,8 @@ def test_cocos_test_set_gets_results_but_no_score(cli, compared, scenes, tmp_pat
     assert out.read_bytes() == (compared / "gpn/results.json").read_bytes()
     assert "nothing to score" in cli("evaluate", listing, out, fails=True).stderr
 
-    cli("detect", compared / "mask-rcnn", listing, "--out", tmp_path / "a.json", "--batch-size=3")
+    options = "--out", tmp_path / "a.json", "--batch-size=3"
+    cli("detect", compared / "mask-rcnn", listing, *options, fresh=True)
     assert posearena.evaluate(labelled, tmp_path / "a.json", "boxes").metrics["ap"] > 10
 
     for split in "train", "val":

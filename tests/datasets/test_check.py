@@ -26,7 +26,7 @@ def test_generate_then_check_on_the_command_line(tmp_path, cli, monkeypatch):
     before = sorted(data.rglob("*"))
     monkeypatch.chdir(data)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    printed = cli("data", "check", ".").stdout
+    printed = cli("data", "check", ".", fresh=True).stdout
     assert "3 images, 6 people with joints" in printed
     assert "2 images, 4 people with joints" in printed
     assert "No problems found" in printed

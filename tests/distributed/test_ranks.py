@@ -29,7 +29,8 @@ def test_three_ranks_learn_and_score_what_one_does_and_only_the_first_logs(
     (path := tmp_path / "recipe.json").write_text(json.dumps(recipe))
     one, three = tmp_path / "one", tmp_path / "three"
     posearena.fit(path, one, datasets)
-    cli("fit", path, *data_options, "--out", three, "--devices", 3, "--wandb")
+    # Forks share a hash seed, which would hide a set that the ranks go through in other orders.
+    cli("fit", path, *data_options, "--out", three, "--devices", 3, "--wandb", fresh=True)
 
     torch.testing.assert_close(weights(three), weights(one), rtol=0, atol=1e-4)
     for ours, theirs in zip(
@@ -81,6 +82,7 @@ def test_two_torchrun_nodes_finish_a_curriculum_in_minutes_on_mostly_empty_pictu
                 "--batch-size=2",
             ),
             module="torch.distributed.run",
+            fresh=False,
         )
         for node in range(2)
     ]

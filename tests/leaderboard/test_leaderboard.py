@@ -39,7 +39,7 @@ def test_real_results_are_scored_ranked_and_kept_as_text(cli, real, tmp_path):
         adds = [("add", board, truth, file, f"--name={name}") for name, file in entries.items()]
         list(pool.map(lambda arguments: cli("leaderboard", *arguments), adds))
 
-    shown = json.loads(cli("leaderboard", "show", board, "--json").stdout)
+    shown = json.loads(cli("leaderboard", "show", board, "--json", fresh=True).stdout)
     expected = json.loads((truth.parent / "expected.json").read_text())
     assert [(entry["name"], entry["metrics"]["ap"]) for entry in shown] == [
         (name, pytest.approx(100 * expected[file.name][0])) for name, file in entries.items()

@@ -53,7 +53,7 @@ def test_mpii_matches_its_kit(cli, samples):
     assert_joints_match(scores, "ap", json.loads((folder / "expected.json").read_text())["ap"])
     assert scores["metrics"] == pytest.approx(scores["official"])
 
-    printed = " ".join(cli("evaluate", *files).stdout.split())
+    printed = " ".join(cli("evaluate", *files, fresh=True).stdout.split())
     assert "Head Shoulder Elbow Wrist Hip Knee Ankle Total" in printed
     assert "93.8 90.6 81.1 73.7 76.3 72.8 66.9 79.3" in printed
 

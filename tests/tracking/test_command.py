@@ -65,7 +65,7 @@ def test_fitted_costs_are_used(cli, clips, poses, tmp_path):
     fitted, defaults = load_costs(costs).models, default_costs().models
     assert fitted["motion"] != defaults["motion"] and fitted["votes"] == defaults["votes"]
     own = cli("track", "--poses", poses, "--costs", costs, "--out", tmp_path / "own")
-    shipped = cli("track", "--poses", poses, "--out", tmp_path / "shipped")
+    shipped = cli("track", "--poses", poses, "--out", tmp_path / "shipped", fresh=True)
     assert own.stderr.split("objective")[1] != shipped.stderr.split("objective")[1]
     assert evaluate(clips, tmp_path / "own").metrics["mota"] > 90
 

@@ -16,8 +16,8 @@ from bench.harness import Measurement, Setting, in_turn
 from bench.peers.environments import PINS, interpreter, remote
 from posearena.datamodules import DataSettings, PoseDataModule, Source
 from posearena.formats import read_split
-from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import GPN, TwoStage
+from posearena.memory import keep_freed_memory
 from posearena.networks.trunks import Trunk
 from posearena.targets import Batch, region_maps
 

@@ -34,7 +34,7 @@ def perfect_poses(
     module: PoseModule, truth: Annotations, input_size: int, testing: Testing = Testing()
 ) -> list[Poses] | None:
     """Decode each image's targets. None if the module does not say what its perfect output is."""
-    estimator = module.estimator(input_size).tested(testing)
+    estimator = module.estimator(input_size).following(testing)
     labels, poses = truth.converted(module.skeleton), []
     no_picture = np.zeros((1, 1, 3), np.uint8)
     for row in range(len(truth)):

@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
-from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
-from posearena.checkpoints.loading import with_stages
-from posearena.checkpoints.opening import open_model
+from posearena.checkpoints.loading import wrapped
+from posearena.checkpoints.opening import Opener
 from posearena.errors import naming
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.results import read_boxes
 from posearena.inference import Estimator
-from posearena.inference.annotated import detect_rows
-from posearena.inference.exported import RUNTIME, OnnxNetwork
-from posearena.inference.hardware import device_for
+from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
 from posearena.inference.tracked import track_table
+from posearena.inference.wrappers import Refined
 from posearena.metrics.boxes import score_boxes
 from posearena.progress import with_progress
 from posearena.recipes.reading import dotted
@@ -39,26 +37,26 @@ class Entrant:
     """
 
     def __init__(
-        self, variant: Variant, place: Callable[[str], str], lineup: Lineup, truth: Annotations
+        self, variant: Variant, place: Callable[[str], str], opener: Opener, truth: Annotations
     ) -> None:
-        self.variant, self.place, self.truth = variant, place, truth
+        self.variant, self.place, self.opener, self.truth = variant, place, opener, truth
         self.path = Path(place(variant.model))
-        device = device_for(lineup.accelerator, lineup.devices)
-        bare, self.paradigm, self.saved, self.module = open_model(
-            self.path, variant.testing, lineup.precision, device
+        self.estimator, self.paradigm, self.saved, self.module = opener.model(
+            self.path, variant.testing
         )
+        self.given: Boxes = None
+        self.used: list[np.ndarray] = []
+        if not self.estimator.finds_joints:  # It is only there as another entry's detector.
+            return
         with naming(self.path):
-            bare.skeleton.require_shared(truth.skeleton)
+            self.estimator.skeleton.require_shared(truth.skeleton)
         if detector := variant.detector:
             detector = replace(detector, source=tuple(map(place, detector.sources)))
-        self.estimator = with_stages(bare, detector, variant.refiner and place(variant.refiner))
-        self.estimator.operate_at(lineup.min_score)
-        self.given: list[np.ndarray] | None = None
-        self.used: list[np.ndarray] = []
+        refiner = variant.refiner and place(variant.refiner)
+        self.estimator = wrapped(self.estimator, detector, refiner, opener)
+        self.given = true_boxes_for(self.estimator, truth)
         if variant.boxes:
             self.given = read_boxes(Path(variant.boxes), truth)
-        elif bare.needs_boxes and not detector:
-            self.given = truth.true_boxes()
 
     def predict(self, folder: Path) -> list[Poses]:
         rows = range(len(self.truth))
@@ -137,11 +135,8 @@ class Entrant:
 
 
 def _runtime(estimator: Estimator) -> str:
-    def own(part: Estimator) -> str:
-        library = RUNTIME if isinstance(part.network, OnnxNetwork) else "torch"
-        return f"{library} on {part.device.type}, {part.precision}"
-
-    first, second = own(estimator), own(estimator.refiner or estimator)
+    refiner = estimator.refiner if isinstance(estimator, Refined) else estimator
+    first, second = str(estimator.runtime), str(refiner.runtime)
     return first if first == second else f"{first}; its refiner: {second}"
 
 

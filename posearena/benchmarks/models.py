@@ -1,7 +1,6 @@
 """The entries that are networks: trained if need be, then run on the truth's images and timed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,12 @@ from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
 from posearena.benchmarks.variants import Variant
-from posearena.checkpoints.loading import require_refiner, with_stages
-from posearena.checkpoints.opening import count_parameters, open_model
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.opening import Opener, count_parameters
 from posearena.errors import InputError, naming
 from posearena.formats import results_name
-from posearena.formats.results import read_boxes
 from posearena.inference import Estimator
-from posearena.inference.hardware import describe
-from posearena.networks.faster_rcnn import BoxRCNN
+from posearena.inference.hardware import describe, device_for
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.training.jobs import train_all
@@ -30,12 +27,26 @@ def run_models(
     lineup: Lineup, truth: Annotations, data: Any, out: Path, wandb: bool, scaling: Sequence[int]
 ) -> tuple[list[Entry], Bench]:
     """Each network's entry. Its results are written into `out / name`."""
-    stopwatch, variants = Stopwatch(truth), _rehearsed(lineup, truth, out)
+    stopwatch, variants = Stopwatch(truth), dict[str, Variant]()
     for run in lineup.jobs.values() if scaling else []:
         devices_of(run, max(scaling))  # Too few are refused before the training.
-    train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values(), lineup.parallel)
     place = partial(lineup.place, out)
-    entrants = {name: Entrant(each, place, lineup, truth) for name, each in variants.items()}
+
+    def check(planned: dict[str, Checkpoint]) -> None:
+        """Enter every model with no weights, and keep the entries that find poses."""
+        opener = Opener(lineup.precision, "cpu", {str(out / k): v for k, v in planned.items()})
+        for name, variant in lineup.entries.items():
+            with naming(name):
+                if Entrant(variant, place, opener, truth).estimator.finds_joints:
+                    variants[name] = variant
+        if not variants:
+            raise InputError("these models find boxes alone, so there are no poses to compare")
+
+    train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values(), lineup.parallel, check)
+    opener = Opener(lineup.precision, device_for(lineup.accelerator, lineup.devices))
+    entrants = {name: Entrant(each, place, opener, truth) for name, each in variants.items()}
+    for entrant in entrants.values():
+        entrant.estimator.operate_at(lineup.min_score)
 
     say("Timing")
     timings = stopwatch.measure({name: (e.estimator, e.given) for name, e in entrants.items()})
@@ -57,7 +68,7 @@ def run_models(
             setup=entrant.setup(),
             min_score=estimator.operating_threshold,
         )
-        seeds = _each_seed(name, entrant.variant, poses, lineup, truth, out)
+        seeds = _each_seed(name, entrant, poses, lineup, out)
         entries.append(
             Entry(entrant.with_training(result), poses, seeds, entrant.track(out / name))
         )
@@ -72,48 +83,16 @@ def _hardware(estimators: list[Estimator]) -> str:
     return devices if others else f"{devices}, {first}"
 
 
-def _rehearsed(lineup: Lineup, truth: Annotations, out: Path) -> dict[str, Variant]:
-    """The entries that find poses. Their mistakes surface here, and not after the training."""
-
-    def stand_in(name: str, testing: dict[str, Any]) -> Estimator:
-        if name not in lineup.runs:
-            return open_model(lineup.place(out, name), testing, lineup.precision, "cpu").estimator
-        planned = lineup.jobs[name].checkpoint(truth.skeleton).tested(testing)
-        return planned.estimator(planned.module(trained=False))
-
-    plain, posing = cache(lambda name: stand_in(name, {})), {}
-    for name, variant in lineup.entries.items():
-        with naming(name):
-            if not (estimator := stand_in(variant.model, variant.testing)).finds_joints:
-                continue
-            estimator.skeleton.require_shared(truth.skeleton)
-            if variant.boxes:
-                read_boxes(Path(variant.boxes), truth)
-            if variant.refiner:
-                require_refiner(plain(variant.refiner), estimator)
-            if detector := variant.detector:
-                for source in lineup.runs.keys() & detector.sources:
-                    if not isinstance(plain(source).network, BoxRCNN):
-                        raise InputError(f"{source} is not a Faster or Mask R-CNN")
-                if ready := [
-                    lineup.place(out, s) for s in detector.sources if s not in lineup.runs
-                ]:
-                    with_stages(estimator, replace(detector, source=tuple(ready)), None)
-        posing[name] = variant
-    if not posing:
-        raise InputError("these models find boxes alone, so there are no poses to compare")
-    return posing
-
-
 def _each_seed(
-    name: str, variant: Variant, first: list[Poses], lineup: Lineup, truth: Annotations, out: Path
+    name: str, entrant: Entrant, first: list[Poses], lineup: Lineup, out: Path
 ) -> dict[int, list[Poses]]:
     """The poses of each seed, if there are several. Later seeds are scored, and no more."""
-    seeds = [run.seed for run in lineup.runs.get(variant.model, {}).values()]
+    seeds = [run.seed for run in lineup.runs.get(entrant.variant.model, {}).values()]
     if len(seeds) < 2:
         return {}
     poses = {seeds[0]: first}
     for number, seed in enumerate(seeds[1:], 1):
-        entrant = Entrant(variant, partial(lineup.place, out, seed=number), lineup, truth)
-        poses[seed] = entrant.predict(out / f"{name}-seed{seed}")
+        place = partial(lineup.place, out, seed=number)
+        other = Entrant(entrant.variant, place, entrant.opener, entrant.truth)
+        poses[seed] = other.predict(out / f"{name}-seed{seed}")
     return poses

@@ -1,9 +1,9 @@
-"""Latency stage by stage, and throughput, on a sample of the truth's images."""
+"""Latency step by step, and throughput, on a sample of the truth's images."""
 
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from scipy.stats import theilslopes
@@ -14,7 +14,7 @@ from posearena.formats import regions
 from posearena.formats.images import read_listed_image
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes
-from posearena.inference.estimator import STAGES
+from posearena.inference.estimator import STEPS
 from posearena.inference.inputs import Request
 from posearena.metrics.bootstrap import Estimate
 from posearena.structures import Annotations
@@ -53,26 +53,26 @@ class Stopwatch:
         drift would pass for the cost of a crowd.
         """
         rows = np.random.default_rng(0).permutation(list(self.people)).tolist()
-        stages: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
-        timed = {name: (_timed(each), boxes) for name, (each, boxes) in estimators.items()}
+        steps: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
         for _ in "warm-up", "measured":
             for start in range(0, len(rows), IMAGES_PER_TURN):
-                for name, (estimator, boxes) in timed.items():
+                for name, (estimator, boxes) in estimators.items():
                     for row in rows[start : start + IMAGES_PER_TURN]:
                         estimator.seconds.clear()
-                        self._run(estimator, boxes, [row])
-                        stages[name][row] = [1000 * estimator.seconds[key] for key in STAGES]
+                        with _set(estimator, "timed", True):
+                            self._run(estimator, boxes, [row])
+                        steps[name][row] = [1000 * estimator.seconds[key] for key in STEPS]
         return {
-            name: self._summary(*given, np.array([stages[name][row] for row in self.people]))
+            name: self._summary(*given, np.array([steps[name][row] for row in self.people]))
             for name, given in estimators.items()
         }
 
     def _summary(
-        self, estimator: Estimator, boxes: Boxes, stages: np.ndarray
+        self, estimator: Estimator, boxes: Boxes, steps: np.ndarray
     ) -> tuple[Latency, Costs]:
-        """`stages` is (timed rows, stages) milliseconds, the sample first."""
-        totals, people = stages.sum(axis=1), np.array(list(self.people.values()))
-        means = stages[: len(self.sample)].mean(axis=0).tolist()
+        """`steps` is (timed rows, steps) milliseconds, the sample first."""
+        totals, people = steps.sum(axis=1), np.array(list(self.people.values()))
+        means = steps[: len(self.sample)].mean(axis=0).tolist()
         median, p95 = np.percentile(totals[: len(self.sample)], [50, 95]).tolist()
         costs = Costs(
             median,
@@ -90,35 +90,36 @@ class Stopwatch:
             return None, None
         profiled = self.sample[:: max(1, len(self.sample) // PROFILED)]
         fullest = max(self.people, key=self.people.__getitem__)
-        weights = estimator.networks.state_dict().values()
+        weights = [each for network in estimator.networks for each in network.state_dict().values()]
         peak = peak_bytes(weights, lambda: self._run(estimator, boxes, [fullest]))
         return peak, count_flops(lambda: self._run(estimator, boxes, profiled)) / len(profiled)
 
     def _throughput(self, estimator: Estimator, boxes: Boxes) -> float:
         """Images a second. Only inputs of one shape share a batch, so those are put together."""
-
-        def shape(row: int) -> tuple[int, int]:
-            view = None if self._views is None else self._views[row]
-            return estimator.framing(Request(self._images[row], view=view).region)[1]
-
-        rows, batching = sorted(self.sample, key=shape), copy(estimator)
-        batching.batch_size = BATCH_SIZE
+        shapes = {row: estimator.core.input_shape(self._request(None, row)) for row in self.sample}
+        rows = sorted(self.sample, key=lambda row: str(shapes[row]))
         for _ in "warm-up", "measured":
             start = time.perf_counter()
-            self._run(batching, boxes, rows)
+            with _set(estimator, "batch_size", BATCH_SIZE):
+                self._run(estimator, boxes, rows)
         return len(rows) / (time.perf_counter() - start)
 
+    def _request(self, boxes: Boxes, row: int) -> Request:
+        given = (None if each is None else each[row] for each in (boxes, self._views))
+        return Request(self._images[row], *given)
+
     def _run(self, estimator: Estimator, boxes: Boxes, rows: Sequence[int]) -> None:
-        views = None if self._views is None else self._views[list(rows)]
-        given = None if boxes is None else [boxes[row] for row in rows]
-        deque(estimator.stream([self._images[row] for row in rows], given, views), maxlen=0)
+        deque(estimator.run([self._request(boxes, row) for row in rows]), maxlen=0)
 
 
-def _timed(estimator: Estimator) -> Estimator:
-    """A copy that waits for its device after each stage."""
-    other = copy(estimator)
-    other.timed = True
-    return other
+@contextmanager
+def _set(estimator: Estimator, name: str, value: object) -> Iterator[None]:
+    before = getattr(estimator, name)
+    setattr(estimator, name, value)
+    try:
+        yield
+    finally:
+        setattr(estimator, name, before)
 
 
 def _slope(people: np.ndarray, milliseconds: np.ndarray) -> Estimate | None:

@@ -16,6 +16,7 @@ from posearena.errors import InputError, naming
 from posearena.files import write_bytes
 from posearena.inference import Estimator, Testing
 from posearena.inference.exported import is_exported
+from posearena.inference.wrappers import tested
 from posearena.lightning_modules import Optimizer, PoseModule
 from posearena.lightning_modules.bottom_up import BottomUpModule
 from posearena.lightning_modules.saving import SHARED_ARGUMENTS, read_checkpoint, stamped
@@ -124,7 +125,7 @@ class Checkpoint:
             if not isinstance(module, BottomUpModule):
                 raise InputError("testing.decoder does not apply to this kind of model")
             module.choose_decoder(name)
-        estimator = module.estimator(self.input_size, precision).tested(self.testing)
+        estimator = tested(module.estimator(self.input_size, precision), self.testing)
         estimator.operate_at(self.min_score)
         if self.testing.stage:  # Only a pass shows how many stages there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import torch
 
-from posearena.checkpoints.opening import open_model
+from posearena.checkpoints.opening import Opener
 from posearena.errors import InputError
 from posearena.inference.detectors import Detector, DetectorSettings
 from posearena.inference.detectors.huggingface import PREFIX, HuggingFaceDetector
 from posearena.inference.detectors.mmdetection import MMDetector
 from posearena.inference.detectors.rcnn import RCNNDetector
-from posearena.inference.hardware import device_for
 
 _RCNN, _HUGGING_FACE, _MMDETECTION = "an R-CNN", "a Hugging Face model", "an MMDetection config"
 # The settings that only some kinds of detector take.
@@ -27,9 +26,13 @@ def load_detector(
     device: torch.device | str | None = None,
 ) -> Detector:
     """The detector that the settings, or just a source, name. `precision` is an R-CNN's."""
+    return open_detector(settings, Opener(precision, device))
+
+
+def open_detector(settings: DetectorSettings | str | Path, opener: Opener) -> Detector:
     if not isinstance(settings, DetectorSettings):
         settings = DetectorSettings(str(settings))
-    kinds, device = list(map(_kind, settings.sources)), torch.device(device or device_for())
+    kinds = [_RCNN if each in opener.planned else _kind(each) for each in settings.sources]
     if len(kinds) > 1 and set(kinds) != {_RCNN}:
         raise InputError(
             "an ensemble pools proposals, so all its members are Faster or Mask R-CNNs"
@@ -39,21 +42,18 @@ def load_detector(
         if getattr(settings, name) != getattr(plain, name):
             raise InputError(f"{settings.sources[0]} is {kinds[0]}, which takes no `{name}`")
     if kinds[0] == _HUGGING_FACE:
-        return HuggingFaceDetector(settings, device)
+        return HuggingFaceDetector(settings, opener.torch_device)
     if kinds[0] == _MMDETECTION:
-        return MMDetector(settings, device)
-    return load_rcnn(settings, precision, device)
+        return MMDetector(settings, opener.torch_device)
+    return _rcnn(settings, opener)
 
 
-def load_rcnn(
-    settings: DetectorSettings, precision: str = "auto", device: torch.device | str | None = None
-) -> RCNNDetector:
-    """One or more Faster or Mask R-CNN checkpoints, as a detector that also gives proposals."""
+def _rcnn(settings: DetectorSettings, opener: Opener) -> RCNNDetector:
     from posearena.networks.faster_rcnn import BoxRCNN  # torchvision takes a second.
 
     testing, members = {"input_size": settings.input_size} if settings.input_size else {}, []
     for source in settings.sources:
-        members.append(open_model(source, testing, precision, device).estimator)
+        members.append(opener.model(source, testing).estimator.core)
         if not isinstance(members[-1].network, BoxRCNN):
             raise InputError(f"{source} is not a Faster or Mask R-CNN, so it cannot detect people")
     return RCNNDetector(settings, members)

@@ -20,9 +20,9 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError, naming
 from posearena.files import write_bytes
 from posearena.inference import BottomUpEstimator, Estimator, exported
-from posearena.inference.estimator import SIZE_MULTIPLE
 from posearena.inference.exported import DECODINGS, CropDecoding, Header
-from posearena.inference.ready_made import is_ready_made
+from posearena.inference.inputs import SIZE_MULTIPLE
+from posearena.inference.pretrained import is_pretrained
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.networks.faster_rcnn import BoxRCNN
 from posearena.outputs import claim
@@ -53,8 +53,8 @@ def export(
     """
     out = Path(out)
     claim([(out, exported.EXPORTED)], [model])
-    if is_ready_made(model):
-        raise InputError(f"{model} is ready-made, and only a checkpoint can be exported")
+    if is_pretrained(model):
+        raise InputError(f"{model} is a pretrained model, and only a checkpoint can be exported")
     for package in "onnx", "onnxruntime", "onnxscript":
         exported.require_extra(package)
     saved = Checkpoint.load(Path(model))
@@ -64,17 +64,17 @@ def export(
         tested = saved.estimator(module, "32-true")
         tested.operate_at(min_score)
         header = _header(module.estimator(saved.input_size), tested, module.paradigm)
-        stage = _OneStage(tested.network, tested.testing.stage).eval()
+        stack = _OneStack(tested.network, tested.testing.stage).eval()
         say(f"Exporting {model}")
         try:
-            content = _checked(stage, header, out, TRACED, CHECKED)
+            content = _checked(stack, header, out, TRACED, CHECKED)
         except InputError:
-            if not isinstance(tested, TwoStageEstimator):
+            if not isinstance(tested.core, TwoStageEstimator):
                 raise
-            width, height = tested.size
+            width, height = tested.core.size
             say(f"Its layers depend on the size, so it will take only crops of {width}x{height}")
             crops = (1, height, width), (3, height, width)
-            content = _checked(stage, header, out, (2, height, width), crops)
+            content = _checked(stack, header, out, (2, height, width), crops)
     write_bytes(out, content)
 
 
@@ -106,16 +106,19 @@ def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
     )
 
 
-class _OneStage(nn.Module):
-    """The outputs of one stage, counted from 1. By default, of the last."""
+class _OneStack(nn.Module):
+    """The outputs of one stack, counted from 1. By default, of the last."""
 
     def __init__(self, network: nn.Module, number: int | None) -> None:
         super().__init__()
         self.network, self.index = network, (number or 0) - 1
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.network(images)[self.index]
-        return (outputs,) if isinstance(outputs, Tensor) else tuple(outputs)
+        return _several(self.network(images)[self.index])
+
+
+def _several(outputs: Any) -> tuple[Any, ...]:
+    return tuple(outputs) if isinstance(outputs, tuple) else (outputs,)
 
 
 def _checked(
@@ -126,11 +129,15 @@ def _checked(
     if any(shape[1:] != traced[1:] for shape in checked):
         axes |= {axis: SIZE_MULTIPLE * Dim(name) for axis, name in enumerate(_SIDES, 1)}
     content = _converted(network, header, _noise(traced), axes)
-    theirs = _OneStage(exported.open_network(content, out, torch.device("cpu")), None)
+    theirs = exported.open_network(content, out, "cpu")
     with torch.inference_mode():
         for images in map(_noise, checked):
-            for wanted, found in zip(network(images), theirs(images), strict=True):
-                if not (error := (found - wanted).abs().max()) <= TOLERANCE * wanted.std() + 1e-4:
+            (outputs,) = theirs(images.numpy())
+            for wanted, found in zip(network(images), _several(outputs), strict=True):
+                if (
+                    not (error := abs(found - wanted.numpy()).max())
+                    <= TOLERANCE * wanted.std() + 1e-4
+                ):
                     shape = "x".join(map(str, images.shape))
                     raise InputError(f"the export is off by {error:.2g} on {shape} images")
     return content

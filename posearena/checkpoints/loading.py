@@ -1,19 +1,18 @@
-"""`load_estimator`: a model of any kind, with the stages that go around it."""
+"""`load_estimator`: a model of any kind, with its detector and its refiner."""
 
-from copy import copy
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-
-from posearena.checkpoints.detectors import load_detector
-from posearena.checkpoints.opening import open_model
+from posearena.checkpoints.opening import Opener
 from posearena.errors import InputError, naming, require_positive
 from posearena.inference import Estimator, Testing
 from posearena.inference.detectors import DetectorSettings
-from posearena.inference.ready_made import DEFAULT_DETECTOR, is_ready_made
-from posearena.inference.two_stage import TwoStageEstimator
+from posearena.inference.pretrained import DEFAULT_DETECTOR, is_pretrained
+from posearena.inference.wrappers import Detected, Refined
+
+if TYPE_CHECKING:
+    import torch
 
 OPTIONS = {"precision", "batch_size", "detector", "refiner", "min_score"}
 OPTIONS |= {each.name for each in fields(Testing)}
@@ -23,7 +22,7 @@ def load_estimator(
     checkpoint: Path | str,
     input_size: int | None = None,
     precision: str = "auto",
-    device: torch.device | str | None = None,
+    device: "torch.device | str | None" = None,
     *,
     detector: DetectorSettings | Path | str | None = None,
     refiner: Path | str | None = None,
@@ -35,7 +34,7 @@ def load_estimator(
     """A trained model, ready to predict. By default it runs as its recipe said.
 
     Args:
-        checkpoint: A `model.ckpt`, its folder, an exported `.onnx` file, or a ready-made model such
+        checkpoint: A `model.ckpt`, its folder, an exported `.onnx` file, or a pretrained model such
             as `keypoint-rcnn`.
         detector: Gives a top-down model its boxes, and filters a bottom-up model's people.
         refiner: A single-person model that takes a second look at each pose.
@@ -49,36 +48,33 @@ def load_estimator(
     if batch_size is not None:
         require_positive(batch_size=batch_size)
     testing |= {} if input_size is None else {"input_size": input_size}
-    estimator = open_model(checkpoint, testing, precision, device).estimator
+    estimator = Opener(precision, device).model(checkpoint, testing).estimator
     estimator.operate_at(min_score)
-    if is_ready_made(checkpoint) and estimator.needs_boxes and not boxes_given:
+    if is_pretrained(checkpoint) and estimator.needs_boxes and not boxes_given:
         detector = detector or DEFAULT_DETECTOR
-    estimator = with_stages(estimator, detector, refiner)
-    if batch_size is not None:
-        estimator.batch_by(batch_size)
-    return estimator
+    estimator.batch_size = batch_size or 0
+    return wrapped(estimator, detector, refiner)
 
 
-def with_stages(
+def wrapped(
     estimator: Estimator,
     detector: DetectorSettings | Path | str | None,
     refiner: Path | str | None,
+    opener: Opener = Opener(),
 ) -> Estimator:
-    """The estimator with these, on its device and in its precision."""
-    estimator, where = copy(estimator), (estimator.precision, estimator.device)
+    """The estimator with these, on its device, in its precision and at its batch size."""
     if not estimator.finds_joints and (detector or refiner):
         raise InputError("this model finds boxes alone, so it takes no detector or refiner")
-    if refiner is not None:
-        second = open_model(refiner, {}, *where).estimator
-        with naming(Path(refiner)):
-            estimator.refiner = require_refiner(second, estimator)
+    opener = replace(opener, precision=estimator.precision, device=estimator.device)
     if detector is not None:
-        estimator.detector = load_detector(detector, *where)
+        from posearena.checkpoints.detectors import open_detector  # Each kind needs torch.
+
+        estimator = Detected(estimator, open_detector(detector, opener))
+        if estimator.batch_size:
+            estimator.detector.batch_by(estimator.batch_size)
+    if refiner is not None:
+        second = opener.model(refiner, {}).estimator
+        second.batch_size = estimator.batch_size
+        with naming(Path(refiner)):
+            estimator = Refined(estimator, second)
     return estimator
-
-
-def require_refiner(second: Estimator, first: Estimator) -> TwoStageEstimator:
-    if not isinstance(second, TwoStageEstimator):
-        raise InputError("a refiner is a single-person network, such as a TwoStage model")
-    second.skeleton.require_shared(first.skeleton)
-    return second

@@ -1,25 +1,30 @@
-"""Opening a model of any kind: a checkpoint, an exported file, or a ready-made one."""
+"""Opening a model of any kind: a checkpoint, an exported file, or a pretrained one by name.
+
+Only a checkpoint needs Lightning and timm, and an exported file needs no torch. Each takes seconds
+to import.
+"""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-import torch
-from torch import nn
-
-from posearena.errors import InputError, naming
+from posearena.errors import naming
 from posearena.importing import uncollected
 from posearena.inference import Estimator
 from posearena.inference.exported import is_exported, load_exported
-from posearena.inference.hardware import choose_precision, device_for, keep_freed_memory
-from posearena.inference.ready_made import is_ready_made, load_ready_made
+from posearena.inference.pretrained import is_pretrained, load_pretrained
+from posearena.inference.runtime import precision_name
+from posearena.inference.wrappers import tested
 
 if TYPE_CHECKING:
+    import torch
+
     from posearena.checkpoints.checkpoint import Checkpoint
     from posearena.lightning_modules import PoseModule
 
-_UNFOLDED: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
+_UNFOLDED: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
 class Opened(NamedTuple):
@@ -31,43 +36,58 @@ class Opened(NamedTuple):
     module: "PoseModule | None" = None
 
 
-def open_model(
-    model: Path | str,
-    testing: Mapping[str, Any],
-    precision: str = "auto",
-    device: torch.device | str | None = None,
-) -> Opened:
-    """`testing` is laid over the model's own."""
-    device = torch.device(device or device_for())
-    keep_freed_memory()
-    if is_ready_made(model):
-        estimator = load_ready_made(model, precision, device)
-        with naming(model):
-            if testing.get("decoder"):
-                raise InputError("testing.decoder does not apply to this kind of model")
-            return Opened(estimator.tested(estimator.testing.changed(testing)), "top-down")
-    if is_exported(model):
-        choose_precision(precision, device)  # It runs in float32, but a misspelling is a mistake.
-        estimator = load_exported(Path(model), testing, device)
-        return Opened(estimator, estimator.network.header.paradigm)
-    with uncollected():  # Only a checkpoint needs Lightning and timm, which take seconds.
-        from posearena.checkpoints.checkpoint import Checkpoint
-    saved = Checkpoint.load(Path(model)).tested(testing)
-    with naming(model):
-        return open_checkpoint(saved, precision, device)
+@dataclass(frozen=True)
+class Opener:
+    """Opens models in one precision, and on one device: by default, a GPU if there is one.
+
+    Attributes:
+        planned: In a dry run, what stands for the paths that training has yet to write. These open
+            with random weights.
+    """
+
+    precision: str = "auto"
+    device: "torch.device | str | None" = None
+    planned: Mapping[str, "Checkpoint"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        precision_name(self.precision)  # A misspelling is a mistake, whatever the model.
+
+    @property
+    def torch_device(self) -> "torch.device":
+        with uncollected():
+            import torch
+
+            from posearena.inference.hardware import device_for
+        return torch.device(self.device or device_for())
+
+    def model(self, source: Path | str, testing: Mapping[str, Any]) -> Opened:
+        """`testing` is laid over the model's own."""
+        if is_pretrained(source):
+            estimator = load_pretrained(source, self.precision, self.torch_device)
+            with naming(source):
+                (settings := estimator.testing.changed(testing)).refuse("decoder")
+                return Opened(tested(estimator, settings), "top-down")
+        if is_exported(source):
+            estimator = load_exported(Path(source), testing, self.device)
+            return Opened(estimator, estimator.network.header.paradigm)
+        with uncollected():
+            from posearena.checkpoints.checkpoint import Checkpoint
+        planned = self.planned.get(str(source))
+        saved = (planned or Checkpoint.load(Path(source))).tested(testing)
+        with naming(source):
+            return self.checkpoint(saved, trained=planned is None)
+
+    def checkpoint(self, saved: "Checkpoint", trained: bool = True) -> Opened:
+        from posearena.networks.folding import fold
+
+        module = saved.module(trained)
+        count = count_parameters(module)
+        fold(module.network)
+        estimator = saved.estimator(module.to(self.torch_device), self.precision)
+        _UNFOLDED[estimator.network] = count
+        return Opened(estimator, module.paradigm, saved, module)
 
 
-def open_checkpoint(saved: "Checkpoint", precision: str, device: torch.device) -> Opened:
-    from posearena.networks.folding import fold
-
-    module = saved.module()
-    count = count_parameters(module)
-    fold(module.network)
-    estimator = saved.estimator(module.to(device), precision)
-    _UNFOLDED[estimator.network] = count
-    return Opened(estimator, module.paradigm, saved, module)
-
-
-def count_parameters(network: nn.Module) -> int:
+def count_parameters(network: "torch.nn.Module") -> int:
     """As it was trained: with those of the batch norms that opening it has folded away."""
     return _UNFOLDED.get(network) or sum(weights.numel() for weights in network.parameters())

@@ -14,6 +14,7 @@ from posearena.errors import InputError, checked_threshold
 from posearena.formats import read_results
 from posearena.importing import uncollected
 from posearena.leaderboard.board import post, results_in
+from posearena.memory import keep_freed_memory
 from posearena.metrics import read_truth
 from posearena.progress import say
 from posearena.reporting import write_report
@@ -66,6 +67,7 @@ def compare(
         parallel: With several devices, `jobs` trains a model on each at once, and `ddp` trains one
             model at a time on all. `auto` chooses.
     """
+    keep_freed_memory()
     out = Path(out)
     stages: dict[str, Any] = {"detector": detector} if detector else {}
     stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}

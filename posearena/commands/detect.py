@@ -11,6 +11,7 @@ from posearena.formats.results import BOXES, write_boxes
 from posearena.gaps import fill_gaps, report_losses
 from posearena.inference.annotated import images_or_gaps, located
 from posearena.inference.detectors import DetectorSettings
+from posearena.memory import keep_freed_memory
 from posearena.outputs import claim
 from posearena.progress import with_progress
 
@@ -34,6 +35,7 @@ def detect(
         require_positive(batch_size=batch_size)
     source, out = Path(source), Path(out)
     claim([(out, BOXES)], [source])
+    keep_freed_memory()
     table = located(read_annotations(source), images)
     with load_detector(settings, precision) as detector:
         if batch_size is not None:

@@ -29,6 +29,7 @@ from posearena.gaps import attempt, fill_gaps, report_losses, require_some, with
 from posearena.inference import Estimator
 from posearena.inference.annotated import detections_or_gaps, located
 from posearena.inference.inputs import Request
+from posearena.memory import keep_freed_memory
 from posearena.outputs import claim, require_folder
 from posearena.prefetch import loaded
 from posearena.progress import with_progress
@@ -69,10 +70,11 @@ def predict(
         raise TypeError(f"predict() takes no argument {min(unknown)!r}")
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
+    keep_freed_memory()
     with Ranks(options) as ranks:
         loading = {key: options[key] for key in options.keys() & OPTIONS}
         estimator = load_estimator(
-            model, input_size, precision, ranks.device, boxes_given=bool(boxes), **loading
+            model, input_size, precision, ranks.asked_device, boxes_given=bool(boxes), **loading
         )
         if drawn and not estimator.finds_joints:
             raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")

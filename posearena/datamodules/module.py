@@ -18,7 +18,7 @@ from posearena.datamodules.order import Batches, Stream, widening
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE
 from posearena.inference.testing import Testing
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch

@@ -4,13 +4,13 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from typing import Any, Self
 
 from posearena.distributed.launchers import cluster, launcher, start_ranks
 from posearena.distributed.lifeline import Lifeline
 from posearena.errors import InputError
 from posearena.importing import uncollected
-from posearena.inference.hardware import device_for, device_type, require_kernels
 from posearena.processes import follow_parent
 from posearena.progress import say
 
@@ -26,26 +26,49 @@ class Ranks:
     """
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        kind = device_type(settings.get("accelerator"))
-        devices, nodes = settings.get("devices", 1), settings.get("num_nodes", 1)
-        self.settings = {"accelerator": kind, "devices": devices, "num_nodes": nodes}
+        self._accelerator = settings.get("accelerator") or "auto"
+        self._devices, self._nodes = settings.get("devices", 1), settings.get("num_nodes", 1)
         self.rank, self.count, self.leads = 0, 1, True
         self.barrier: Callable[[], None] = lambda: None
         self.leader_first: Callable[[], AbstractContextManager[Any]] = nullcontext
         self._lifeline: Lifeline | None = None
-        if (devices, nodes) != (1, 1) or launcher():
+        self._launched = (self._devices, self._nodes) != (1, 1) or bool(launcher())
+        if self._launched:
             self._launch()
-        else:
-            self.device = device_for(kind, devices)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """For Lightning."""
+        from posearena.inference.hardware import device_type
+
+        kind = device_type(self._accelerator)
+        return {"accelerator": kind, "devices": self._devices, "num_nodes": self._nodes}
+
+    @cached_property
+    def device(self) -> Any:
+        """This rank's `torch.device`."""
+        from posearena.inference.hardware import device_for
+
+        return device_for(self._accelerator, self._devices)
+
+    @property
+    def asked_device(self) -> Any:
+        """`device`, or None if the model may choose. An exported one does so without torch."""
+        if self._launched or self._accelerator not in ("auto", "cpu"):
+            return self.device
+        return "cpu" if self._accelerator == "cpu" else None
 
     def _launch(self) -> None:
         follow_parent()  # The user's own script may be what was started again.
         with uncollected():  # It takes seconds, and an exported model has no other use for it.
             from lightning import Fabric
 
+            from posearena.inference.hardware import require_kernels
+
         with quiet_lightning():
+            settings = self.settings
             try:
-                fabric = Fabric(**self.settings, plugins=(environment := cluster()))
+                fabric = Fabric(**settings, plugins=(environment := cluster()))
             except Exception as error:  # Lightning refuses with four unrelated types.
                 raise InputError(f"cannot use {self.settings}: {error}") from error
             devices = getattr(fabric.strategy, "parallel_devices", [fabric.device])

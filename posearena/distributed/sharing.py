@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-import torch
-
 from posearena.distributed.ranks import Ranks
 
 TURNS_PER_EXCHANGE = 4  # At each exchange the ranks wait for the slowest.
@@ -27,9 +25,11 @@ def share[Item, Result](
     if ranks.count == 1:
         yield from results
         return
+    from torch.distributed import all_gather_object  # One rank may run without torch.
+
     while True:
         parts: list[list[Result]] = [[] for _ in range(ranks.count)]
-        torch.distributed.all_gather_object(parts, list(islice(results, size)))
+        all_gather_object(parts, list(islice(results, size)))
         if not any(parts):
             return
         for start in range(0, size, turn):

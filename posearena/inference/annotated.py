@@ -38,6 +38,11 @@ def listed_images(table: Annotations, rows: Iterable[int]) -> Iterator[np.ndarra
     return without_gaps(images_or_gaps(table, rows))
 
 
+def true_boxes_for(estimator: Estimator, truth: Annotations) -> Boxes:
+    """What an estimator that cannot find people itself is given, when it has no detector."""
+    return truth.true_boxes() if estimator.needs_boxes else None
+
+
 def predict_rows(
     estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
 ) -> Iterator[Poses]:

@@ -9,8 +9,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-
 from posearena.errors import InputError
 from posearena.prefetch import USUAL_DEPTH, array_bytes
 
@@ -21,11 +19,9 @@ USUAL_SIDE, USUAL_MEMORY = 640, 20 * 2**30  # The input and the GPU that `DEVICE
 BATCHES_PER_TURN, BATCHES_PER_WINDOW = 8, 32
 
 
-def device_batch_size(side: float, device: torch.device) -> int:
-    """The power of two that suits inputs whose longer side has so many pixels."""
-    room = DEVICE_BATCH * (USUAL_SIDE / side) ** 2
-    if device.type == "cuda":
-        room *= min(1, torch.cuda.get_device_properties(device).total_memory / USUAL_MEMORY)
+def device_batch_size(side: float, memory: float) -> int:
+    """The power of two that suits inputs whose longer side has so many pixels, in these bytes."""
+    room = DEVICE_BATCH * (USUAL_SIDE / side) ** 2 * min(1, memory / USUAL_MEMORY)
     return 1 << (int(min(max(room, 1), MOST_DEVICE_BATCH)).bit_length() - 1)
 
 
@@ -44,6 +40,10 @@ class Batching:
 
     size: int
     on_cpu: bool
+
+    def __post_init__(self) -> None:
+        if self.size < 1:
+            raise InputError(f"the batch size must be at least 1, not {self.size}")
 
     @property
     def turn(self) -> int:

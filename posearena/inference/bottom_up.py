@@ -4,34 +4,32 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from posearena.decoders import BottomUpDecoder, PAFDecoder, PartitionDecoder
-from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.inputs import Inputs
-from posearena.inference.scan import candidates_on_device, find_peaks
-from posearena.inference.views import View, averaged, has_known_fields
-from posearena.networks.layers import Maps
+from posearena.inference.arrays import Array, as_numpy, float32, library, on_host
+from posearena.inference.averaging import averaged_maps
+from posearena.inference.estimator import Detection, Estimator, chosen_stack
+from posearena.inference.inputs import Job, View
+from posearena.inference.scan import find_peaks
+from posearena.inference.testing import Testing
 from posearena.settings import settings_of
+from posearena.structures.maps import Maps
 from posearena.tracking.decoder import MulticutDecoder
+
+BUILT_IN = PartitionDecoder, PAFDecoder
 
 
 @dataclass(eq=False)
 class BottomUpEstimator(Estimator):
-    """Decodes one stage's maps, whose cells are `network.stride` pixels wide."""
+    """Decodes one stack's maps, whose cells are `network.stride` pixels wide."""
 
     takes_boxes = False
 
     decoder: BottomUpDecoder = field(kw_only=True)
 
     @property
-    def abilities(self) -> set[str]:
-        views = {"scales", "mirror", "multicut"} if has_known_fields(self._source) else set()
-        return {"stage", "decoding", *views}
-
-    @property
-    def _source(self) -> BottomUpDecoder:
+    def _source(self) -> Any:
         """The decoder that reads the fields."""
         return getattr(self.decoder, "source", self.decoder)
 
@@ -44,45 +42,43 @@ class BottomUpEstimator(Estimator):
             source = self._source
             self.decoder = MulticutDecoder(source.threshold, source.max_people, source=source)
 
-    def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> Iterable[Maps]:
-        return map(Maps, *self._maps(images))
+    def check(self, testing: Testing) -> None:
+        if not isinstance(self._source, BUILT_IN):
+            testing.refuse("multicut")
 
-    def _maps(self, images: Tensor) -> Maps:
-        maps = self.chosen_stage(self.network(images))
-        return Maps(*(each.float() for each in maps))
+    def run_network(self, images: Array, boxes: list[Array] | None) -> Iterable[Maps]:
+        return map(Maps, *map(float32, chosen_stack(self.network(images), self.testing)))
 
-    def launch(self, inputs: Inputs) -> list[Maps]:
-        scales, mirror, views = self.testing.scales, self.testing.mirror, []
-        if tuple(scales) == (1,) and not mirror:
-            return super().launch(inputs)
-        for scale, pixels in zip(scales, inputs.passes, strict=True):
-            with self.stage("prepare"):
-                images = pixels.sent()
-            with self.stage("network"):
-                views.append(View(self._maps(images), scale, mirrored=False))
-                if mirror:
-                    views.append(View(self._maps(images.flip(2)), scale, mirrored=True))
-        with self.stage("decode"):
-            columns, rows = (side // self.network.stride for side in inputs.size)
-            maps = averaged(views, (rows, columns), self._source, self.skeleton)
-            return list(map(Maps, *maps))[: pixels.count]
+    def averaged(self, job: Job) -> list[View]:
+        plain = all(view.scale == 1 and view.original is None for view in job.views)
+        if plain or not isinstance(self._source, BUILT_IN):
+            return job.views
+        warps, sizes = zip(*(self.framing(each.region) for each in job.requests), strict=True)
+        columns, rows = (side // self.network.stride for side in sizes[0])
+        # One view's batch at a time, for the memory's sake.
+        views = ((view, _stacked(view.outputs[: len(warps)])) for view in job.views)
+        maps = averaged_maps(views, (rows, columns), self._source, self.skeleton)
+        return [View([], list(warps), outputs=list(map(Maps, *maps)))]
 
     def decode(self, output: Maps) -> Detection:
-        decoder = self.decoder
+        decoder, fields = self.decoder, as_numpy(output.fields)
         peaks = find_peaks(output.logits, decoder.threshold, decoder.max_people, are_logits=True)
-        # The built-in decoders read any memory order. A plugin's may not.
-        fields = output.fields if has_known_fields(self._source) else output.fields.contiguous()
-        candidates = decoder.candidates(
-            peaks, fields.cpu().numpy(), self.network.stride, self.skeleton
-        )
+        if not isinstance(self._source, BUILT_IN):  # Those read any memory order.
+            fields = np.ascontiguousarray(fields)
+        candidates = decoder.candidates(peaks, fields, self.network.stride, self.skeleton)
         return Detection(decoder.group(candidates, self.skeleton), candidates)
 
     def decode_batch(self, outputs: list[Maps]) -> list[Detection]:
-        source: Any = self._source
         # A plugin's decoding reads its fields on the host.
-        built_in = type(source) in (PartitionDecoder, PAFDecoder)
-        if outputs[0].logits.is_cpu or not (built_in and type(self) is BottomUpEstimator):
+        built_in = type(self._source) in BUILT_IN and type(self) is BottomUpEstimator
+        if on_host(outputs[0].logits) or not built_in:
             return super().decode_batch(outputs)
-        maps = Maps(*map(torch.stack, zip(*outputs, strict=True)))
-        found = candidates_on_device(maps, source, self.network.stride, self.skeleton)
+        from posearena.inference.device_scan import candidates_on_device
+
+        maps, stride = _stacked(outputs), self.network.stride
+        found = candidates_on_device(maps, self._source, stride, self.skeleton)
         return [Detection(self.decoder.group(each, self.skeleton), each) for each in found]
+
+
+def _stacked(outputs: list[Maps]) -> Maps:
+    return Maps(*map(library(outputs[0].logits).stack, zip(*outputs, strict=True)))

@@ -1,29 +1,35 @@
 """An exported model: one ONNX file that holds its own decoding settings, run on ONNX Runtime."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
+import cv2
 import msgspec
-import torch
-from torch import Tensor, nn
+import numpy as np
+import psutil
 
 from posearena.decoders import PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.errors import InputError, naming, require_positive
 from posearena.inference.bottom_up import BottomUpEstimator
-from posearena.inference.estimator import MAX_INPUT_SIZE, Estimator
+from posearena.inference.estimator import Estimator
+from posearena.inference.inputs import MAX_INPUT_SIZE
+from posearena.inference.runtime import Runtime
 from posearena.inference.testing import Testing
 from posearena.inference.two_stage import TwoStageEstimator
+from posearena.inference.wrappers import tested
 from posearena.migration import upgraded_export
-from posearena.networks.layers import Maps
 from posearena.outputs import Kind, marked
 from posearena.progress import say
 from posearena.settings import settings_of
 from posearena.structures import Skeleton
+from posearena.structures.maps import Maps
 
 FORMAT_VERSION = 2
 SUFFIX = ".onnx"
@@ -99,30 +105,23 @@ def field_names(decoder: str, skeleton: Skeleton) -> list[list[str]]:
     return [] if decoder == SINGLE_PERSON else [[joint] for joint in skeleton.joints]
 
 
-class OnnxNetwork(nn.Module):
-    """Called like the network that it was exported from, with one stage. Always in float32."""
-
-    anchor: Tensor
+class OnnxNetwork:
+    """Called like the network that it was exported from, with one stack, on NumPy arrays."""
 
     def __init__(self, session: Any, header: Header, path: Path) -> None:
-        super().__init__()
         self.session, self.header, self.path, self.stride = session, header, path, header.stride
-        device = torch.device("cpu")
-        if _CUDA in session.get_providers():
-            device = torch.device("cuda", int(session.get_provider_options()[_CUDA]["device_id"]))
-        # An estimator runs where its network's tensors are.
-        self.register_buffer("anchor", torch.empty(0, device=device))
-        self.eval()
+        gpu = session.get_provider_options().get(_CUDA)
+        self.runtime = Runtime(RUNTIME, f"cuda:{gpu['device_id']}" if gpu else "cpu", not gpu)
 
-    def forward(self, images: Tensor) -> list[Maps] | list[Tensor]:
+    def __call__(self, images: np.ndarray) -> list[Maps] | list[np.ndarray]:
         wanted, grid = self.header.outputs, [side // self.stride for side in images.shape[1:3]]
         try:
-            arrays = self.session.run(list(wanted), {INPUT: images.cpu().contiguous().numpy()})
-            outputs = [torch.from_numpy(array).to(images.device) for array in arrays]
+            outputs = self.session.run(list(wanted), {INPUT: np.ascontiguousarray(images)})
         except Exception as error:  # ONNX Runtime's kinds have no base of their own.
             raise InputError(f"{RUNTIME} cannot run {self.path}: {error}") from error
         # The compiled decoders check no bounds.
-        if [each.shape for each in outputs] != [(len(images), n, *grid) for n in wanted.values()]:
+        shapes = [((len(images), channels, *grid), np.float32) for channels in wanted.values()]
+        if [(each.shape, each.dtype) for each in outputs] != shapes:
             raise InputError(f"the outputs of {self.path} do not have the shapes that it declares")
         return outputs if len(outputs) == 1 else [Maps(*outputs)]
 
@@ -140,7 +139,7 @@ def require_extra(name: str) -> Any:
         raise InputError(f"ONNX needs {name}: install posearena's extra `onnx`") from None
 
 
-def load_exported(path: Path, testing: Mapping[str, Any], device: torch.device) -> Estimator:
+def load_exported(path: Path, testing: Mapping[str, Any], device: Any) -> Estimator:
     """`testing` is laid over the file's own."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
@@ -150,27 +149,47 @@ def load_exported(path: Path, testing: Mapping[str, Any], device: torch.device) 
         return _estimator(open_network(path.read_bytes(), path, device), testing)
 
 
-def open_network(content: bytes, path: Path, device: torch.device) -> OnnxNetwork:
-    """The network in the `content` of the file at `path`. It has as many threads as torch."""
+def open_network(content: bytes, path: Path, device: Any) -> OnnxNetwork:
+    """The network in the `content` of the file at `path`.
+
+    Args:
+        device: A `torch.device` or its name. By default, a GPU if NVIDIA's driver shows one.
+    """
+    kind, _, index = str(device or ("cuda" if _has_gpu() else "cpu")).partition(":")
     header, runtime = _header(content), require_extra("onnxruntime")
     options = runtime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
+    options.intra_op_num_threads = _threads()
     # Threads that wait busily would take their cores from the decoder.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     options.log_severity_level = 4  # Its errors are raised as well.
     providers: list[Any] = [_CPU]
-    if device.type == "cuda" and _CUDA in runtime.get_available_providers():
-        index = torch.cuda.current_device() if device.index is None else device.index
+    if kind == "cuda" and _CUDA in runtime.get_available_providers():
+        runtime.preload_dlls()  # CUDA's libraries, from the packages that torch also uses.
         # By default it times every algorithm of every convolution, on each new shape.
-        providers.insert(0, (_CUDA, {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}))
+        settings = {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}
+        providers.insert(0, (_CUDA, settings))
     try:
         session = runtime.InferenceSession(content, options, providers, enable_fallback=False)
     except Exception as error:
         raise InputError(f"{RUNTIME} cannot open it: {error}") from error
     network = OnnxNetwork(session, header, path)
-    if network.anchor.device.type != device.type:
+    if kind == "cuda" and network.runtime.on_cpu:
         say(f"{path} runs on the CPU. A GPU needs onnxruntime-gpu in place of onnxruntime.")
     return network
+
+
+def _has_gpu() -> bool:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and shutil.which("nvidia-smi") is not None
+
+
+def _threads() -> int:
+    """As many as torch has, or would have."""
+    if torch := sys.modules.get("torch"):
+        return int(torch.get_num_threads())
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(asked)
+    return min(psutil.cpu_count(logical=False) or 1, cv2.getNumberOfCPUs())
 
 
 def _header(content: bytes) -> Header:
@@ -226,4 +245,4 @@ def _estimator(network: OnnxNetwork, changes: Mapping[str, Any]) -> Estimator:
     else:
         estimator = BottomUpEstimator(*shared, decoder=decoding)
     estimator.operate_at(header.min_score)
-    return estimator.tested(replace(testing, stage=None))
+    return tested(estimator, replace(testing, stage=None))

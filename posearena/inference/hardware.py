@@ -1,6 +1,5 @@
 """The device and the precision that suit this machine."""
 
-import ctypes
 import platform
 import re
 import warnings
@@ -13,13 +12,13 @@ from pathlib import Path
 import torch
 
 from posearena.errors import InputError
+from posearena.inference.runtime import precision_name
 from posearena.processes import is_child
 from posearena.progress import say
 
 Devices = int | str | Sequence[int]  # As in Lightning's Trainer.
 
 AUTOCAST_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16, "32-true": None}
-_SPELLINGS = {"bf16": "bf16-mixed", "16": "16-mixed", "32": "32-true"}
 
 
 def device_type(accelerator: str | None = None) -> str:
@@ -106,26 +105,12 @@ def choose_precision(precision: str | int, device: torch.device) -> str:
         else:
             native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         return "bf16-mixed" if native else "32-true"
-    name = _SPELLINGS.get(str(precision), str(precision))
-    if name not in AUTOCAST_TYPES:
-        raise InputError(f"precision is one of auto, {', '.join(AUTOCAST_TYPES)}, not {precision}")
-    return name
+    return precision_name(precision)
 
 
-def keep_freed_memory() -> None:
-    """Have glibc keep up to 1 GB of freed memory, as torch does on a GPU.
-
-    It would hand each batch's tensors back to the system, and then pay for every page again.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for setting, size in (trim_threshold, 2**30), (mmap_threshold, 2**25):
-            ctypes.CDLL(None).mallopt(setting, size)
-
-
-def describe(device: torch.device) -> str:
+def describe(device: torch.device | str) -> str:
     """The processor's name, for a report."""
-    if device.type == "cuda":
+    if torch.device(device).type == "cuda":
         return torch.cuda.get_device_name(device)
     cpuinfo = Path("/proc/cpuinfo")
     named = cpuinfo.exists() and re.search(r"model name\s*: (.+)", cpuinfo.read_text())

@@ -8,7 +8,7 @@ import torch
 from posearena.errors import InputError
 
 
-def load_pretrained(name: str, model_class: str) -> tuple[Any, Any]:
+def load_from_hub(name: str, model_class: str) -> tuple[Any, Any]:
     """The float32 model, in evaluation mode, and its image processor. None of its code is run.
 
     Args:

@@ -1,20 +1,23 @@
 """What an estimator is asked, and how it gets to the network's device without a wait."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from posearena.errors import InputError
-from posearena.networks.layers import filled
+from posearena.inference.arrays import Array, as_numpy, flip
+from posearena.inference.runtime import Runtime
 from posearena.prefetch import MOST_THREADS
 from posearena.structures.geometry import Affine
+from posearena.structures.rows import filled
 
 SIZE_MULTIPLE = 32  # The coarsest stride of any trunk.
+MAX_INPUT_SIZE = 4096
 
 
 class Request(NamedTuple):
@@ -22,18 +25,19 @@ class Request(NamedTuple):
 
     Attributes:
         boxes: (N, 5) person boxes and scores, to use in place of a detector.
-        view: The (4,) box to look at, in place of the whole image. A fifth number is the height of
+        look_at: The (4,) box to use in place of the whole image. A fifth number is the height of
             the people there.
     """
 
     image: np.ndarray
     boxes: np.ndarray | None = None
-    view: np.ndarray | None = None
+    look_at: np.ndarray | None = None
 
     @property
     def region(self) -> np.ndarray:
-        """The view, or else the whole image's box."""
-        return np.array([0, 0, *self.image.shape[1::-1]]) if self.view is None else self.view
+        """`look_at`, or else the whole image's box."""
+        whole = np.array([0, 0, *self.image.shape[1::-1]])
+        return whole if self.look_at is None else self.look_at
 
 
 def require_rgb(image: np.ndarray) -> None:
@@ -48,7 +52,7 @@ def padded(width: float, height: float) -> tuple[int, int]:
 
 
 class Pixels:
-    """A batch of images on its way to the device of `like`. For a GPU, threads warp them meanwhile.
+    """A batch of images on its way to a device. For a GPU, threads warp them meanwhile.
 
     Args:
         sources: A warp and an (H, W, 3) image for each.
@@ -61,12 +65,12 @@ class Pixels:
         sources: Sequence[tuple[Affine, np.ndarray]],
         size: tuple[int, int],
         most: int,
-        like: Tensor,
+        runtime: Runtime,
     ) -> None:
-        self.count, self.device = len(sources), like.device
-        self.rows = self.count if like.is_cpu else filled(self.count, most)
-        self._batch = _staging((self.rows, size[1], size[0], 3), torch.uint8, self.device)
-        array = self._batch.numpy()
+        self.count, self.size, self.runtime = len(sources), size, runtime
+        self.rows = self.count if runtime.on_cpu else filled(self.count, most)
+        self._batch = runtime.staging((self.rows, size[1], size[0], 3), "uint8")
+        self._sent, array = None, as_numpy(self._batch)
 
         def warp_rows(first: int, step: int) -> None:
             for row in range(first, len(sources), step):
@@ -74,45 +78,70 @@ class Pixels:
                 array[row : None if row == len(sources) - 1 else row + 1] = warp.image(image, size)
 
         # The CPU's cores are busy with the network.
-        threads = 0 if like.is_cpu else min(self.count, MOST_THREADS)
+        threads = 0 if runtime.on_cpu else min(self.count, MOST_THREADS)
         self._jobs = [_warpers().submit(warp_rows, n, threads) for n in range(threads)]
         if not threads:
             warp_rows(0, 1)
 
-    def sent(self) -> Tensor:
+    def sent(self) -> Array:
         """(rows, H, W, 3) uint8 on the device. The first `count` are the sources'."""
-        for job in self._jobs:
-            job.result()
-        return self._batch.to(self.device, non_blocking=True)
-
-    def sent_boxes(self, boxes: Sequence[np.ndarray]) -> list[Tensor]:
-        """Each source's (N, C) boxes as float32 on the device, and none for the other rows."""
-        joined = np.concatenate(boxes)
-        staged = _staging(joined.shape, torch.float32, self.device)
-        staged.numpy()[:] = joined
-        counts = [*map(len, boxes), *[0] * (self.rows - self.count)]
-        return list(staged.to(self.device, non_blocking=True).split(counts))
+        if self._sent is None:
+            for job in self._jobs:
+                job.result()
+            self._sent = self.runtime.send(self._batch)
+        return self._sent
 
 
-class Inputs(NamedTuple):
-    """A batch as the network will see it.
+@dataclass
+class View:
+    """One look at a batch's images.
 
     Attributes:
-        passes: The images of each pass of the network.
+        passes: Its images: one batch, or as many as hold all its people's crops.
         warps: From each request's pixels to the network's.
-        boxes: Each request's (N, 5) boxes and scores in the network's pixels, if it takes them.
-        size: The width and height of the network's input at scale 1.
+        boxes: Each request's (N, 5) boxes and scores in its own pixels, if the network takes them.
+        scale: Of the estimator's input size.
+        original: The view of which this is the mirror image, padding included.
+        outputs: The network's, once it is launched.
     """
 
     passes: list[Pixels]
     warps: list[Affine]
-    boxes: list[np.ndarray]
-    size: tuple[int, int]
+    boxes: Sequence[np.ndarray] = ()
+    scale: float = 1
+    original: "View | None" = None
+    outputs: Any = None
+
+    def mirrored(self) -> "View":
+        warps = [warp.then(Affine.mirror(self.passes[0].size[0])) for warp in self.warps]
+        return replace(self, warps=warps, original=self)
+
+    def send(self) -> None:
+        for pixels in self.passes:
+            pixels.sent()
+
+    def images(self) -> Iterator[Array]:
+        """(rows, H, W, 3) uint8 on the device, for each pass."""
+        return (flip(each.sent(), 2) if self.original else each.sent() for each in self.passes)
+
+    def sent_boxes(self) -> list[Array] | None:
+        """`boxes` as float32 in the network's pixels, on its device. The other rows have none."""
+        if not self.boxes:
+            return None
+        (pixels,), pairs = self.passes, zip(self.warps, self.boxes, strict=True)
+        joined = np.concatenate([warp.scored_boxes(own) for warp, own in pairs])
+        staged = pixels.runtime.staging(joined.shape, "float32")
+        as_numpy(staged)[:] = joined
+        sent, counts = pixels.runtime.send(staged), list(map(len, self.boxes))
+        ends = accumulate(counts + [0] * (pixels.rows - pixels.count), initial=0)
+        return [sent[start:end] for start, end in pairwise(ends)]
 
 
-def _staging(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Host memory. Only from pinned memory does a copy to a GPU not wait for the GPU's queue."""
-    return torch.empty(shape, dtype=dtype, device="cpu", pin_memory=device.type == "cuda")
+class Job(NamedTuple):
+    """A batch of requests on its way through an estimator."""
+
+    requests: list[Request]
+    views: list[View]
 
 
 @cache

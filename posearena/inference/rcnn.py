@@ -1,14 +1,15 @@
 """The estimator of Mask R-CNN."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
 from posearena.decoders.single_person import suppress_poses
+from posearena.inference.averaging import unmirrored
 from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.inputs import Job, View
 from posearena.inference.regions import per_image, poses_of_logits
-from posearena.inference.views import unmirrored
 from posearena.networks.rcnn import Detections, keypoint_regions
 
 
@@ -24,23 +25,28 @@ class RCNNEstimator(Estimator):
     sigma: float = field(kw_only=True)
     max_oks: float = field(default=1.0, kw_only=True)
 
-    @property
-    def abilities(self) -> set[str]:
-        return {"mirror"}
-
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Detections]:
-        found = self.network(images, boxes)
-        if not self.testing.mirror:
-            return found
-        # The mirrored image is not searched again. Its keypoint head looks in the same boxes.
-        people, scores, logits = map(torch.cat, zip(*found, strict=True))
-        counts, last = [len(each.boxes) for each in found], images.shape[2] - 1
-        left, top, right, bottom = people.unbind(1)
-        mirrored = torch.stack([last - right, top, last - left, bottom, scores], 1)
-        again = self.network(images.flip(2), list(mirrored.split(counts)))
-        twins = unmirrored(torch.cat([each.logits for each in again]), self.skeleton)
-        means = ((logits + twins) / 2).split(counts)
-        return [each._replace(logits=own) for each, own in zip(found, means, strict=True)]
+        return self.network(images, boxes)
+
+    def run_view(self, view: View) -> list[Detections]:
+        """A mirrored image is not searched again. Its keypoint head looks in the same boxes."""
+        if view.original is None:
+            return super().run_view(view)
+        (images,), found = view.images(), view.original.outputs
+        left, top, right, bottom = torch.cat([each.boxes for each in found]).unbind(1)
+        last, scores = images.shape[2] - 1, torch.cat([each.scores for each in found])
+        boxes = torch.stack([last - right, top, last - left, bottom, scores], 1)
+        return self.run_network(images, list(boxes.split([len(each.boxes) for each in found])))
+
+    def averaged(self, job: Job) -> list[View]:
+        pairs = [(view.original, view) for view in job.views if view.original]
+        return [self._mean(*pair) for pair in pairs] or job.views
+
+    def _mean(self, plain: View, mirrored: View) -> View:
+        logits, twins = (torch.cat([d.logits for d in view.outputs]) for view in (plain, mirrored))
+        means = (logits + unmirrored(twins, self.skeleton)) / 2
+        parts = zip(plain.outputs, means.split([len(d.boxes) for d in plain.outputs]), strict=True)
+        return replace(plain, outputs=[each._replace(logits=own) for each, own in parts])
 
     def decode(self, output: Detections) -> Detection:
         return self.decode_batch([output])[0]

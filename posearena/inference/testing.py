@@ -52,6 +52,11 @@ class Testing:
         kept = self.decoding if new.decoder == self.decoder else {}
         return replace(new, decoding=kept | changes.get("decoding", {}))
 
+    def refuse(self, *keys: str) -> None:
+        """Raise if any of these is set."""
+        if unmet := self.unusual().keys() & keys:
+            raise InputError(f"testing.{min(unmet)} does not apply to this kind of model")
+
     def unusual(self) -> dict[str, Any]:
         """The settings that ask for more than one plain pass."""
         plain = vars(Testing())

@@ -112,7 +112,7 @@ def detected(
     if not estimator.finds_joints:
         raise InputError("this model finds boxes alone; give it as another model's --detector")
     # Given boxes are the tracker's. They go to the model too only if it cannot do without.
-    lacking = boxes is not None and estimator.needs_boxes and estimator.detector is None
+    lacking = boxes is not None and estimator.needs_boxes
 
     def request(image: Image, own: np.ndarray | None) -> Request | InputError:
         return image if isinstance(image, InputError) else Request(image, own if lacking else None)

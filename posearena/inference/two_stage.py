@@ -1,21 +1,19 @@
 """The estimator of the two-stage model: a single-person network, run on each person's box."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from posearena.decoders.single_person import suppress_poses
-from posearena.inference.batching import device_batch_size
-from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.inputs import Inputs, Pixels, Request
+from posearena.inference.arrays import Array, float32, library
+from posearena.inference.averaging import unmirrored
+from posearena.inference.estimator import Detection, Estimator, chosen_stack
+from posearena.inference.inputs import Job, Pixels, Request, View
 from posearena.inference.regions import per_image, poses_of_logits
-from posearena.inference.views import unmirrored
+from posearena.inference.testing import Testing
 from posearena.structures import Poses
 from posearena.structures.geometry import Affine
 
@@ -28,7 +26,7 @@ class People(NamedTuple):
     """N people: (N, 5) boxes and scores, and (N, K, H, W) logits of their crops."""
 
     boxes: np.ndarray
-    logits: Tensor
+    logits: Array
 
 
 def person_regions(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -60,8 +58,9 @@ class TwoStageEstimator(Estimator):
     Attributes:
         size: The crops' width and height.
         sigma: The width, in cells, of the Gaussians that the network was trained on.
-        min_score: The least sure box that gets a pose.
-        max_oks: A pose that is more like a better one than this is dropped.
+        min_score: The lowest score of a box that gets a pose.
+        max_oks: A pose that is more like a better one than this is dropped. With None, each box
+            has its pose, in their order.
     """
 
     needs_boxes = True
@@ -69,74 +68,65 @@ class TwoStageEstimator(Estimator):
     size: tuple[int, int] = field(kw_only=True)
     sigma: float = field(kw_only=True)
     min_score: float = field(kw_only=True)
-    max_oks: float = field(kw_only=True)
+    max_oks: float | None = field(kw_only=True)
 
     @property
-    def abilities(self) -> set[str]:
-        return {"mirror", "stage"}
+    def input_side(self) -> float:
+        return math.sqrt(CROPS_PER_IMAGE * math.prod(self.size))
+
+    @property
+    def useful_size(self) -> float:
+        return np.inf
+
+    def check(self, testing: Testing) -> None:
+        testing.refuse("scales", "decoding", "multicut")
 
     def input_shape(self, request: Request) -> tuple[int, int]:
         return self.size
 
-    def prepare(self, requests: list[Request]) -> Inputs:
-        given = [each.boxes for each in requests if each.boxes is not None]
-        kept = [boxes[boxes[:, 4] >= self.min_score] for boxes in given]
-        return self._crops([each.image for each in requests], kept)
-
-    def launch(self, inputs: Inputs) -> list[Tensor]:
-        """The (N, K, H, W) logits of each pass."""
-        logits = []
-        for pixels in inputs.passes:
-            with self.stage("prepare"):
-                crops = pixels.sent()
-            with self.stage("network"):
-                logits.append(self._both_ways(crops)[: pixels.count])
-        return logits
-
-    def collect(self, inputs: Inputs, outputs: list[Tensor]) -> list[Detection]:
-        found = self._poses(inputs.boxes, outputs)
-        return [Detection(suppress_poses(poses, self.skeleton, self.max_oks)) for poses in found]
-
-    def poses_in(self, images: list[np.ndarray], boxes: list[np.ndarray]) -> Sequence[Poses]:
-        """For each image, one pose for each of its (N, 5) boxes and scores, in their order."""
-        logits = self.launch(self._crops(images, boxes))
-        with self.stage("decode"):
-            return self._poses(boxes, logits)
-
-    def _crops(self, images: list[np.ndarray], boxes: list[np.ndarray]) -> Inputs:
+    def prepare(self, requests: list[Request], scale: float = 1) -> Job:
         """The boxes stay in their images' pixels, which `decode` maps the poses to."""
-        sources = [
-            (region_warp(region, self.size), image)
-            for image, own in zip(images, boxes, strict=True)
-            for region in person_regions(own[:, :4], self.size)
-        ]
-        most = max(CROPS_PER_IMAGE * self.batch_size, MIN_CROPS_PER_PASS)
-        passes = [Pixels(some, self.size, most, self.anchor) for some in batched(sources, most)]
-        return Inputs(passes, [], boxes, self.size)
+        with self.step("prepare"):
+            given = (each.boxes for each in requests if each.boxes is not None)
+            kept = [boxes[boxes[:, 4] >= self.min_score] for boxes in given]
+            sources = [
+                (region_warp(region, self.size), each.image)
+                for each, own in zip(requests, kept, strict=True)
+                for region in person_regions(own[:, :4], self.size)
+            ]
+            most = max(CROPS_PER_IMAGE * self.batching.size, MIN_CROPS_PER_PASS)
+            parts = batched(sources, most)
+            passes = [Pixels(some, self.size, most, self.runtime) for some in parts]
+            return Job(requests, [View(passes, [], kept)])
 
-    def _poses(self, boxes: list[np.ndarray], logits: list[Tensor]) -> Sequence[Poses]:
-        everyone = np.concatenate(boxes)
-        if logits:
-            poses = self.decode(People(everyone, torch.cat(logits))).poses
-        else:
-            poses = replace(Poses.empty(len(self.skeleton)), boxes=everyone[:, :4])
-        return per_image(poses, boxes)
-
-    def _usual_batch_size(self) -> int:
-        if self.anchor.is_cpu:
-            return super()._usual_batch_size()
-        return device_batch_size(math.sqrt(CROPS_PER_IMAGE * math.prod(self.size)), self.device)
-
-    def _both_ways(self, crops: Tensor) -> Tensor:
-        logits = self.run_network(crops, None)
-        if not self.testing.mirror:
-            return logits
-        return (logits + unmirrored(self.run_network(crops.flip(2), None), self.skeleton)) / 2
-
-    def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> Tensor:
+    def run_network(self, images: Array, boxes: list[Array] | None) -> Array:
         """(N, K, H, W) logits of N crops."""
-        logits: Tensor = self.chosen_stage(self.network(images))
-        return logits.to(torch.float32, memory_format=torch.contiguous_format)
+        return float32(chosen_stack(self.network(images), self.testing))
+
+    def run_view(self, view: View) -> list[Array]:
+        """The logits of each pass."""
+        passes = zip(view.images(), view.passes, strict=True)
+        return [self.run_network(crops, None)[: pixels.count] for crops, pixels in passes]
+
+    def averaged(self, job: Job) -> list[View]:
+        plain, mirrored = job.views
+        pairs = zip(plain.outputs, mirrored.outputs, strict=True)
+        means = [(logits + unmirrored(twins, self.skeleton)) / 2 for logits, twins in pairs]
+        return [replace(plain, outputs=means)]
+
+    def collect(self, job: Job) -> list[Detection]:
+        (view,) = job.views
+        with self.step("decode"):
+            everyone = np.concatenate(view.boxes)
+            if view.outputs:
+                logits = library(view.outputs[0]).concatenate(view.outputs)
+                poses = self.decode(People(everyone, logits)).poses
+            else:
+                poses = Poses.of_boxes(everyone, len(self.skeleton))
+            found = per_image(poses, view.boxes)
+            if self.max_oks is not None:
+                found = [suppress_poses(each, self.skeleton, self.max_oks) for each in found]
+        return [Detection(p, boxes=each.boxes) for p, each in zip(found, job.requests, strict=True)]
 
     def decode(self, output: People) -> Detection:
         """One pose for each box, in their order and in the image's pixels."""

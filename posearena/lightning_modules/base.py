@@ -14,7 +14,7 @@ from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.datamodules.crops import Crops
 from posearena.datamodules.module import scene_crops
 from posearena.inference import Estimator
-from posearena.inference.annotated import predict_rows
+from posearena.inference.annotated import predict_rows, true_boxes_for
 from posearena.lightning_modules.losses import total
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.lightning_modules.saving import SelfDescribing
@@ -50,8 +50,6 @@ class PoseModule(SelfDescribing, ABC):
 
     paradigm: ClassVar[str]
     """`partition`, `bottom-up` or `top-down`."""
-    needs_boxes: ClassVar[bool] = False
-    """Its estimator must be given person boxes. The learning curve then uses the true ones."""
 
     def __init__(self, skeleton: Skeleton, network: nn.Module, optimizer: Optimizer) -> None:
         super().__init__()
@@ -172,7 +170,7 @@ class PoseModule(SelfDescribing, ABC):
         data: PoseDataModule = trainer.datamodule
         estimator = self.estimator(data.settings.input_size, trainer.precision)
         truth = data.scored
-        boxes = truth.true_boxes() if self.needs_boxes else None
+        boxes = true_boxes_for(estimator, truth)
         self._scoring = _Scoring(estimator, truth, boxes, self.metric(truth).to(self.device))
 
     def _log_scores(self, prefix: str) -> None:

@@ -12,8 +12,9 @@ from posearena.lightning_modules.base import PoseModule
 from posearena.lightning_modules.groupings import Grouping, Step
 from posearena.lightning_modules.losses import CONFIDENCE_LOSSES, ConfidenceLoss, total
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.networks.layers import Maps, SomeFields
+from posearena.networks.layers import SomeFields
 from posearena.structures import Skeleton
+from posearena.structures.maps import Maps
 from posearena.targets import Batch, JointTargets
 
 

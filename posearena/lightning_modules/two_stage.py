@@ -5,7 +5,7 @@ from torch import Tensor
 from posearena.datamodules import DataSettings
 from posearena.datamodules.people import PersonCrops
 from posearena.errors import InputError, require_positive
-from posearena.inference.estimator import MAX_INPUT_SIZE, SIZE_MULTIPLE
+from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.losses import location_loss, total
@@ -23,14 +23,13 @@ class TwoStage(PoseModule):
     Args:
         size: The width and height of a person's crop. It replaces `data.crop_size`.
         sigma: The width of the targets, in cells.
-        min_score: The least sure box that gets a pose.
+        min_score: The lowest score of a box that gets a pose.
         max_oks: A pose that is more like a better one than this is dropped.
         stacks: Predictions in series, each supervised. PyraNet has 2 or 8, at width 256.
         prm: Build the hourglasses of pyramid residual modules.
     """
 
     paradigm = "top-down"
-    needs_boxes = True
 
     def __init__(
         self,

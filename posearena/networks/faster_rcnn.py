@@ -36,7 +36,7 @@ class BoxHeads:
         proposals: Proposals kept in each image.
         box_regions: Proposals in each image that train the box head.
         box_width: The box head's hidden units.
-        min_score: The least sure box that is kept.
+        min_score: The lowest score of a box that is kept.
         max_people: The most people in one image. By default there is no limit, and an image gets
             more than `proposals` if it needs them.
         anchor_shapes: Height over width. These suit people; the paper has 0.5, 1 and 2.
@@ -116,7 +116,7 @@ class BoxRCNN(nn.Module):
         return logits.float(), changes[:, 4:].float()
 
     @torch.no_grad()
-    def judge(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
+    def corrected(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
         """For these images' (R, 4) boxes, (R, 5) corrected ones and the chance of a person."""
         counts, device = list(map(len, proposed.values())), features.levels[0].device
         boxes = np.concatenate(list(proposed.values()), dtype=np.float32)
@@ -153,7 +153,7 @@ class BoxRCNN(nn.Module):
             proposed = dict(zip(unsettled, proposals(own, size, count), strict=True))
             unsettled = []
             for (n, boxes), rows in zip(
-                proposed.items(), self.judge(features, proposed), strict=True
+                proposed.items(), self.corrected(features, proposed), strict=True
             ):
                 found[n] = Search(boxes, self._people(rows, size))
                 if self.heads.max_people is None and len(rows) == count:
@@ -163,9 +163,9 @@ class BoxRCNN(nn.Module):
             count *= 4
         return list(found.values())
 
-    def _people(self, judged: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """(N, 5) from one image's (R, 5) judged boxes."""
-        rows = judged[judged[:, 4] > self.heads.min_score]
+    def _people(self, scored: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """(N, 5) from one image's (R, 5) scored boxes."""
+        rows = scored[scored[:, 4] > self.heads.min_score]
         rows[:, :4] = rows[:, :4].clip(0, size * 2)
         rows = rows[(rows[:, 2:4] - rows[:, :2] >= MIN_SIDE).all(1)]
         rows = rows[np.argsort(-rows[:, 4], kind="stable")]

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from posearena.errors import require_positive
 from posearena.networks.hourglass import Hourglass, branches, hourglass_stem
-from posearena.networks.layers import CONFIDENCE_BIAS, Maps
+from posearena.networks.layers import CONFIDENCE_BIAS
 from posearena.networks.trunks import PAPER, Pyramid, Trunk
+from posearena.structures.maps import Maps
 
 # The paper divides offsets by the input's diagonal, which would tie a model to one input size.
 OFFSET_UNIT = 32.0  # Pixels

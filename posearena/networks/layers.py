@@ -2,20 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from posearena.structures.maps import Maps
+
 CONFIDENCE_BIAS = -4.0  # Nearly every cell is background, so start out saying so.
-_FILL_STEP = 32
-
-
-class Maps(NamedTuple):
-    """One stage's output: (B, K, H, W) confidence logits, and (B, C, H, W) grouping fields."""
-
-    logits: Tensor
-    fields: Tensor
 
 
 def conv_block(
@@ -38,11 +31,6 @@ def output_conv(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
     assert layer.bias is not None
     nn.init.constant_(layer.bias, bias)
     return layer
-
-
-def filled(count: int, most: int) -> int:
-    """`count`, raised to one of a few sizes up to `most`: cuDNN plans anew for every batch size."""
-    return min(1 << (count - 1).bit_length(), -(-count // _FILL_STEP) * _FILL_STEP, most)
 
 
 def resized(features: Tensor, size: Sequence[int], mode: str = "nearest") -> Tensor:

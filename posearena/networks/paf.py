@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from posearena.errors import require_positive
-from posearena.networks.layers import CONFIDENCE_BIAS, Maps, conv_block, output_conv, resize_like
+from posearena.networks.layers import CONFIDENCE_BIAS, conv_block, output_conv, resize_like
 from posearena.networks.trunks import PAPER, Pyramid, Trunk, timm_features
+from posearena.structures.maps import Maps
 
 Body = Callable[[int, bool], tuple[nn.Sequential, int]]
 """From a branch's input width, and whether it is the first stage's: its layers and their width.

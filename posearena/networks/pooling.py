@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, pad
 
-from posearena.networks.layers import filled
 from posearena.networks.trunks import Pyramid
+from posearena.structures.rows import filled
 from posearena.targets.constants import constant
 
 CANONICAL_SIDE, CANONICAL_LEVEL = 224, 2  # A region of that many pixels is read at stride 16.

@@ -151,6 +151,11 @@ class Run:
     def final_testing(self) -> Testing:
         return self.data.trained_testing(self.testing)
 
+    def teacher(self, number: int) -> str:
+        """The stage whose model relabels data for the stage of this number, counted from 0."""
+        settings = self.stages[number].relabel
+        return (settings and settings.teacher) or self.stages[number - 1].name
+
     def checkpoint(self, skeleton: Skeleton) -> Checkpoint:
         """What this run will save, but with no weights."""
         skeleton, size = self.data.trained_skeleton(skeleton), self.data.input_size

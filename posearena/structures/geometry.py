@@ -51,6 +51,11 @@ class Affine:
         """Scale about the picture's top left corner, which is at (-0.5, -0.5)."""
         return cls(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]))
 
+    @classmethod
+    def mirror(cls, width: int) -> Self:
+        """Swap the left and right of a picture that is so wide."""
+        return cls(np.array([[-1.0, 0, width - 1], [0, 1, 0]]))
+
     @property
     def scale(self) -> float:
         (a, b, _), (c, d, _) = self.matrix.tolist()
@@ -76,6 +81,10 @@ class Affine:
         centres = self.points((boxes[:, :2] + boxes[:, 2:]) / 2)
         halves = np.sqrt(((boxes[:, 2:] - boxes[:, :2]) / 2) ** 2 @ self.matrix[:, :2].T ** 2)
         return np.concatenate([centres - halves, centres + halves], axis=1)
+
+    def scored_boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """`boxes` for the first four columns. Any others stay as they are."""
+        return np.column_stack([self.boxes(boxes[:, :4].astype(float)), boxes[:, 4:]])
 
     def poses(self, poses: Poses) -> Poses:
         boxes = None if poses.boxes is None else self.boxes(poses.boxes)

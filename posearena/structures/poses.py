@@ -19,7 +19,7 @@ class Poses(JointRows):
 
     Attributes:
         joints: (N, K, 2) pixels. NaN marks a joint that is absent.
-        joint_scores: (N, K), higher is surer. 0 for a joint that is absent or merely guessed.
+        joint_scores: (N, K) confidences. 0 for a joint that is absent or merely guessed.
         scores: (N,) what people are ranked by.
         boxes: (N, 4) pixels.
         track_ids: (N,) integers.
@@ -50,6 +50,11 @@ class Poses(JointRows):
     def above(self, threshold: float) -> Self:
         """Those that score this or more."""
         return self[self.scores >= threshold]
+
+    def sides_swapped(self, skeleton: Skeleton) -> Self:
+        """With each left joint named as its right twin, and the other way round."""
+        twins = skeleton.mirror
+        return replace(self, joints=self.joints[:, twins], joint_scores=self.joint_scores[:, twins])
 
     def converted(self, source: Skeleton, target: Skeleton) -> Self:
         """The same people on another skeleton. Joints that `source` lacks are absent."""

@@ -79,3 +79,8 @@ class JointRows(Rows):
     def present(self) -> np.ndarray:
         """(N, K) which joints have a position."""
         return ~np.isnan(self.joints[..., 0])
+
+
+def filled(count: int, most: int) -> int:
+    """`count`, raised to one of a few sizes up to `most`: cuDNN plans anew for every batch size."""
+    return min(1 << (count - 1).bit_length(), -(-count // 32) * 32, most)

@@ -57,3 +57,10 @@ def refine(poses: Poses, boxes: np.ndarray | None) -> Poses:
     overlaps = box_iou(extents(poses.joints)[:, None], boxes)
     held = inside(poses.joints, boxes)[np.arange(len(poses)), :, overlaps.argmax(axis=1)]
     return only(poses, held | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP))
+
+
+def supported(poses: Poses, boxes: np.ndarray) -> Poses:
+    """The poses with at least half of their found joints in one confident box of (N, 5)."""
+    found = poses.joint_scores > 0
+    held = (inside(poses.joints, confident(boxes)) & found[..., None]).sum(axis=1)
+    return poses[2 * held.max(axis=1, initial=0) >= found.sum(axis=1).clip(1)]

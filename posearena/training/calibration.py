@@ -3,7 +3,7 @@
 import numpy as np
 
 from posearena.inference import Estimator
-from posearena.inference.annotated import predict_rows
+from posearena.inference.annotated import predict_rows, true_boxes_for
 from posearena.metrics.threshold import box_threshold, pose_threshold
 from posearena.progress import with_progress
 from posearena.structures import Annotations
@@ -19,7 +19,7 @@ def choose_threshold(estimator: Estimator, labels: Annotations) -> float:
     # In a dataset of mostly empty pictures, an even sample might hold nobody.
     rows = np.union1d(rows, labels.people.image[labels.people.posed][:1])
     sample = labels.subset(rows)
-    boxes = sample.true_boxes() if estimator.needs_boxes else None
+    boxes = true_boxes_for(estimator, sample)
     found = predict_rows(estimator, sample, range(len(sample)), boxes)
     poses = list(with_progress(found, "Choosing the threshold", len(sample)))
     best = (pose_threshold if estimator.finds_joints else box_threshold)(sample, poses)

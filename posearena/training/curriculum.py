@@ -18,9 +18,8 @@ from posearena.datamodules import PoseDataModule, Source
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
 from posearena.errors import InputError
-from posearena.formats import read_split
 from posearena.inference import Testing
-from posearena.inference.annotated import predict_whole_pictures
+from posearena.inference.annotated import predict_whole_pictures, true_boxes_for
 from posearena.inference.hardware import choose_precision, describe
 from posearena.lightning_modules import PoseModule
 from posearena.outputs import claim
@@ -30,13 +29,13 @@ from posearena.recipes.run import Run
 from posearena.structures import Skeleton
 from posearena.structures.sides import mirror_obstacle
 from posearena.training.callbacks import Point, Saving
-from posearena.training.data import DataFolders, find_data, require_usable
+from posearena.training.data import DataFolders, Splits, find_data, read_splits
 from posearena.training.detectors import with_proposals
+from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import GuardedLogger, wandb_run
 from posearena.training.relabel import (
     RELABELLED,
-    joints_to_fill,
     read_relabelled,
     relabel,
     write_relabelled,
@@ -54,12 +53,7 @@ class Curriculum:
         self.name, self.folder, self.ranks = name, folder, ranks
         with ranks.leader_first():
             folders = find_data(run, data, folder.path)
-        self.labels = {key: read_split(path, "train") for key, path in folders.items()}
-        judged = {stage.validated_on for stage in run.curriculum}
-        self.truths = {key: read_split(folders[key], "val") for key in judged}
-        for split, tables in ("training", self.labels), ("validation", self.truths):
-            for key, labels in tables.items():
-                require_usable(labels, f"{folders[key]}: the {split} split")
+        self.labels, self.truths = read_splits(run, folders)
         self.run, self.record = folder.admit(run, self.labels)
         self.stages = self.run.curriculum
         self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
@@ -70,7 +64,7 @@ class Curriculum:
         unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
         if self.stages[-1] not in unfinished:
             return self._finish()
-        self._rehearse()
+        dry_run(self.run, Splits(self.labels, self.truths))
         self._describe_terms()
         with self._wandb_run(wandb) as remote, self.ranks.ending_all():
             self._begin_record(remote.version if remote else self.record.wandb_id)
@@ -107,32 +101,6 @@ class Curriculum:
             self.folder.model if stage == self.stages[-1].name else self.folder.stage_model(stage)
         )
 
-    def _teacher(self, number: int) -> str:
-        settings = self.stages[number].relabel
-        return (settings and settings.teacher) or self.stages[number - 1].name
-
-    def _rehearse(self) -> None:
-        """Raise a later stage's mistakes now, and not after hours of training."""
-        skeletons: dict[str, Skeleton] = {}
-        trunk = replace(self.run.trunk, pretrained=False)
-        for number, stage in enumerate(self.stages):
-            parts = [self.labels[key].skeleton for key in stage.datasets]
-            if settings := stage.relabel:
-                teacher = skeletons[self._teacher(number)]
-                parts.append(joints_to_fill(self.labels[settings.dataset], teacher, settings))
-            skeleton = skeletons[stage.name] = Skeleton.union(parts)
-            skeleton.require_shared(self.truths[stage.validated_on].skeleton)
-            if self.run.data.augmentation.mirror and skeleton.unpaired:
-                raise InputError(
-                    f"poses cannot be mirrored, since {skeleton.mirror_obstacle}: rename it, or "
-                    "pass --data.augmentation.mirror false"
-                )
-            if stage.frozen:
-                freeze(build_module(self.run.model, skeleton, trunk, stage.optimizer), stage.frozen)
-        if self.run.testing.unusual():
-            planned = self.run.checkpoint(skeleton)
-            planned.estimator(planned.module(trained=False))
-
     def _describe_terms(self) -> None:
         record, ranks = self.record, self.ranks
         record.hardware = describe(ranks.device) + f", {ranks.count} devices" * (ranks.count > 1)
@@ -159,7 +127,7 @@ class Curriculum:
 
     def _relabel(self, number: int, fresh: Container[str]) -> None:
         """`fresh` names the stages that are trained now, so that no file is their work yet."""
-        stage, teacher, ranks = self.stages[number], self._teacher(number), self.ranks
+        stage, teacher, ranks = self.stages[number], self.run.teacher(number), self.ranks
         settings = stage.relabel
         assert settings
         labels = self.labels[settings.dataset]
@@ -171,7 +139,7 @@ class Curriculum:
             model = load_estimator(self._model(teacher), None, self.precision, ranks.device)
             # Only images that have a person to match are worth a look.
             rows = sorted(set(labels.people.image[labels.people.posed].tolist()))
-            boxes = labels.true_boxes() if model.needs_boxes else None
+            boxes = true_boxes_for(model, labels)
             work = partial(predict_whole_pictures, model, labels, boxes=boxes)
             found = share(ranks, rows, work, model.batching.turn)
             found = with_progress(found, f"Relabelling {settings.dataset}", len(rows))

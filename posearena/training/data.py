@@ -1,11 +1,13 @@
 """Where a run's datasets are: in folders that the user names, or generated for it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from posearena.datamodules.module import GENERATED
 from posearena.datasets.generate import generate
 from posearena.errors import InputError
+from posearena.formats import read_split
 from posearena.recipes.run import Run
 from posearena.structures import Annotations
 from posearena.training.fingerprints import digest
@@ -30,9 +32,27 @@ def find_data(run: Run, given: DataFolders, out: Path) -> dict[str, Path]:
     return folders
 
 
-def require_usable(labels: Annotations, what: str) -> None:
+class Splits(NamedTuple):
+    """A run's labels by dataset name. `val` has those datasets that a stage is validated on."""
+
+    train: dict[str, Annotations]
+    val: dict[str, Annotations]
+
+
+def usable_split(folder: Path, split: str) -> Annotations:
     """Find now what would otherwise stop a run part-way."""
+    labels = read_split(folder, split)
+    what = f"{folder}: the {'training' if split == 'train' else 'validation'} split"
     if not labels.people.posed.any():
         raise InputError(f"{what} has no labelled joints")
     if missing := [path for path in map(labels.path, labels.labelled_images) if not path.exists()]:
         raise InputError(f"{what} lacks {len(missing):,} of its pictures, such as {missing[0]}")
+    return labels
+
+
+def read_splits(
+    run: Run, folders: Mapping[str, Path], read: Callable[[Path, str], Annotations] = usable_split
+) -> Splits:
+    train = {key: read(path, "train") for key, path in folders.items()}
+    validated = dict.fromkeys(stage.validated_on for stage in run.curriculum)
+    return Splits(train, {key: read(folders[key], "val") for key in validated})

@@ -5,17 +5,17 @@ Proposals frame people in the ways that the detector will, and in more ways than
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from pkgutil import resolve_name
 
 import numpy as np
 
-from posearena.checkpoints.detectors import load_rcnn
+from posearena.checkpoints.detectors import load_detector
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
 from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats.images import read_listed_image
 from posearena.inference.detectors import DetectorSettings
+from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.outputs import Kind, claim, opens_with
 from posearena.prefetch import loaded
 from posearena.progress import with_progress
@@ -46,11 +46,7 @@ def keep_proposals(
 
 def check_proposals(run: Run, folder: RunFolder, earlier: Container[str] = ()) -> None:
     """`earlier` names the models that will have been trained beside `folder` by then."""
-    if run.proposals is None:
-        return
-    if not resolve_name(run.model.class_path).needs_boxes:
-        raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
-    if not folder.begun and run.proposals.source not in earlier:
+    if run.proposals and not folder.begun and run.proposals.source not in earlier:
         _find(run.proposals.source, folder)
 
 
@@ -68,9 +64,11 @@ def with_proposals(
     if missing:
         claim([(path, _PROPOSALS)])
         source = _find(settings.source, folder)
-        detector = load_rcnn(
+        detector = load_detector(
             DetectorSettings(source, proposals=settings.count), precision, ranks.device
         )
+        if not isinstance(detector, RCNNDetector):
+            raise InputError(f"{source} is not a Faster or Mask R-CNN, so it makes no proposals")
 
         def work(rows: Iterator[int]) -> Iterator[np.ndarray]:
             for row, image in loaded(lambda row: (row, read_listed_image(labels, row)), rows):

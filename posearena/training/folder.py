@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from posearena.checkpoints.checkpoint import Checkpoint
-from posearena.checkpoints.opening import open_checkpoint
+from posearena.checkpoints.opening import Opener
 from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
@@ -120,7 +120,7 @@ class RunFolder:
         skeleton = run.data.trained_skeleton(saved.skeleton)
         saved = replace(saved, skeleton=skeleton, testing=run.final_testing)
         precision = run.trainer.get("precision", "auto")
-        estimator = open_checkpoint(saved, precision, device).estimator
+        estimator = Opener(precision, device).checkpoint(saved).estimator
         threshold = choose_threshold(estimator, labels[run.curriculum[-1].validated_on])
         replace(saved, min_score=threshold).save(self.model)
 

@@ -4,13 +4,13 @@ Lightning's DDP runs the command line again in every rank, so that must be a pla
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from posearena.checkpoints.checkpoint import Checkpoint, build_module
-from posearena.errors import InputError
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats import read_split
 from posearena.inference.hardware import device_for, require_kernels
@@ -18,9 +18,10 @@ from posearena.outputs import Kind, claim, opens_with
 from posearena.processes import ending
 from posearena.progress import say
 from posearena.recipes.run import Run
-from posearena.structures import COCO, Annotations
-from posearena.training.data import DataFolders, find_data, require_usable
+from posearena.structures import Annotations
+from posearena.training.data import DataFolders, find_data, read_splits, usable_split
 from posearena.training.detectors import check_proposals
+from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
 from posearena.training.placement import MODES, is_one_on_each, run_devices, slots_on
@@ -45,36 +46,34 @@ def train_all(
     wandb: bool = False,
     entered: Iterable[Path] = (),
     parallel: str = "auto",
+    check: Callable[[dict[str, Checkpoint]], None] = lambda planned: None,
 ) -> None:
     """Train each unfinished run into `out / name`. Mistakes surface before any training.
 
     `entered` are the checkpoints, or their folders, that the comparison also takes as they are.
-    `parallel` is as in `compare`.
+    `parallel` is as in `compare`. `check` may refuse what the dry runs say will be saved.
     """
     if parallel not in MODES:
         raise InputError(f"--parallel is one of {', '.join(MODES)}, not {parallel}")
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
     inputs = [path / "model.ckpt" if path.is_dir() else path for path in entered]
-
-    @cache
-    def training_split(folder: Path) -> Annotations:
-        require_usable(labels := read_split(folder, "train"), f"{folder}: the training split")
-        return labels
-
-    finished, begun = {}, []
+    read, planned, finished, begun = cache(usable_split), {}, {}, []
     for number, (name, run) in enumerate(runs.items()):
         folder = RunFolder(out / name)
         check_proposals(run, folder, list(runs)[:number])
         claim([(out / name / "recipe.json", _RECIPE), (out / name / "run.json", RECORD)])
+        splits = read_splits(run, datasets[name], read)
         if folder.begun:
-            labels = {key: training_split(path) for key, path in datasets[name].items()}
-            run, record = folder.admit(run, labels)
+            run, record = folder.admit(run, splits.train)
             begun.append(record)
             if folder.model.exists():
-                finished[name] = run, record, labels
+                finished[name] = run, record, splits.train
                 if Checkpoint.load(folder.model).testing != run.final_testing:
                     claim([(folder.model, _RETESTED)], inputs)
-        build_module(run.model, COCO, replace(run.trunk, pretrained=False), run.optimizer)
+        with naming(name):
+            planned[name] = dry_run(run, splits)
+    check(planned)
+    read.cache_clear()  # The jobs need the memory.
     unfinished = {name: run for name, run in runs.items() if name not in finished}
     _train(unfinished, begun, datasets, out, wandb, parallel)
     # Only now does this process take a GPU, which a job may have needed whole.

@@ -16,6 +16,7 @@ from lightning.pytorch.loggers import WandbLogger
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.formats.images import read_listed_image
+from posearena.inference.annotated import true_boxes_for
 from posearena.progress import say
 
 OVERLAYS = 4
@@ -150,7 +151,7 @@ class Overlays(Callback):
         data = trainer.datamodule  # type: ignore[attr-defined]
         shown = data.curve.subset(data.curve.spread(OVERLAYS))
         images = [read_listed_image(shown, row) for row in range(len(shown))]
-        boxes = shown.true_boxes() if module.needs_boxes else None
-        found = module.estimator(data.settings.input_size, trainer.precision)(images, boxes)
+        estimator = module.estimator(data.settings.input_size, trainer.precision)
+        found = estimator(images, true_boxes_for(estimator, shown))
         drawn = [draw_poses(*pair, module.skeleton) for pair in zip(images, found, strict=True)]
         self.logger.log_image("val/skeletons", drawn)

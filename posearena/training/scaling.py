@@ -21,7 +21,7 @@ from posearena.distributed.sharing import share
 from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
-from posearena.inference.annotated import predict_rows
+from posearena.inference.annotated import predict_rows, true_boxes_for
 from posearena.inference.hardware import Devices, device_type, listed_devices
 from posearena.lightning_modules.budget import Budget
 from posearena.processes import follow_parent, run_job
@@ -117,7 +117,7 @@ def _work(job: Job, scratch: Path, ranks: Ranks) -> None:
 
     (truth,) = curriculum.truths.values()
     estimator = load_estimator(job.model, None, curriculum.precision, ranks.device)
-    boxes = truth.true_boxes() if estimator.needs_boxes else None
+    boxes = true_boxes_for(estimator, truth)
     work = partial(predict_rows, estimator, truth, boxes=boxes)
     count = TURNS * estimator.batching.turn
     rows = np.resize(truth.spread(count), count * ranks.count).tolist()

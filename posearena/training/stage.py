@@ -13,9 +13,9 @@ from posearena.datamodules import PoseDataModule
 from posearena.distributed.launchers import cluster
 from posearena.distributed.ranks import quiet_lightning
 from posearena.errors import InputError
-from posearena.inference.hardware import keep_freed_memory
 from posearena.lightning_modules import PoseModule
 from posearena.lightning_modules.budget import Budget, BudgetClock
+from posearena.memory import keep_freed_memory
 from posearena.progress import Progress
 from posearena.recipes.trainer import trainer_arguments
 from posearena.training.callbacks import (

@@ -15,11 +15,12 @@ from torch.nn.functional import adaptive_max_pool2d, interpolate
 import posearena
 from posearena.checkpoints.checkpoint import Checkpoint, Model
 from posearena.errors import InputError
+from posearena.formats.images import read_image
 from posearena.inference.exported import require_extra
 from posearena.networks.gpn import GPNNetwork
 from posearena.networks.single_person import SinglePersonNetwork
 from posearena.networks.trunks import Trunk
-from posearena.structures import COCO
+from posearena.structures import COCO, Poses
 
 onnx, onnxruntime = require_extra("onnx"), require_extra("onnxruntime")
 
@@ -74,14 +75,31 @@ def test_compare_gives_the_checkpoints_ap_and_no_false_figure(gpn, compared, sce
     assert "ONNX Runtime on cpu, 32-true" in (tmp_path / "report.md").read_text()
 
 
-def test_predict_takes_the_file_alone_and_imports_no_training_library(gpn, scenes, tmp_path):
+def without_torch(*arguments):
+    """Run the command line where torch cannot be imported."""
+    code = "import sys; sys.modules['torch'] = None; from posearena.cli import main; main()"
+    subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=True)
+
+
+def test_predict_and_track_take_the_file_alone_and_need_no_torch(gpn, single, scenes, tmp_path):
     model, out = shutil.copy(gpn, tmp_path), tmp_path / "poses.json"
-    command = [sys.executable, "-X", "importtime", "-m", "posearena", "predict", model, scenes]
-    done = subprocess.run([*command, "--out", out], capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "torch" in imported and not imported & {"lightning", "timm", "jsonargparse"}
+    without_torch("predict", model, scenes, "--out", out, "--refiner", single)
     truth = scenes / "annotations/person_keypoints_val.json"
     assert posearena.evaluate(truth, out).metrics["ap50"] > 20
+    without_torch("track", model, scenes / "val", "--out", out.with_stem("tracks"), "--min-score=0")
+    assert "track_id" in json.loads(out.with_stem("tracks").read_text())[0]
+
+
+def test_views_are_averaged_as_the_checkpoints_are(gpn, compared, scenes):
+    pictures, settings = map(read_image, sorted(scenes.glob("val/*"))), {"scales": [0.7, 1, 1.3]}
+    pictures = list(pictures)[:4]
+    ours, theirs = (
+        Poses.concatenate(posearena.load_estimator(model, precision="32", **settings)(pictures))
+        for model in (compared / "gpn", gpn)
+    )
+    assert len(ours) >= len(pictures)
+    np.testing.assert_allclose(theirs.scores, ours.scores, atol=1e-4)
+    np.testing.assert_allclose(theirs.joints, ours.joints, atol=0.01)
 
 
 def test_the_graph_runs_as_the_docs_say(gpn, compared):
@@ -107,7 +125,9 @@ def test_a_stage_and_a_decoder_are_built_in(tmp_path):
     assert (theirs.decoder, theirs.input_size) == (ours.decoder, 64)
     with torch.inference_mode():
         images = torch.from_numpy(np.stack(PICTURES)[:, :64, :96])
-        torch.testing.assert_close(theirs.network(images)[0], ours.network(images)[0])
+        torch.testing.assert_close(
+            tuple(map(torch.from_numpy, theirs.network(images)[0])), tuple(ours.network(images)[0])
+        )
     for other in {"stage": 2}, {"decoder": "partition"}:
         with pytest.raises(InputError, match="chosen when it was exported"):
             posearena.load_estimator(tmp_path / "a.onnx", **other)

@@ -13,9 +13,11 @@ from posearena.decoders import PAFDecoder, PartitionDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.decoders.partition import cluster_votes
 from posearena.decoders.peaks import locate, scan
-from posearena.inference.scan import candidates_on_device, highest_peaks, scan_on_device, to_host
-from posearena.networks.layers import Maps
+from posearena.inference.arrays import to_host
+from posearena.inference.device_scan import candidates_on_device, scan_on_device
+from posearena.inference.regions import highest_peaks
 from posearena.structures import COCO, Skeleton
+from posearena.structures.maps import Maps
 from tests.builders import STAR
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -64,7 +66,7 @@ def test_the_scan_reads_logits_and_any_memory_order_alike():
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("decoder", [PartitionDecoder(0.8, 6), PAFDecoder(0.8, 6), PAFDecoder(0.8)])
 def test_a_batchs_candidates_in_torch_are_the_compiled_ones(decoder, device, monkeypatch):
-    monkeypatch.setattr("posearena.inference.scan.PAIRS_AT_ONCE", 500)
+    monkeypatch.setattr("posearena.inference.device_scan.PAIRS_AT_ONCE", 500)
     channels = 2 * len(field_limbs(COCO) if isinstance(decoder, PAFDecoder) else COCO)
     logits, fields = 3 * noise(3, 3, 17, 9, 11) - 1.4, noise(4, 3, channels, 9, 11) - 0.2
     logits[1] = -9  # An image with nobody in it.

@@ -7,13 +7,14 @@ import pytest
 import torch
 
 import posearena
-from posearena.benchmarks import entrants
-from posearena.benchmarks.lineup import Lineup
+from posearena import compare
+from posearena.checkpoints.opening import Opener
 from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
 from posearena.inference import hardware
 from posearena.inference.hardware import device_for
 from posearena.recipes.reading import load_recipe
+from posearena.structures import COCO
 from posearena.training import jobs
 from posearena.training.curriculum import Curriculum
 from posearena.training.folder import RunFolder
@@ -61,14 +62,19 @@ def test_devices_that_cannot_be_are_refused(gpus, devices):
         device_for("auto", devices)
 
 
-def test_a_comparison_scores_and_scales_on_its_own_gpus(gpus, run, monkeypatch, tmp_path):
-    def open_model(path, testing, precision, device):
-        raise LookupError(device)
+def test_a_comparison_scores_and_scales_on_its_own_gpus(gpus, run, scenes, monkeypatch, tmp_path):
+    asked, model = [], Opener.model
 
-    monkeypatch.setattr(entrants, "open_model", open_model)
-    lineup = Lineup.of(None, {"trainer.devices": [2, 3]}, [], {"a": tmp_path}, {}, {})
-    with pytest.raises(LookupError, match="cuda:2"):
-        entrants.Entrant(lineup.entries["a"], str, lineup, None)
+    def on_the_cpu(opener, *arguments):
+        asked.append(str(opener.device))
+        return model(replace(opener, device="cpu", precision="32"), *arguments)
+
+    monkeypatch.setattr(Opener, "model", on_the_cpu)
+    planned = run.checkpoint(COCO)
+    replace(planned, state_dict=planned.module(False).state_dict()).save(tmp_path / "a.ckpt")
+    entered = {"a": tmp_path / "a.ckpt"}
+    compare(None, tmp_path, scenes, {"trainer.devices": [2, 3]}, checkpoints=entered)
+    assert asked == ["cpu", "cuda:2"]  # The dry run takes no GPU from the training.
     assert [devices_of(on(run, [2, 3]), count) for count in (1, 2)] == [[2], [2, 3]]
     with pytest.raises(InputError, match="--scaling 4 needs more"):
         devices_of(on(run, [2, 3]), 4)
@@ -106,7 +112,7 @@ def test_a_gpu_that_torch_has_no_code_for_is_refused_in_one_line(gpus, capabilit
         assert Ranks({}).device.type == "cuda"
         return
     with pytest.raises(InputError, match=rf"\A.*Tesla.*build of torch for {cure}.*\Z"):
-        Ranks({})
+        _ = Ranks({}).device
 
 
 def test_an_unused_mps_is_mentioned_once(monkeypatch, capsys):

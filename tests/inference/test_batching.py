@@ -3,7 +3,6 @@
 from copy import deepcopy
 from functools import cache
 from itertools import batched, chain, count, islice
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,15 +19,14 @@ from posearena.inference.batching import (
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.inference.inputs import Request
+from posearena.inference.wrappers import Detected, Refined, tested
 from posearena.lightning_modules import TwoStage
-from posearena.networks.layers import filled
 from posearena.networks.trunks import Trunk
+from posearena.structures.rows import filled
 from tests.builders import STAR, small_module
 
 GAP = InputError("unreadable")
 PARADIGMS = ["gpn", "mspaf", "mask-rcnn", "two-stage"]
-# To the estimator's own logic, any device but the CPU. The tensors stay where they are.
-ELSEWHERE = SimpleNamespace(is_cpu=False, device=torch.device("cpu"))
 
 
 def mixed_items(total):
@@ -84,7 +82,7 @@ def test_batches_come_in_few_sizes_and_shrink_as_inputs_grow():
     assert set(sizes.values()) == {1, 2, 4, 8, 16, 32, 64, 96, 100}
     assert all(number <= size < 2 * number for number, size in sizes.items())
     sides = 32, 640, 800, 1333, 4096
-    assert [device_batch_size(side, ELSEWHERE.device) for side in sides] == [64, 32, 16, 4, 1]
+    assert [device_batch_size(side, 80e9) for side in sides] == [64, 32, 16, 4, 1]
 
 
 @cache
@@ -105,7 +103,7 @@ def estimator_of(name, device="cpu", mirror=True):
     if name in ("gpn", "mspaf"):
         scales = (1, 1.5) if mirror else (1,)
         testing = Testing(scales, mirror, decoding={"threshold": 0.001, "max_people": 3})
-    return deepcopy(untrained(name)).to(device).estimator(64, "32").tested(testing)
+    return tested(deepcopy(untrained(name)).to(device).estimator(64, "32"), testing)
 
 
 def pictures(total=11):
@@ -139,7 +137,7 @@ def alone(name, mirror=True):
 def test_filled_and_overlapped_batches_give_each_picture_its_own_poses(name):
     estimator, (images, boxes), sizes = estimator_of(name), pictures(), set()
     assert_same_poses(estimator(images, given(name, boxes)), alone(name))
-    estimator.anchor, estimator.batch_size = ELSEWHERE, 8
+    estimator.runtime.on_cpu, estimator.batch_size = False, 8
     estimator.network.register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
     assert_same_poses(estimator(images, given(name, boxes)), alone(name))
     # Of 6, 3 and 2 pictures; or of the 15 people in the first 8 pictures, and the 6 in the rest.
@@ -151,7 +149,7 @@ def test_filled_and_overlapped_batches_give_each_picture_its_own_poses(name):
 )
 def test_the_next_batch_is_launched_before_one_is_decoded(timed, size, expected):
     estimator, steps = estimator_of("gpn", mirror=False), []
-    estimator.anchor, estimator.timed, estimator.batch_size = ELSEWHERE, timed, size
+    estimator.runtime.on_cpu, estimator.timed, estimator.batch_size = False, timed, size
     decode = estimator.decode_batch
     estimator.network.register_forward_pre_hook(lambda *_: steps.append("n"))
     estimator.decode_batch = lambda outputs: steps.append("d") or decode(outputs)
@@ -162,7 +160,7 @@ def test_the_next_batch_is_launched_before_one_is_decoded(timed, size, expected)
 
 def test_a_live_cameras_frame_is_answered_before_the_next_is_taken():
     estimator, numbers, (image,) = estimator_of("gpn"), count(), pictures(1)[0]
-    estimator.anchor, estimator.batch_size = ELSEWHERE, 1
+    estimator.runtime.on_cpu, estimator.batch_size = False, 1
     assert len(list(islice(estimator.stream(image for _ in numbers), 3))) == next(numbers)
 
 
@@ -184,7 +182,7 @@ def test_cudnn_does_not_autotune_for_an_estimator_and_does_again_afterwards(monk
 
 def detector_on(device):
     settings = DetectorSettings("untrained", min_score=0, max_people=3, proposals=10)
-    return RCNNDetector(settings, [estimator_of("mask-rcnn", device)])
+    return RCNNDetector(settings, [estimator_of("mask-rcnn", device).core])
 
 
 @pytest.fixture
@@ -195,19 +193,20 @@ def exact_float32(monkeypatch):
 @pytest.mark.usefixtures("exact_float32")
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_detector_and_a_refiner_give_the_same_in_batches(device):
-    def staged(name, device, size):
+    def wrapped(name, device, size):
         estimator = estimator_of(name, device)
         if name == "gpn":
-            estimator.refiner = estimator_of("two-stage", device)
+            estimator = Refined(estimator, estimator_of("two-stage", device))
+            estimator.refiner.batch_size = size
         else:
-            estimator.detector = detector_on(device)
-        estimator.batch_by(size)
-        if device == "cpu" and size > 1 and estimator.detector:
-            estimator.detector.members[0].anchor = ELSEWHERE
+            estimator = Detected(estimator, detector_on(device))
+            estimator.detector.batch_by(size)
+            estimator.detector.members[0].runtime.on_cpu &= size == 1
+        estimator.batch_size = size
         return estimator(pictures(7)[0])
 
     for name in "gpn", "two-stage":
-        assert_same_poses(staged(name, device, 8), staged(name, "cpu", 1))
+        assert_same_poses(wrapped(name, device, 8), wrapped(name, "cpu", 1))
 
 
 @pytest.mark.gpu
@@ -231,8 +230,7 @@ def test_launching_a_batch_never_waits_for_the_gpu(name):
     expected = list(estimator.run(requests))  # Constants are sent the first time.
     torch.cuda.set_sync_debug_mode("error")
     try:
-        outputs = estimator.launch(inputs := estimator.prepare(requests))
+        estimator.launch(job := estimator.prepare(requests))
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    with estimator.stage("decode"):
-        assert len(estimator.collect(inputs, outputs)) == len(expected)
+    assert len(estimator.collect(job)) == len(expected)

@@ -7,7 +7,9 @@ from posearena.datamodules import Augmentation
 from posearena.datamodules.crops import Crops, Draw, warp_sample
 from posearena.errors import InputError
 from posearena.formats.images import write_image
+from posearena.inference import Testing
 from posearena.inference.inputs import Request
+from posearena.inference.wrappers import tested
 from posearena.structures import COCO, Annotations, Images, Skeleton
 from posearena.structures.geometry import PADDING_COLOUR, Affine
 from posearena.structures.skeleton import canonical_name
@@ -72,10 +74,12 @@ def test_augmented_crops_keep_joints_on_their_pixels_and_swap_sides_when_mirrore
 @pytest.mark.parametrize("view", [None, np.array([10.0, -5, 70, 40])])
 def test_a_lit_pixel_follows_an_estimators_preparation(view):
     estimator = small_module("gpn", STAR).estimator(256)
-    (batch,), (warp,), *_ = estimator.prepare([Request(lit((97, 43), (55, 31)), view=view)])
-    (pixels,) = batch.sent().numpy()
-    assert max(pixels.shape) == 256 and pixels.shape[0] % 32 == 0
-    assert warp.inverse().points(np.array(light(pixels))) == pytest.approx([55, 31], abs=0.05)
+    request = Request(lit((97, 43), (55, 31)), look_at=view)
+    views = tested(estimator, Testing((1, 1.5))).prepare([request]).views
+    for each, side in zip(views, [256, 256, 384, 384], strict=True):
+        ((pixels,),), (warp,) = map(np.asarray, each.images()), each.warps
+        assert max(pixels.shape) == side and pixels.shape[0] % 32 == 0
+        assert warp.inverse().points(np.array(light(pixels))) == pytest.approx([55, 31], abs=0.05)
 
 
 def test_crowds_and_unlabelled_people_are_masked_but_not_a_labelled_person_among_them():

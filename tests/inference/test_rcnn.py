@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from posearena import InputError, detect, evaluate, fit, load_estimator, predict
-from posearena.checkpoints.detectors import load_detector, load_rcnn
+from posearena.checkpoints.detectors import load_detector
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.formats import read_split
@@ -124,7 +124,7 @@ def test_settings_choose_among_the_boxes(run, data, images):
 
 def test_proposals_are_as_many_as_asked_and_cover_the_people(run, data, images):
     truth = read_split(data, "val")
-    few, many = (load_rcnn(DetectorSettings(str(run), proposals=count)) for count in (3, 2000))
+    few, many = (load_detector(DetectorSettings(str(run), proposals=count)) for count in (3, 2000))
     assert few.propose(images[0]).shape == (3, 4)
     assert len(many.propose(images[0])) > HEADS["proposals"]
     best = [

@@ -11,6 +11,7 @@ from lightning.pytorch.strategies import SingleDeviceStrategy
 from posearena.checkpoints.checkpoint import build_module
 from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.inference import Testing
+from posearena.inference.wrappers import tested
 from posearena.lightning_modules.budget import Budget
 from posearena.recipes.reading import load_recipe
 from posearena.structures import COCO
@@ -76,12 +77,12 @@ def test_a_batch_is_predicted_with_few_waits_and_as_on_the_cpu(name, count):
     if hasattr(module, "decoder"):  # Untrained confidences are low.
         module.decoder = replace(module.decoder, threshold=0.001, max_people=2)
     images = [noise(256, size=(64, 64, 3), dtype=np.uint8) for _ in range(count)]
-    boxes = [np.array([[5, 5, 40, 60, 1.0]])] * count if module.needs_boxes else None
+    boxes = [np.array([[5, 5, 40, 60, 1.0]])] * count if name == "two-stage" else None
     if "rcnn" in name:  # Or they might take a second search.
         module.network.heads = replace(module.network.heads, max_people=3)
-    wanted = module.estimator(64, "32").tested(Testing())(images, boxes)
+    wanted = tested(module.estimator(64, "32"), Testing())(images, boxes)
     with PretendDevice() as device:
-        estimator = module.to(DEVICE).estimator(64, "32").tested(Testing())
+        estimator = tested(module.to(DEVICE).estimator(64, "32"), Testing())
         for _ in range(2):
             device.reset()
             found = estimator(images, boxes)

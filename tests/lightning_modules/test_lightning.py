@@ -84,7 +84,7 @@ def test_fit_validate_test_predict_and_checkpoints(name, data, trainer, tmp_path
     torch.testing.assert_close(rebuilt.state_dict(), module.state_dict(), rtol=0, atol=0)
     torch.testing.assert_close(rebuilt(images), module.eval()(images))
     estimator = load_estimator(best.best_model_path, precision="32", mirror=False)
-    boxes = data.val.true_boxes()[:1] if module.needs_boxes else None
+    boxes = data.val.true_boxes()[:1] if estimator.needs_boxes else None
     (poses,) = estimator([read_listed_image(data.val, 0)], boxes)
     np.testing.assert_allclose(poses.scores[:1], found.poses[0].scores[:1], rtol=1e-3)
 

@@ -10,10 +10,10 @@ from posearena.formats import read_split
 from posearena.inference.annotated import predict_rows
 from posearena.lightning_modules import GPN, MSPAF, PAF, TwoHeaded
 from posearena.metrics import score
-from posearena.networks.layers import Maps
 from posearena.networks.trunks import Trunk
 from posearena.recipes.reading import load_recipe
 from posearena.structures import COCO, Skeleton
+from posearena.structures.maps import Maps
 from posearena.targets import JointTargets
 from posearena.training.transfer import carry_over
 from tests.builders import STAR, random_batch

@@ -10,6 +10,7 @@ from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.inference import Testing
 from posearena.inference.annotated import predict_rows
+from posearena.inference.wrappers import tested
 from posearena.lightning_modules import Optimizer, TwoStage
 from posearena.metrics import score
 from posearena.networks.pyranet import PyramidResidual
@@ -49,7 +50,7 @@ def test_every_stack_learns_a_few_people(scenes, prm):
     assert all(weights.grad is not None for weights in module.parameters())
     estimator = module.eval().estimator(96)
     for stack in 1, 2:
-        chosen = estimator.tested(Testing(mirror=False, stage=stack))
+        chosen = tested(estimator, Testing(mirror=False, stage=stack))
         poses = list(predict_rows(chosen, truth, range(2), truth.true_boxes()))
         assert score(truth, poses).metrics["ap"] > 50
 

@@ -63,7 +63,7 @@ def test_a_run_makes_its_proposals_once_from_the_detector_beside_it(
     assert not weights[0]["network.output.weight"].equal(weights[1]["network.output.weight"])
 
     model.rename(model.with_name("stage-other.ckpt"))  # Begun, and not finished.
-    monkeypatch.delattr(proposals, "load_rcnn")
+    monkeypatch.delattr(proposals, "load_detector")
     assert train("prm").exists()
     model.unlink()
     stored.write_bytes(b"")

@@ -1,4 +1,4 @@
-"""Person detectors behind one interface. `training.detectors.load_detector` opens any of them."""
+"""Person detectors behind one interface. `posearena.load_detector` opens any of them."""
 
 from posearena.inference.detectors.base import Detector, DetectorSettings
 

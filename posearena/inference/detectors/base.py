@@ -4,16 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from torch import nn
 
 from posearena.decoders.suppression import OVERLAPS, Suppression, suppress
 from posearena.errors import InputError, require_positive
 from posearena.gaps import without_gaps
 from posearena.inference.batching import Batching
-from posearena.inference.cuda import no_autotuning
 from posearena.inference.inputs import require_rgb
 
 
@@ -26,7 +24,7 @@ class DetectorSettings:
             `hf:NAME` or a Hugging Face folder; or an MMDetection config.
         suppression: `nms`, or Soft-NMS as `linear` or `gaussian`. By default, the detector's own:
             `nms` for an R-CNN, the config's for MMDetection, and none for a Hugging Face model.
-        min_score: The least sure box that is kept.
+        min_score: The lowest score of a box that is kept.
         overlap: The IoU above which `nms` (0.5) and `linear` (0.3) act, or the width of
             `gaussian` (0.5).
         max_people: The most boxes in one image. By default there is no limit.
@@ -79,7 +77,7 @@ class Detector(ABC):
 
     own_suppression: Suppression | None = None
     """What `candidates` need, if the settings name none."""
-    networks: Sequence[nn.Module] = ()
+    networks: Sequence[Any] = ()
     """Those that run in this process."""
     batching = Batching(1, on_cpu=True)
 
@@ -114,8 +112,7 @@ class Detector(ABC):
         return self.input_shape(image)
 
     def _detect(self, images: list[np.ndarray]) -> list[np.ndarray]:
-        with no_autotuning():
-            return list(map(self._suppressed, images, self.batch_candidates(images)))
+        return list(map(self._suppressed, images, self.batch_candidates(images)))
 
     def _suppressed(self, image: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         settings, boxes = self.settings, candidates.astype(float)

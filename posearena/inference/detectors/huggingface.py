@@ -7,7 +7,8 @@ import torch
 
 from posearena.errors import naming
 from posearena.inference.detectors.base import Detector, DetectorSettings
-from posearena.inference.hub import load_pretrained
+from posearena.inference.hub import load_from_hub
+from posearena.inference.torch_runtime import no_autotuning
 
 PREFIX = "hf:"
 
@@ -18,7 +19,7 @@ class HuggingFaceDetector(Detector):
     def __init__(self, settings: DetectorSettings, device: torch.device) -> None:
         super().__init__(settings)
         name, self.device = settings.sources[0].removeprefix(PREFIX), device
-        self.model, self.processor = load_pretrained(name, "AutoModelForObjectDetection")
+        self.model, self.processor = load_from_hub(name, "AutoModelForObjectDetection")
         self.networks = [self.model.to(device)]
         with naming(Path(name)):
             self.people = settings.classes_among(self.model.config.id2label)
@@ -28,7 +29,7 @@ class HuggingFaceDetector(Detector):
         inputs = self.processor(
             images=image.copy(), input_data_format="channels_last", return_tensors="pt"
         )
-        with torch.autocast(self.device.type, enabled=False):
+        with no_autotuning(), torch.autocast(self.device.type, enabled=False):
             outputs = self.model(**inputs.to(self.device))
         (found,) = self.processor.post_process_object_detection(
             outputs, threshold=0, target_sizes=[image.shape[:2]]

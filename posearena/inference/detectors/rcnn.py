@@ -11,6 +11,7 @@ from posearena.inference.batching import Batching
 from posearena.inference.detectors.base import Detector, DetectorSettings
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.inputs import Request
+from posearena.inference.testing import Testing
 from posearena.structures import Poses
 
 
@@ -19,6 +20,10 @@ class BoxEstimator(Estimator):
     """Gives poses that have a box and no joints."""
 
     finds_joints = False
+
+    def check(self, testing: Testing) -> None:
+        super().check(testing)
+        testing.refuse("scales")
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Tensor]:
         return boxes or self.network(images)
@@ -33,7 +38,7 @@ class BoxEstimator(Estimator):
 
 
 class RCNNDetector(Detector):
-    """Every member's box head judges the proposals of all, and their verdicts are averaged.
+    """Every member's box head scores and corrects the proposals of all, and those are averaged.
 
     Args:
         members: Estimators whose networks are `BoxRCNN`s. They may differ in trunk and size.
@@ -44,8 +49,8 @@ class RCNNDetector(Detector):
     def __init__(self, settings: DetectorSettings, members: Sequence[Estimator]) -> None:
         super().__init__(settings)
         self.members, self.networks = members, [member.network for member in members]
-        on_cpu = members[0].anchor.is_cpu
-        self.batching = Batching(1 if on_cpu else min(m.batch_size for m in members), on_cpu)
+        on_cpu = members[0].runtime.on_cpu
+        self.batching = Batching(1 if on_cpu else min(m.batching.size for m in members), on_cpu)
 
     def batch_by(self, size: int) -> None:
         self.batching = replace(self.batching, size=size)
@@ -61,45 +66,43 @@ class RCNNDetector(Detector):
         return self.batch_candidates([image])[0]
 
     def batch_candidates(self, images: list[np.ndarray]) -> list[np.ndarray]:
-        looks = [_Look(member, images) for member in self.members]
-        pools = self._pooled(looks)
-        verdicts = [look.verdicts(pools) for look in looks]
-        return [np.mean(each, axis=0) for each in zip(*verdicts, strict=True)]
+        seen_by = [_Features(member, images) for member in self.members]
+        pools = self._pooled(seen_by)
+        corrected = [each.corrected(pools) for each in seen_by]
+        return [np.mean(each, axis=0) for each in zip(*corrected, strict=True)]
 
     def propose(self, image: np.ndarray) -> np.ndarray:
         """(N, 4) region proposals in the image's pixels: each member's, best first."""
-        return self._pooled([_Look(member, [image]) for member in self.members])[0]
+        return self._pooled([_Features(member, [image]) for member in self.members])[0]
 
-    def _pooled(self, looks: list["_Look"]) -> list[np.ndarray]:
-        proposals = [look.proposals(self.settings.proposals) for look in looks]
+    def _pooled(self, seen_by: list["_Features"]) -> list[np.ndarray]:
+        proposals = [each.proposals(self.settings.proposals) for each in seen_by]
         return [np.vstack(each) for each in zip(*proposals, strict=True)]
 
 
-class _Look:
+class _Features:
     """One network's features of some images. Boxes come and go in the images' own pixels."""
 
     def __init__(self, member: Estimator, images: list[np.ndarray]) -> None:
-        self.network, self.stage = member.network, member.stage
-        (self.pixels,), self.warps, *_ = member.prepare(list(map(Request, images)))
-        with self.stage("network"):
-            self.seen = self.network.features(self.pixels.sent())
+        self.network, self.step = member.network, member.step
+        (view,) = member.prepare(list(map(Request, images))).views
+        self.warps = view.warps
+        with self.step("network"):
+            self.seen = self.network.features(*view.images())
 
     def proposals(self, count: int | None) -> list[np.ndarray]:
         """(N, 4) for each image: so many, or else as many as it needs."""
-        with self.stage("network"):
+        with self.step("network"):
             if count:
                 return self._in_images(self.network.propose(self.seen, count))
             return self._in_images([each.proposals for each in self.network.search(self.seen)])
 
-    def verdicts(self, proposals: list[np.ndarray]) -> list[np.ndarray]:
+    def corrected(self, proposals: list[np.ndarray]) -> list[np.ndarray]:
         """(N, 5) for each image: its proposals, corrected, and the probability of a person."""
         warped = [warp.boxes(own) for warp, own in zip(self.warps, proposals, strict=True)]
-        with self.stage("network"):
-            return self._in_images(self.network.judge(self.seen, dict(enumerate(warped))))
+        with self.step("network"):
+            return self._in_images(self.network.corrected(self.seen, dict(enumerate(warped))))
 
     def _in_images(self, boxes: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Any column after the fourth stays as it is. Rows that only fill the batch are dropped."""
-        return [
-            np.column_stack([warp.inverse().boxes(own[:, :4].astype(float)), own[:, 4:]])
-            for warp, own in zip(self.warps, boxes, strict=False)
-        ]
+        """Rows that only fill the batch are dropped."""
+        return [w.inverse().scored_boxes(own) for w, own in zip(self.warps, boxes, strict=False)]

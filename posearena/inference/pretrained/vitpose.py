@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from posearena.decoders.single_person import decode_regions
 from posearena.errors import InputError
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.hub import load_pretrained
-from posearena.inference.scan import highest_peaks
+from posearena.inference.hub import load_from_hub
+from posearena.inference.regions import highest_peaks
 from posearena.inference.two_stage import People, TwoStageEstimator, person_regions
 from posearena.networks.layers import Normalise
 from posearena.structures import COCO, Skeleton
@@ -54,7 +54,7 @@ class ViTPoseEstimator(TwoStageEstimator):
 def load_vitpose(source: str, precision: str, device: torch.device) -> Estimator:
     """`source` is a hub name or a folder; if it is empty, `DEFAULT_NAME`."""
     name = source or DEFAULT_NAME
-    model, processor = load_pretrained(name, "VitPoseForPoseEstimation")
+    model, processor = load_from_hub(name, "VitPoseForPoseEstimation")
     height, width = model.config.backbone_config.image_size
     return ViTPoseEstimator(
         ViTPose(model, processor).eval().to(device),

@@ -1,5 +1,6 @@
-"""Mirrored and multi-scale testing, and the stages around a network."""
+"""Mirrored and multi-scale testing, a detector and a refiner, around any estimator."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +10,15 @@ import torch
 from posearena.datamodules.crops import warp_sample
 from posearena.errors import InputError
 from posearena.formats.regions import around, views
-from posearena.inference import Testing
-from posearena.inference.corrections import refinable, refined, supported
+from posearena.inference import Detection, Estimator, Testing
+from posearena.inference.wrappers import Refined, tested
+from posearena.inference.wrappers.refined import refinable, refined
 from posearena.lightning_modules import TwoStage
-from posearena.networks.layers import Maps
 from posearena.networks.trunks import Trunk
 from posearena.structures import Annotations, Images, Poses, Skeleton
 from posearena.structures.geometry import Affine
+from posearena.structures.maps import Maps
+from posearena.tracking.boxes import supported
 from tests.builders import STAR, people_at, small_module
 
 # In the mirror, the fields between the hips and from them to the middle run the other way.
@@ -36,8 +39,17 @@ def lit_picture():
     return (255 * np.exp(-squares / 50)).astype(np.uint8)
 
 
+def as_seen(image):
+    """How the lit picture was warped, told from its lights alone, and `JOINTS` as named there."""
+    brightness = (image.astype(float) - 130).clip(0)  # Above the padding.
+    places = np.indices(image.shape[:2])[::-1]
+    lights = np.einsum("ahw,hwc->ca", places, brightness) / brightness.sum((0, 1))[:, None]
+    warp = Affine(np.linalg.solve(np.insert(LIGHTS, 2, 1, axis=1), lights).T)
+    return warp, JOINTS[:, BODY.mirror] if np.linalg.det(warp.matrix[:, :2]) < 0 else JOINTS
+
+
 class Oracle(torch.nn.Module):
-    """A perfect network. It tells from the lights alone how its input was scaled and mirrored."""
+    """A perfect network."""
 
     stride = 4
 
@@ -47,13 +59,8 @@ class Oracle(torch.nn.Module):
 
     def forward(self, images):
         (image,) = images.numpy()
-        brightness = (image.astype(float) - 130).clip(0)  # Above the padding.
-        places = np.indices(image.shape[:2])[::-1]
-        lights = np.einsum("ahw,hwc->ca", places, brightness) / brightness.sum((0, 1))[:, None]
-        warp = Affine(np.linalg.solve(np.insert(LIGHTS, 2, 1, axis=1), lights).T)
-        mirrored = np.linalg.det(warp.matrix[:, :2]) < 0
-        people = people_at(JOINTS[:, BODY.mirror] if mirrored else JOINTS)
-        crop = warp_sample(image, people, [], warp, image.shape[1::-1])
+        warp, joints = as_seen(image)
+        crop = warp_sample(image, people_at(joints), [], warp, image.shape[1::-1])
         return [Maps(*(maps[None] for maps in self.module.perfect_output(crop)))]
 
 
@@ -62,7 +69,7 @@ class Oracle(torch.nn.Module):
 def test_a_perfect_networks_views_agree(name, scales):
     module = small_module(name, BODY)
     estimator = replace(module.estimator(224, "32"), network=Oracle(module))
-    ((poses, candidates, _),) = estimator.tested(Testing(scales)).stream([lit_picture()])
+    ((poses, candidates, _),) = tested(estimator, Testing(scales)).stream([lit_picture()])
 
     assert poses.joints[poses.joints[:, 1, 0].argsort()] == pytest.approx(JOINTS, abs=0.6)
     assert poses.joint_scores.min() > 0.8
@@ -76,10 +83,42 @@ def test_a_perfect_networks_views_agree(name, scales):
         assert candidates.link_scores[within].min() > 0.7
 
 
+class Biased(Estimator):
+    """A plugin that puts every joint 2 pixels to the right, in whatever view it is shown."""
+
+    takes_boxes = False
+
+    def run_network(self, images, boxes):
+        return images.numpy()
+
+    def decode(self, output):
+        warp, joints = as_seen(output)
+        points = warp.points(joints) + np.array([2 * warp.scale, 0])
+        return Detection(Poses(points, np.ones((2, 5)), np.array([0.9, 0.6])))
+
+
+@pytest.mark.parametrize("scales", [(1,), (0.7, 1, 1.3)])
+@pytest.mark.parametrize(("mirror", "bias"), [(None, 0), (False, 2)])
+def test_a_plugin_gets_the_flip_test_by_default_and_scales_on_request(scales, mirror, bias):
+    estimator = tested(Biased(torch.nn.Identity(), BODY, 224), Testing(scales, mirror))
+    (poses,) = estimator([lit_picture()])
+    assert poses.joints == pytest.approx(JOINTS + np.array([bias, 0]), abs=0.3)
+    assert poses.scores == pytest.approx([0.9, 0.6])
+    (boxed,) = estimator([lit_picture()], [np.array([[110, 20, 190, 120, 1.0]])])
+    assert boxed.scores == pytest.approx([0.6])
+
+
+def test_what_is_set_on_a_wrapper_holds_within_it_also_after_pickling():
+    made = tested(small_module("gpn", STAR).eval().estimator(64, "32"), Testing((1, 2)))
+    for estimator, most in (pickle.loads(pickle.dumps(made)), 2), (made, 3):
+        estimator.decoder = replace(estimator.decoder, threshold=1e-6, max_people=most)
+        assert len(estimator([lit_picture()])[0]) == most and estimator.seconds["network"] > 0
+
+
 def test_a_groups_people_get_the_asked_height_however_wide_the_group():
     centres, scales = np.array([[50.0, 50, 50, 50], [50, 50, 900, 80]]), np.array([1.0, 2.5])
     images = Images(np.arange(2), np.array(["a", "b"]), np.zeros((2, 2)), **around(centres, scales))
-    estimator = small_module("gpn", STAR).estimator(384).tested(Testing(person_height=234))
+    estimator = tested(small_module("gpn", STAR).estimator(384), Testing(person_height=234))
     for view, scale in zip(views(Annotations(STAR, images, None)), scales, strict=True):
         warp, size = estimator.framing(view)
         assert warp.scale * 200 * scale == pytest.approx(234)
@@ -101,7 +140,7 @@ def test_with_mirroring_any_top_down_network_gives_a_mirrored_picture_mirrored_p
             torch.nn.init.kaiming_normal_(layer.weight)
 
     def gap(mirror):
-        estimator = module.eval().estimator(96, "32").tested(Testing(mirror=mirror))
+        estimator = tested(module.eval().estimator(96, "32"), Testing(mirror=mirror))
         ours, theirs = estimator([image, image[:, ::-1].copy()], [box, twin])
         return abs(ours.joints - (theirs.joints[:, STAR.mirror] * (-1, 1) + (95, 0))).max()
 
@@ -110,19 +149,19 @@ def test_with_mirroring_any_top_down_network_gives_a_mirrored_picture_mirrored_p
 
 def test_unpaired_joints_are_mirrored_only_on_request_and_then_refused():
     estimator = small_module("gpn", Skeleton.from_names(["left_paw", "tail"])).estimator(64)
-    assert estimator.tested(Testing()).testing.mirror is False
+    assert tested(estimator, Testing()).testing.mirror is False
     with pytest.raises(InputError, match="left_paw has no right_paw"):
-        estimator.tested(Testing(mirror=True))
+        tested(estimator, Testing(mirror=True))
 
 
 def test_an_earlier_stage_is_that_stages_maps():
     estimator = small_module("mspaf", STAR).eval().estimator(64, "32")
     images = torch.randint(0, 256, (1, 64, 64, 3), dtype=torch.uint8)
     for number, stage in enumerate(estimator.network(images), 1):
-        (maps,) = estimator.tested(Testing(stage=number)).run_network(images, None)
+        (maps,) = tested(estimator, Testing(stage=number)).run_network(images, None)
         assert torch.equal(maps.logits, stage.logits[0])
     with pytest.raises(InputError, match="has only 2"):
-        estimator.tested(Testing(stage=3)).run_network(images, None)
+        tested(estimator, Testing(stage=3)).run_network(images, None)
 
 
 def test_only_a_confident_box_around_most_of_a_pose_keeps_it():
@@ -137,8 +176,8 @@ def test_refinement_takes_confident_joints_that_are_near_or_new():
     poses = Poses(JOINTS, np.array([[1.0, 1, 1, 1, 0], [1, 1, 0, 0, 0]]), np.ones(2))
     rows, boxes = refinable(poses)
     moves = np.array([2, 2, 60, 0, 60])[:, None]
-    sureness = np.array([[0.9, 0.1, 0.9, 0.9, 0.7]])
-    result = refined(poses, rows, Poses(JOINTS[:1] + moves, sureness, np.ones(1), boxes), BODY)
+    confidences = np.array([[0.9, 0.1, 0.9, 0.9, 0.7]])
+    result = refined(poses, rows, Poses(JOINTS[:1] + moves, confidences, np.ones(1), boxes), BODY)
     assert (result.joints - JOINTS)[..., 0] == pytest.approx(np.array([[2, 0, 0, 0, 60], [0] * 5]))
     assert result.joint_scores[0].tolist() == [1, 1, 1, 1, 0.7]
 
@@ -147,13 +186,14 @@ def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
     module, other = small_module("gpn", BODY), BODY.only(["left_knee", "middle"])
     refiner = two_stage(other).estimator(64)
 
-    def poses_in(images, given):
-        (boxes,) = given
+    def decode(people):
+        boxes = people.boxes
         true = JOINTS[(boxes[:, 0] > 100).astype(int)] + 1
-        return [Poses(true[:, [3, 1]], np.ones((len(boxes), 2)), boxes[:, 4], boxes[:, :4])]
+        ones = np.ones((len(boxes), 2))
+        return Detection(Poses(true[:, [3, 1]], ones, boxes[:, 4], boxes[:, :4]))
 
-    refiner.poses_in = poses_in
-    estimator = replace(module.estimator(224, "32"), network=Oracle(module), refiner=refiner)
+    refiner.decode = decode
+    estimator = Refined(replace(module.estimator(224, "32"), network=Oracle(module)), refiner)
     (poses,) = estimator([lit_picture()])
     moved = poses.joints[poses.joints[:, 1, 0].argsort()] - JOINTS
     assert moved.round().mean(axis=(0, 2)).tolist() == [0, 1, 0, 1, 0]

@@ -15,9 +15,10 @@ from torchvision.models.detection.roi_heads import keypointrcnn_inference
 from torchvision.ops import FrozenBatchNorm2d
 
 from posearena.errors import InputError
+from posearena.inference.arrays import to_host
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.regions import per_image
-from posearena.inference.scan import to_host
+from posearena.inference.testing import Testing
 from posearena.structures import COCO, Poses
 from posearena.structures.geometry import Affine
 
@@ -40,13 +41,17 @@ class TorchvisionEstimator(Estimator):
     shorter_side: int = field(init=False)
 
     def __post_init__(self) -> None:
+        self.precision = "32-true"  # torchvision decodes boxes in the network's own type.
         super().__post_init__()
         self.shorter_side = SHORTER_SIDE if self.input_size == LONGER_SIDE else self.input_size
-        self.precision = "32-true"  # torchvision decodes boxes in the network's own type.
 
-    def framing(self, view: np.ndarray) -> tuple[Affine, tuple[int, int]]:
-        corner = np.floor(view[:2])
-        width, height = np.ceil(view[2:4] - corner).clip(1)
+    def check(self, testing: Testing) -> None:
+        super().check(testing)
+        testing.refuse("scales")
+
+    def framing(self, region: np.ndarray) -> tuple[Affine, tuple[int, int]]:
+        corner = np.floor(region[:2])
+        width, height = np.ceil(region[2:4] - corner).clip(1)
         return Affine(np.column_stack([np.eye(2), -corner])), (int(width), int(height))
 
     def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Found]:

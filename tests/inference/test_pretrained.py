@@ -1,4 +1,4 @@
-"""The ready-made models, on seeded weights of their architectures, against their own libraries."""
+"""The pretrained models, on seeded weights of their architectures, against their own libraries."""
 
 import json
 from types import SimpleNamespace
@@ -14,8 +14,7 @@ from torchvision.models.detection import keypointrcnn_resnet50_fpn
 
 from posearena import InputError, load_estimator, predict
 from posearena.formats.images import write_image
-from posearena.inference import ready_made_rcnn
-from posearena.inference.ready_made import is_ready_made
+from posearena.inference.pretrained import is_pretrained, keypoint_rcnn
 from posearena.structures import COCO
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (75, 110, 3), np.uint8)
@@ -57,7 +56,7 @@ def test_keypoint_rcnn_gives_torchvisions_poses_with_its_own_boxes_or_given_ones
 def test_predict_by_name_takes_the_downloaded_weights(rcnn, tmp_path, monkeypatch):
     expected, folder = rcnn
     download = Mock(return_value=torch.load(folder / "weights.pth"))
-    monkeypatch.setattr(type(ready_made_rcnn.WEIGHTS), "get_state_dict", download)
+    monkeypatch.setattr(type(keypoint_rcnn.WEIGHTS), "get_state_dict", download)
     write_image(tmp_path / "photo.png", IMAGE)
     predict(
         "keypoint-rcnn", tmp_path / "photo.png", tmp_path / "poses.json", input_size=64, min_score=0
@@ -69,7 +68,7 @@ def test_predict_by_name_takes_the_downloaded_weights(rcnn, tmp_path, monkeypatc
 
 def test_a_failed_download_says_how_to_go_on(monkeypatch):
     offline = Mock(side_effect=URLError("no route"))
-    monkeypatch.setattr(type(ready_made_rcnn.WEIGHTS), "get_state_dict", offline)
+    monkeypatch.setattr(type(keypoint_rcnn.WEIGHTS), "get_state_dict", offline)
     monkeypatch.setattr(transformers.VitPoseForPoseEstimation, "from_pretrained", offline)
     with pytest.raises(InputError, match=r"no route.*\.pth elsewhere.*keypoint-rcnn:FILE"):
         load_estimator("keypoint-rcnn")
@@ -88,9 +87,9 @@ def test_wrong_weights_are_named(tmp_path):
 def test_a_run_of_the_same_name_comes_first(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "vitpose").mkdir()
-    assert is_ready_made("vitpose") and not is_ready_made("runs/vitpose")
+    assert is_pretrained("vitpose") and not is_pretrained("runs/vitpose")
     (tmp_path / "vitpose" / "model.ckpt").touch()
-    assert not is_ready_made("vitpose")
+    assert not is_pretrained("vitpose")
 
 
 def saved_vitpose(folder, experts=1):

@@ -1,14 +1,19 @@
-"""What a detector's boxes and a single-person network change in poses that are already found."""
+"""A single-person network's second look at the poses that an estimator has found."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from posearena.errors import InputError
 from posearena.formats.repairs.sizes import AREA_PER_BOX
+from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.inputs import Job, Request
+from posearena.inference.two_stage import TwoStageEstimator
+from posearena.inference.wrappers.base import Wrapper
 from posearena.structures import Poses, Skeleton
 from posearena.structures.boxes import box_areas, extents
 from posearena.structures.similarity import joint_similarity, oks_spreads
-from posearena.tracking.boxes import confident, inside
 
 MIN_JOINTS = 3  # Fewer say too little about where the person's box is.
 MIN_JOINT_SCORE = 0.2
@@ -16,11 +21,39 @@ MIN_SIMILARITY = 0.1  # As in OKS. A joint that would move further is taken for 
 BOX_MARGIN = 0.1  # Of the joints' longer extent, on every side: a body is wider than its joints.
 
 
-def supported(poses: Poses, boxes: np.ndarray) -> Poses:
-    """The poses with at least half of their found joints in one confident box of (N, 5)."""
-    found = poses.joint_scores > 0
-    held = (inside(poses.joints, confident(boxes)) & found[..., None]).sum(axis=1)
-    return poses[2 * held.max(axis=1, initial=0) >= found.sum(axis=1).clip(1)]
+class Refined(Wrapper):
+    """`refiner` is a two-stage estimator. From now on it keeps the pose of every box."""
+
+    __slots__ = ("refiner",)
+
+    def __init__(self, inner: Estimator, refiner: Estimator) -> None:
+        if not isinstance(single := refiner.core, TwoStageEstimator):
+            raise InputError("a refiner is a single-person network, such as a TwoStage model")
+        refiner.skeleton.require_shared(inner.skeleton)
+        super().__init__(inner)
+        self.refiner, single.max_oks = refiner, None
+
+    @property
+    def networks(self) -> list[Any]:
+        return [*self.inner.networks, *self.refiner.networks]
+
+    @property
+    def useful_size(self) -> float:
+        return np.inf
+
+    def collect(self, job: Job) -> list[Detection]:
+        firsts, refiner, found = self.inner.collect(job), self.refiner, []
+        with self.step("refine"):
+            rows, boxes = zip(*(refinable(each.poses) for each in firsts), strict=True)
+            scored = (np.insert(each, 4, 1, axis=1) for each in boxes)
+            again = refiner.prepare(list(map(Request, (r.image for r in job.requests), scored)))
+            refiner.launch(again)
+            for first, own, second in zip(firsts, rows, refiner.collect(again), strict=True):
+                poses = second.poses.converted(refiner.skeleton, self.skeleton)
+                # The joints move, so a tracker could not find them among the candidates.
+                poses = refined(first.poses, own, poses, self.skeleton)
+                found.append(Detection(poses, None, first.boxes))
+        return found
 
 
 def refinable(poses: Poses) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,61 @@
+"""What all wrappers share: each passes on whatever it does not change."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from posearena.inference.arrays import Array
+from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.inputs import Job, Request
+
+
+class Wrapper(Estimator):
+    """An estimator around another, whose attributes are its own: set on one, they hold for both.
+
+    What belongs to the wrapper alone goes into `__slots__`.
+    """
+
+    __slots__ = ("finds_joints", "inner", "needs_boxes")
+
+    def __init__(self, inner: Estimator) -> None:
+        self.__dict__, self.inner = inner.__dict__, inner
+        self.needs_boxes, self.finds_joints = inner.needs_boxes, inner.finds_joints
+
+    def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
+        """A copy, or an unpickled wrapper, shares its attributes too."""
+        for name, value in state[1].items():
+            setattr(self, name, value)
+        self.__dict__ = self.inner.__dict__
+
+    @property
+    def core(self) -> Estimator:
+        return self.inner.core
+
+    @property
+    def networks(self) -> list[Any]:
+        return self.inner.networks
+
+    @property
+    def input_side(self) -> float:
+        return self.inner.input_side
+
+    @property
+    def useful_size(self) -> float:
+        return self.inner.useful_size
+
+    def run_network(self, images: Array, boxes: list[Array] | None) -> Iterable[Any]:
+        return self.inner.run_network(images, boxes)
+
+    def decode(self, output: Any) -> Detection:
+        return self.inner.decode(output)
+
+    def input_shape(self, request: Request) -> Hashable:
+        return self.inner.input_shape(request)
+
+    def prepare(self, requests: list[Request], scale: float = 1) -> Job:
+        return self.inner.prepare(requests, scale)
+
+    def launch(self, job: Job) -> None:
+        self.inner.launch(job)
+
+    def collect(self, job: Job) -> list[Detection]:
+        return self.inner.collect(job)

@@ -21,13 +21,11 @@ from posearena.benchmarks.results import (
     Tracking,
     with_tracker,
 )
-from posearena.formats.records import DERIVED_AREAS
 from posearena.leaderboard.board import is_generated
-from posearena.metrics import score
+from posearena.metrics import protocol_named
 from posearena.metrics.bootstrap import Bootstrap, picture_names
-from posearena.metrics.error_kinds import diagnose
+from posearena.metrics.error_kinds import attribute_errors
 from posearena.metrics.slices import bands
-from posearena.metrics.verdicts import OKS_PROTOCOLS, judge
 from posearena.structures import Annotations, Poses
 
 Samples = dict[str, list[np.ndarray]]  # By name: a figure's bootstrap samples, for each seed.
@@ -36,57 +34,64 @@ Samples = dict[str, list[np.ndarray]]  # By name: a figure's bootstrap samples, 
 def analyse(
     title: str, truth: Annotations, entries: list[Entry], bench: Bench | None = None
 ) -> Comparison:
-    jury, skeleton, by_oks = _Jury(truth), truth.skeleton, truth.protocol in OKS_PROTOCOLS
-    models = [jury.hear(entry) for entry in entries]
-    notes = [note for note in truth.notes if by_oks or not note.startswith(DERIVED_AREAS)]
+    analysis = _Analysis(truth)
+    protocol, sigmas = (
+        analysis.protocol,
+        zip(truth.skeleton.joints, truth.skeleton.sigmas, strict=True),
+    )
+    models = [analysis.add(entry) for entry in entries]
     owners = {with_tracker(m.name, tracker): m.name for m in models for tracker in m.tracking}
     return Comparison(
         title=title,
         protocol=truth.protocol,
-        metric="pckh" if truth.protocol == "pckh" else "ap",
+        metric=protocol.metric,
         generated=is_generated(truth),
         images=len(np.unique(picture_names(truth)[truth.labelled_images])),
-        people=int(jury.true.present.any(axis=1).sum()),
-        resampled=jury.bootstrap.unit,
-        units=jury.bootstrap.count,
-        sigmas=dict(zip(skeleton.joints, skeleton.sigmas, strict=True)) if by_oks else {},
+        people=int(analysis.true.present.any(axis=1).sum()),
+        resampled=analysis.bootstrap.unit,
+        units=analysis.bootstrap.count,
+        sigmas=dict(sigmas) if protocol.uses_areas else {},
         bench=bench,
         models=[replace(model, pareto=_on_the_front(model, models)) for model in models],
-        gaps=jury.gaps(jury.scores),
+        gaps=analysis.gaps(analysis.scores),
         tracking_gaps=[
             gap
-            for place, gap in enumerate(jury.gaps(jury.motas))
+            for place, gap in enumerate(analysis.gaps(analysis.motas))
             if place == 0 or owners[gap.leader] == owners[gap.rival]
         ],
-        bands={measure: list(members) for measure, members in jury.bands.items()},
+        bands={measure: list(members) for measure, members in analysis.bands.items()},
         differences=_differences(models),
-        examples=typical(truth, jury.true, jury.similarity),
-        disputed=most_disputed(truth, jury.true, jury.similarity),
-        notes=notes + _attributed(jury.notes),
+        examples=typical(truth, analysis.true, analysis.similarity),
+        disputed=most_disputed(truth, analysis.true, analysis.similarity),
+        notes=protocol.truth_notes(truth) + _attributed(analysis.notes),
     )
 
 
-class _Jury:
-    """Judges entries on the same resamples and bands, and keeps what comparing them takes."""
+class _Analysis:
+    """Scores entries on the same resamples and bands, and keeps what comparing them takes."""
 
     def __init__(self, truth: Annotations) -> None:
         self.truth, self.bootstrap = truth, Bootstrap(truth)
-        self.true = judge(truth, [Poses.empty(len(truth.skeleton))] * len(truth)).true
+        self.protocol = protocol_named(truth.protocol)
+        nobody = [Poses.empty(len(truth.skeleton))] * len(truth)
+        self.true = self.protocol.match(truth, nobody).true
         self.bands = bands(self.true)
         self.scores: Samples = {}
         self.motas: Samples = {}
         self.similarity: dict[str, np.ndarray] = {}
         self.notes: dict[str, tuple[str, ...]] = {}
 
-    def hear(self, entry: Entry) -> ModelResult:
-        truth, bootstrap, name = self.truth, self.bootstrap, entry.result.name
+    def add(self, entry: Entry) -> ModelResult:
+        truth, protocol, bootstrap = self.truth, self.protocol, self.bootstrap
+        name, min_score = entry.result.name, entry.result.min_score
         # Video formats number even untracked poses, and those numbers are no identities.
         poses = [replace(found, track_ids=None) for found in entry.poses]
-        scores, verdicts = score(truth, poses), judge(truth, poses)
-        diagnosis, least = diagnose(truth, verdicts), entry.result.min_score
-        later = [judge(truth, each) for each in list(entry.seeds.values())[1:]]
-        samples = self.scores[name] = [v.figure(bootstrap.weights) for v in (verdicts, *later)]
-        self.similarity[name], self.notes[name] = diagnosis.similarity, scores.notes
+        matches = protocol.match(truth, poses)
+        scores, errors = protocol.scores(matches), attribute_errors(protocol, matches)
+        later = [protocol.match(truth, each) for each in list(entry.seeds.values())[1:]]
+        samples = [protocol.headline(each, bootstrap.weights) for each in (matches, *later)]
+        self.scores[name], self.notes[name] = samples, scores.notes
+        self.similarity[name] = errors.similarity
         return replace(
             entry.result,
             score=bootstrap.estimate(samples[:1]).within(0, 100),
@@ -95,19 +100,20 @@ class _Jury:
             table=scores.table,
             seeds={seed: float(samples[n][0]) for n, seed in enumerate(entry.seeds)},
             slices={
-                measure: [bootstrap.rate(verdicts, people) for people in members.values()]
+                measure: [bootstrap.rate(protocol, matches, people) for people in members.values()]
                 for measure, members in self.bands.items()
             },
-            errors=diagnosis.losses,
-            joint_accuracy=diagnosis.joint_accuracy,
+            errors=errors.losses,
+            joint_accuracy=errors.joint_accuracy,
             tracking=dict(self._tracking(entry)),
-            counting=None if truth.protocol == "pckh" else count_people(truth, poses, least),
+            counting=None if protocol.single_person else count_people(truth, poses, min_score),
         )
 
     def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:
         for tracker, poses in entry.tracked.items():
-            if "mota" in (metrics := score(self.truth, poses).metrics):
-                samples = [self.bootstrap.mota(judge(self.truth, poses))]
+            matches = self.protocol.match(self.truth, poses)
+            if "mota" in (metrics := self.protocol.scores(matches).metrics):
+                samples = [self.protocol.mota(matches, self.bootstrap.weights)]
                 self.motas[with_tracker(entry.result.name, tracker)] = samples
                 yield tracker, Tracking(self.bootstrap.estimate(samples).within(-inf, 100), metrics)
 

@@ -9,7 +9,7 @@ from posearena.formats.images import read_listed_image
 from posearena.formats.regions import views
 from posearena.inference import Testing
 from posearena.lightning_modules import PoseModule
-from posearena.metrics.verdicts import judge
+from posearena.metrics import protocol_named
 from posearena.structures import Annotations, Poses
 from posearena.targets import Batch
 
@@ -26,7 +26,8 @@ def measure_ceiling(
         return None
     if not (perfect := perfect_poses(module, sample, input_size, testing)):
         return None
-    best, own = (judge(sample, each).value for each in (perfect, [poses[row] for row in rows]))
+    protocol, given = protocol_named(truth.protocol), [poses[row] for row in rows]
+    best, own = (protocol.headline(protocol.match(sample, p)).item() for p in (perfect, given))
     return Ceiling(len(rows), best, own)
 
 

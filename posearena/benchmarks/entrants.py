@@ -20,7 +20,7 @@ from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
 from posearena.inference.tracked import track_table
 from posearena.inference.wrappers import Refined
-from posearena.metrics.boxes import score_boxes
+from posearena.metrics import score_boxes
 from posearena.progress import with_progress
 from posearena.recipes.reading import dotted
 from posearena.structures import Annotations, Poses

@@ -170,7 +170,7 @@ class ModelResult:
 
 @dataclass(frozen=True)
 class Entry:
-    """A model before it is judged: what is known of it, and its poses for each image.
+    """A model before it is scored: what is known of it, and its poses for each image.
 
     Attributes:
         seeds: The poses of each seed, if there are several. The first are `poses`.
@@ -232,7 +232,7 @@ class Comparison:
     """Models that were scored on the same images, and timed on the same machine.
 
     Attributes:
-        metric: The key in `metrics` that models are ranked by: `ap` or `pckh`.
+        metric: The key in `metrics` that models are ranked by: its protocol's headline.
         generated: Whether the data is generated scenes.
         resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
         gaps: Between every two models, the best first. Several seeds are averaged.

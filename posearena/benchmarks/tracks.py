@@ -1,6 +1,7 @@
 """On a video dataset, a result file's poses go through each tracker, as a model's do."""
 
 from posearena.formats.clips import have_ids, sequence_rows
+from posearena.metrics import protocol_named
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
 from posearena.tracking import METHODS, Frame, Tracker
@@ -10,7 +11,7 @@ OWN_IDS = "own ids"
 
 def trackers_for(truth: Annotations) -> dict[str, Tracker]:
     """Every method with its default settings, or none if the truth has no identities."""
-    if truth.people.track_ids is None or not truth.protocol.startswith("posetrack"):
+    if truth.people.track_ids is None or not protocol_named(truth.protocol).tracks:
         return {}
     return {method: Tracker(method) for method in METHODS}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from posearena.leaderboard.pages import Table, figure
-from posearena.metrics import BOXES, PROTOCOLS, Scores, evaluate
+from posearena.metrics import PROTOCOLS, Scores, evaluate
 from posearena.metrics.heads import HEAD_FACTOR
 from posearena.progress import say
 
@@ -21,7 +21,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         "stands for its validation split",
     )
     parser.add_argument("results", type=Path, help="results in that benchmark's own format")
-    parser.add_argument("--protocol", choices=(*PROTOCOLS, BOXES), help="default: the truth's own")
+    parser.add_argument("--protocol", choices=list(PROTOCOLS), help="default: the truth's own")
     parser.add_argument(
         "--head-factor",
         type=float,

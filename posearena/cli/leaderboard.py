@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from posearena.metrics import PROTOCOLS
+from posearena.metrics.protocols import pose_protocols
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -20,9 +20,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("truth", type=Path, metavar="TRUTH", help="annotations, or a dataset's folder")
     add("results", type=Path, metavar="RESULTS", help="any tool's, or a model's folder of a report")
     add("--name", required=True, metavar="N")
-    add("--protocol", choices=PROTOCOLS, help="default: the truth's own")
+    add("--protocol", choices=pose_protocols(), help="default: the truth's own")
 
-    showing.add_argument("--by", metavar="METRIC", help="default: mota, else ap or pckh")
+    showing.add_argument("--by", metavar="METRIC", help="default: mota, else the protocol's own")
     add = showing.add_mutually_exclusive_group().add_argument
     add("--json", action="store_true", help="print a list of the entries, each ranking best first")
     add("--out", type=Path, metavar="FILE", help="write a .md, .html or .csv file")

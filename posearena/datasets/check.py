@@ -14,6 +14,7 @@ from posearena.errors import InputError
 from posearena.formats import read_annotations, read_split
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.images import read_listed_image
+from posearena.metrics import protocol_named
 from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Annotations
@@ -144,7 +145,7 @@ def _oddities(truth: Annotations, joints: dict[str, int]) -> Iterator[str]:
     people, skeleton = truth.people, truth.skeleton
     if people.posed.any() and (unused := [joint for joint, count in joints.items() if not count]):
         yield f"Never labelled: {', '.join(unused)}."
-    if skeleton.guessed_sigmas and truth.protocol == "coco":
+    if skeleton.guessed_sigmas and protocol_named(truth.protocol).uses_areas:
         yield f"The OKS sigma is a guess for: {', '.join(skeleton.guessed_sigmas)}."
     if obstacle := mirror_obstacle(truth):
         yield f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares the pairs."

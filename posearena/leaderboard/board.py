@@ -20,14 +20,12 @@ from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats import GENERATED_MARK, read_results, results_name
 from posearena.formats.jsonfiles import read_json
-from posearena.metrics import read_truth, score
-from posearena.structures import COCO, Annotations, Poses
+from posearena.metrics import PROTOCOLS, read_truth, score
+from posearena.metrics.summary import COUNTS
+from posearena.structures import Annotations, Poses
 from posearena.structures.names import without_marks
 
 FORMAT_VERSION = 2
-
-_RANKED_BY = ("mota", "ap", "pckh")
-_LOWER_IS_BETTER = ("misses", "false_positives", "switches")
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Truth:
     """The labels that an entry was scored on. Only `hash` tells two apart.
 
     Attributes:
-        own_joints: They are scored as COCO's are, but their joints are not COCO's.
+        own_joints: Their joints are not those that the protocol's published figures are for.
     """
 
     hash: str
@@ -113,7 +111,8 @@ def post(
     check_name(name)
     with naming(Path(truth_name)):
         scores = score(truth, poses, protocol)
-    own_joints = scores.protocol == "coco" and set(truth.skeleton.joints) != set(COCO.joints)
+    usual = PROTOCOLS[scores.protocol].published_on or truth.skeleton
+    own_joints = set(truth.skeleton.joints) != set(usual.joints)
     about = len(truth.labelled_images), is_generated(truth), own_joints
     labels = Truth(_truth_hash(truth), truth_name, *about)
     results = _hash([vars(found) for found in poses])
@@ -139,7 +138,7 @@ def is_generated(truth: Annotations) -> bool:
 
 
 def standings(board: Path | str, by: str | None = None) -> list[Standing]:
-    """One ranking for each truth and protocol: by MOTA where it is known, else by AP or PCKh."""
+    """One ranking for each truth and protocol: by MOTA where it is known, else its headline."""
     if not Path(board).is_dir():
         raise InputError(f"{board}: there is no such board; `leaderboard add` starts one")
     contest = attrgetter("contest")
@@ -151,12 +150,14 @@ def standings(board: Path | str, by: str | None = None) -> list[Standing]:
 
 
 def _ranked(entries: list[Entry], wanted: str | None) -> Standing:
-    known = {key for entry in entries for key in entry.metrics}
-    by = next((key for key in (wanted, *_RANKED_BY) if key and key in known), "ap")
+    known = [key for entry in entries for key in entry.metrics]
+    # A board may hold entries of a protocol that this installation lacks.
+    headline = (protocol := PROTOCOLS.get(entries[0].protocol)) and protocol.metric
+    by = next((key for key in (wanted, "mota", headline, *known) if key and key in known), "ap")
 
     def badness(entry: Entry) -> float:
         value = entry.metrics.get(by)
-        return math.inf if value is None else value if by in _LOWER_IS_BETTER else -value
+        return math.inf if value is None else value if by in COUNTS else -value
 
     entries.sort(key=lambda entry: (badness(entry), entry.name))
     order = [badness(entry) for entry in entries]

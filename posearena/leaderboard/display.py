@@ -8,11 +8,9 @@ from posearena.files import write_bytes
 from posearena.leaderboard.board import Standing
 from posearena.leaderboard.pages import Page, Section, Table, counted, figure
 from posearena.leaderboard.references import REFERENCES
-from posearena.metrics import OKS_PROTOCOLS
-from posearena.metrics.coco import POSES_PER_IMAGE
+from posearena.metrics import PROTOCOLS
 from posearena.outputs import Kind, claim, opens_with
 
-_LABELS = {"ap": "AP", "pckh": "PCKh", "mota": "MOTA"}
 _EXPORTED = Kind(
     "a leaderboard",
     (".md", ".html", ".csv"),
@@ -25,7 +23,8 @@ _EXPORTED = Kind(
 
 
 def metric_label(key: str) -> str:
-    return _LABELS.get(key, key)
+    labels = {protocol.metric: protocol.label for protocol in PROTOCOLS.values()} | {"mota": "MOTA"}
+    return labels.get(key, key)
 
 
 def page(standings: list[Standing]) -> Page:
@@ -65,10 +64,12 @@ def _ranking(standing: Standing, crowded: set[str]) -> Section:
     images = counted(first.truth.images, "generated image" if first.truth.generated else "image")
     text = f"Ranked by {by}, in the {first.protocol} protocol, on {images}."
     title = f"{first.truth.name} ({first.truth.hash[:7]})"
+    protocol = PROTOCOLS.get(first.protocol)
+    cap = protocol and protocol.uses_joints and protocol.max_poses
     if first.uncapped:
         text += " Every pose counts."
-    elif first.truth.hash in crowded and first.protocol in OKS_PROTOCOLS:
-        title += f", at most {POSES_PER_IMAGE} poses a picture"
+    elif first.truth.hash in crowded and cap:
+        title += f", at most {cap} poses a picture"
         text += " These labels have more. Add an entry again to have all its poses counted."
     elif any(entry.official != entry.metrics for entry in entries):
         text += " The other scores are as the benchmark's own kit computes them."

@@ -9,7 +9,7 @@ from torch.nn import functional
 from posearena.inference.detectors.rcnn import BoxEstimator
 from posearena.lightning_modules.base import PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.lightning_modules.scoring import BoxScore
+from posearena.lightning_modules.scoring import PoseScore
 from posearena.networks.faster_rcnn import CORRECTION_UNITS, BoxHeads, BoxRCNN, Features
 from posearena.networks.pooling import Regions
 from posearena.networks.proposer import Anchored, training_proposals
@@ -115,5 +115,5 @@ class FasterRCNN(PoseModule):
     def estimator(self, input_size: int, precision: str = "auto") -> BoxEstimator:
         return BoxEstimator(self.network, self.skeleton, input_size, precision)
 
-    def metric(self, truth: Annotations) -> BoxScore:
-        return BoxScore(truth)
+    def metric(self, truth: Annotations) -> PoseScore:
+        return PoseScore(truth, "boxes")

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from posearena.metrics.clear_mot import clear_mot
-from posearena.metrics.comparison import Comparison, percent, sequence_numbers
-from posearena.metrics.verdicts import Verdicts
+from posearena.metrics.matches import Matches
+from posearena.metrics.protocol import Protocol
+from posearena.metrics.sides import sequence_numbers
 from posearena.structures import Annotations
 
 RESAMPLES = 500
@@ -52,30 +52,16 @@ class Bootstrap:
         draws[1:, labelled] = np.random.default_rng(seed).multinomial(
             count, np.full(count, 1 / count), resamples
         )
-        self.weights = np.ascontiguousarray(draws[:, self._units])
+        # Each image's weights lie together in memory, which is how AP reads them.
+        self.weights = draws.T[self._units].T
 
-    def rate(self, verdicts: Verdicts, people: np.ndarray | None = None) -> Estimate:
-        """The protocol's figure, on everyone or on an (N,) mask of `people`."""
-        samples = verdicts.figure(self.weights, people)
-        count = None if people is None else len(np.unique(self._units[verdicts.true.unit[people]]))
+    def rate(
+        self, protocol: Protocol, matches: Matches, people: np.ndarray | None = None
+    ) -> Estimate:
+        """The protocol's headline figure, on everyone or on an (N,) mask of `people`."""
+        samples = protocol.headline(matches, self.weights, people)
+        count = None if people is None else len(np.unique(self._units[matches.true.image[people]]))
         return self.estimate([samples], count=count).within(0, 100)
-
-    def mota(self, verdicts: Verdicts) -> np.ndarray:
-        """The samples of MOTA, for tracked poses of a video dataset."""
-        sides = Comparison(verdicts.true, verdicts.found, verdicts.reach[0])
-        is_cvpr17 = verdicts.protocol == "posetrack-cvpr17"
-        errors, labelled = np.zeros((2, len(self.weights), sides.num_joints))
-        for sequence in np.unique(self._units):
-            frames = np.flatnonzero(self._units == sequence)
-            events = clear_mot(sides.within(frames), memory=1 if is_cvpr17 else np.inf)
-            times = self.weights[:, frames[:1]]
-            errors += times * (events.misses + events.false_positives + events.switches)
-            labelled += times * (events.matches + events.misses)
-        known = labelled > 0
-        if is_cvpr17:  # It pools the joints, where the others average over them.
-            return 100 - percent(errors.sum(axis=1, where=known), labelled.sum(axis=1))
-        shares = percent(errors, labelled).sum(axis=1, where=known)
-        return 100 - percent(shares, 100 * known.sum(axis=1))
 
     def estimate(
         self,

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from posearena.metrics.comparison import Comparison, percent
-from posearena.metrics.matching import Edges
+from posearena.metrics.edges import Edges
+from posearena.metrics.sides import Hits, Side, Sides, percent
 
 # Outweighs any sum of distances in a frame, so that the most pairs come before the nearest.
 _GAIN_OF_A_PAIR = 1000
@@ -14,7 +14,7 @@ _GAIN_OF_A_PAIR = 1000
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """(K,) counts. `matches` includes the switches, and `distance` is summed over it."""
+    """(..., K) counts. `matches` includes the switches, and `distance` is summed over it."""
 
     matches: np.ndarray
     misses: np.ndarray
@@ -22,27 +22,58 @@ class Events:
     switches: np.ndarray
     distance: np.ndarray
 
-    def pooled(self, joints: np.ndarray | slice = slice(None)) -> Self:
-        """These joints as one."""
-        return type(self)(*(counts[joints].sum(keepdims=True) for counts in vars(self).values()))
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.matches + self.misses
+
+    def pooled(self, joints: np.ndarray | bool = True) -> Self:
+        """The joints of a mask, as one."""
+        sums = (counts.sum(axis=-1, keepdims=True, where=joints) for counts in vars(self).values())
+        return type(self)(*sums)
 
     def figures(self, worst_distance: float = 1) -> dict[str, np.ndarray]:
         """MOTP is 100 at no distance, and 0 at `worst_distance` or without a match."""
-        labelled = self.matches + self.misses
         return {
-            "mota": 100 - percent(self.misses + self.false_positives + self.switches, labelled),
+            "mota": 100
+            - percent(self.misses + self.false_positives + self.switches, self.labelled),
             "motp": np.nan_to_num(100 - percent(self.distance / worst_distance, self.matches)),
             "precision": percent(self.matches, self.matches + self.false_positives),
-            "recall": percent(self.matches, labelled),
+            "recall": percent(self.matches, self.labelled),
             "misses": self.misses,
             "false_positives": self.false_positives,
             "switches": self.switches,
         }
 
 
-def clear_mot(comparison: Comparison, memory: float = np.inf) -> Events:
-    """Match frame by frame. A pair made at most `memory` frames ago holds while it is in reach."""
-    hits, edges = comparison.hits, Edges(comparison)
+def clear_mot(sides: Sides, memory: float = np.inf, weights: np.ndarray | None = None) -> Events:
+    """(K,) counts, or (B, K) were each frame there as often as (B, I) `weights` say."""
+
+    def count(
+        side: Side, rows: np.ndarray, joints: np.ndarray, values: np.ndarray | None = None
+    ) -> np.ndarray:
+        if weights is None:
+            return np.bincount(joints, values, sides.num_joints)
+        shape = weights.shape[1], sides.num_joints
+        cells = np.ravel_multi_index((side.image[rows], joints), shape)
+        return weights @ np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
+
+    true, found, (pairs, switches) = sides.true, sides.found, _match(sides, memory)
+    matches = count(true, pairs.true, pairs.joint)
+    return Events(
+        matches,
+        misses=count(true, *true.present.nonzero()) - matches,
+        false_positives=count(found, *found.present.nonzero()) - matches,
+        switches=count(true, switches.true, switches.joint),
+        distance=count(true, pairs.true, pairs.joint, pairs.distance),
+    )
+
+
+def _match(sides: Sides, memory: float) -> tuple[Hits, Hits]:
+    """The matches, frame by frame, and the switches among them.
+
+    A pair that was made at most `memory` frames ago holds while it is in reach.
+    """
+    hits, edges = sides.hits, Edges(sides)
     gains = _GAIN_OF_A_PAIR - hits.distance
     partner: dict[int, int] = {}
     last_seen: dict[int, int] = {}
@@ -74,12 +105,4 @@ def clear_mot(comparison: Comparison, memory: float = np.inf) -> Events:
                 switched.append(edge)
             partner[track], last_seen[track] = new_partner, frame
         matched += held + fresh
-    pairs = hits[np.array(matched, np.int64)]
-    matches = comparison.count(pairs)
-    return Events(
-        matches,
-        misses=comparison.true.present.sum(axis=0) - matches,
-        false_positives=comparison.found.present.sum(axis=0) - matches,
-        switches=comparison.count(hits[switched]),
-        distance=comparison.count(pairs, pairs.distance),
-    )
+    return hits[np.array(matched, np.int64)], hits[np.array(switched, np.int64)]

@@ -1,60 +1,103 @@
-"""Head sizes, the unit of distance in every protocol but COCO's."""
+"""Protocols that measure in head sizes, and print the tables of MPII's and PoseTrack's papers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from copy import copy
 from typing import Self
 
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.skeletons import HEAD, SIZE_PER_DIAGONAL
-from posearena.metrics.comparison import Comparison
-from posearena.structures import Annotations, Poses, Skeleton
+from posearena.formats.skeletons import HEAD, MPII_SCORED, SIZE_PER_DIAGONAL
+from posearena.metrics.joint_matching import JointMatches, JointProtocol
+from posearena.metrics.scores import Scores
+from posearena.metrics.summary import Figures, body_part_table, totals
+from posearena.structures import Annotations, People
 
 HEAD_FACTOR = 1.33  # DeepCut's head size per neck-to-top distance, for people without a head box.
-COLLAPSED_HEADS = "lets nothing hit people whose head box has no size ({})"
+KIT_NOTE = "`official` differs from `metrics` because the kit"
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """Truth and results on a protocol's skeleton, measured in head sizes.
+class HeadProtocol(JointProtocol):
+    """Per-joint AP within half a head size. A kit's quirks go into an override of `scores`.
 
     Attributes:
-        fair: Everyone has a head size, assumed if need be.
-        official: As `fair`, but the `collapsed_heads` boxes of no size are believed.
-        notes: On the sizes that were assumed.
+        caveats: Notes that hold for every truth.
     """
 
-    fair: Comparison
-    official: Comparison
-    collapsed_heads: int
-    notes: list[str]
+    reach = 0.5
+    skeleton = MPII_SCORED
+    skips_unlabelled = False
+    size_name = "Head size"
+    table_note = "From Head to Total, the figures are as the benchmark's own kit computes them."
+    head_factor = HEAD_FACTOR
+    caveats: tuple[str, ...] = ()
 
-    @classmethod
-    def of(
-        cls, truth: Annotations, poses: Sequence[Poses], skeleton: Skeleton, head_factor: float
-    ) -> Self:
-        sizes, collapsed, notes = _head_sizes(truth, head_factor)
-        official = fair = Comparison.of(truth, poses, skeleton, sizes)
-        if not fair.true.present.any():
-            raise InputError("the truth labels none of the joints that this protocol scores")
-        if collapsed.any():
-            official = Comparison.of(truth, poses, skeleton, sizes * ~collapsed)
-        return cls(fair, official, int(collapsed.sum()), notes)
+    def with_head_factor(self, head_factor: float) -> Self:
+        changed = copy(self)
+        changed.head_factor = head_factor
+        return changed
 
-    @property
-    def labelled(self) -> np.ndarray:
-        """(K,) the joints that somebody in the truth has."""
-        return np.any(self.fair.true.present, axis=0)
+    def sizes(self, truth: Annotations) -> np.ndarray:
+        return _head_sizes(truth, self.head_factor)[0]
+
+    def scores(self, matches: JointMatches) -> Scores:
+        per_joint = matches.joint_ap()
+        metrics = totals(per_joint, matches.labelled)
+        return self.summary(matches, metrics, dict(metrics), per_joint, {})
+
+    def kit_matches(self, matches: JointMatches) -> JointMatches:
+        """The matches as the kits make them, which believe a head box of no size."""
+        truth = matches.truth
+        if not (collapsed := _collapsed(truth.people)).any():
+            return matches
+        return self.match_in(self.sizes(truth) * ~collapsed, truth, matches.poses)
+
+    def head_quirk(self, matches: JointMatches) -> dict[str, int]:
+        """The quirk behind `kit_matches`."""
+        count = int(_collapsed(matches.truth.people).sum())
+        return {"lets nothing hit people whose head box has no size ({})": count}
+
+    def shared_quirks(self, matches: JointMatches) -> dict[str, int]:
+        """Those of every kit that computes per-joint AP."""
+        count = int((~matches.labelled).sum())
+        return {"counts joints that are never labelled ({})": count} | self.head_quirk(matches)
+
+    def summary(
+        self,
+        matches: JointMatches,
+        metrics: dict[str, float],
+        official: dict[str, float],
+        per_joint: Figures,
+        quirks: Mapping[str, int],
+        notes: Iterable[str] = (),
+    ) -> Scores:
+        """`per_joint` is official. `quirks` say what the kit does, each with how often for `{}`."""
+        notes = [*_head_sizes(matches.truth, self.head_factor)[1], *self.caveats, *notes]
+        if not np.allclose([official[key] for key in metrics], [*metrics.values()], 0, 1e-9, True):
+            reasons = [quirk.format(f"{count:,}") for quirk, count in quirks.items() if count]
+            notes.append(f"{KIT_NOTE} {'; '.join(reasons)}.")
+        joints = {
+            name: dict(zip(matches.skeleton.joints, values.tolist(), strict=True))
+            for name, values in per_joint.items()
+        }
+        table = body_part_table(joints, official)
+        return Scores(self.name, metrics, official, table, tuple(notes), joints)
 
 
-def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """(N,) sizes in pixels, (N,) which people's head box has no size, and notes."""
-    people, notes = truth.people, []
+def _box_sizes(people: People) -> np.ndarray:
+    """(N,) head sizes in pixels, or NaN for those without a head box."""
     boxes = np.full((len(people), 4), np.nan) if people.head_boxes is None else people.head_boxes
-    sizes = SIZE_PER_DIAGONAL * np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1)
-    collapsed = (sizes == 0) & people.posed
+    return SIZE_PER_DIAGONAL * np.linalg.norm(boxes[:, 2:] - boxes[:, :2], axis=1)
 
+
+def _collapsed(people: People) -> np.ndarray:
+    """(N,) whose head box has no size."""
+    return (_box_sizes(people) == 0) & people.posed
+
+
+def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, list[str]]:
+    """(N,) sizes in pixels, and notes on those that had to be assumed."""
+    people, sizes, notes = truth.people, _box_sizes(truth.people), []
     ends = truth.converted(HEAD).people
     lengths = np.linalg.norm(ends.joints[:, 0] - ends.joints[:, 1], axis=1)
     measured = ~(sizes > 0) & ends.visibility.all(axis=1) & (lengths > 0)
@@ -75,4 +118,4 @@ def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, np.
             f"{unknown.sum():,} people have neither a head box nor both head joints, so they are "
             "given the median head size."
         )
-    return sizes, collapsed, notes
+    return sizes, notes

@@ -4,40 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from posearena.metrics.comparison import Comparison, Side
-from posearena.metrics.matching import Edges
+from posearena.metrics.edges import Edges
+from posearena.metrics.sides import Side, Sides
 
 _REACH = 0.5001
 _THRESHOLDS = np.arange(1, 20) * 0.05 - np.finfo(float).eps
 
 
-def hota(comparison: Comparison, extra_errors: np.ndarray | int = 0) -> dict[str, np.ndarray]:
+def hota(sides: Sides, extra_errors: np.ndarray | int = 0) -> dict[str, np.ndarray]:
     """(K,) HOTA and its detection and association parts, each a mean over the thresholds.
 
     `extra_errors` adds to each joint's misses and false positives.
     """
-    comparison = replace(comparison, reach=_REACH)
-    true, found, edges = comparison.true, comparison.found, Edges(comparison)
-    similarity = 1 - comparison.hits.distance / _REACH
+    sides = replace(sides, reach=_REACH)
+    true, found, edges = sides.true, sides.found, Edges(sides)
+    similarity = 1 - sides.hits.distance / _REACH
     matched = [e for _, span in edges.by_frame() for e in edges.best_matching(span, similarity)]
-    hits, similarity = comparison.hits[matched], similarity[matched]
+    hits, similarity = sides.hits[matched], similarity[matched]
 
     true_track, found_track = true.tracks[hits.true], found.tracks[hits.found]
     pairs = true_track * (found_track.max(initial=0) + 1) + found_track
-    pair = np.unique(pairs * comparison.num_joints + hits.joint, return_inverse=True)[1]
+    pair = np.unique(pairs * sides.num_joints + hits.joint, return_inverse=True)[1]
     lifetimes = (
         _lifetimes(true)[true_track, hits.joint] + _lifetimes(found)[found_track, hits.joint]
     )
     everything = true.present.sum(axis=0) + found.present.sum(axis=0) + extra_errors
 
-    detection, association = np.zeros((2, len(_THRESHOLDS), comparison.num_joints))
+    detection, association = np.zeros((2, len(_THRESHOLDS), sides.num_joints))
     for level, threshold in enumerate(_THRESHOLDS):
         passed = similarity >= threshold
         together = np.bincount(pair, passed)[pair]
-        correct = comparison.count(hits, passed)
+        correct = sides.count(hits, passed)
         detection[level] = correct / (everything - correct).clip(1)
         agreement = passed * together / (lifetimes - together)
-        association[level] = comparison.count(hits, agreement) / correct.clip(1)
+        association[level] = sides.count(hits, agreement) / correct.clip(1)
     figures = {"hota": np.sqrt(detection * association), "deta": detection, "assa": association}
     return {name: 100 * levels.mean(axis=0) for name, levels in figures.items()}
 

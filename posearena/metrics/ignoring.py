@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posearena.metrics.comparison import Side, same_owner
+from posearena.metrics.sides import Side, same_owner
 from posearena.structures import Polygons
 
 
@@ -12,7 +12,7 @@ def outside(side: Side, regions: Polygons) -> Side:
         return side
     low = np.minimum.reduceat(regions.vertices, regions.starts[:-1])
     high = np.maximum.reduceat(regions.vertices, regions.starts[:-1])
-    person, region = same_owner(side.unit, regions.image)
+    person, region = same_owner(side.image, regions.image)
     points = side.joints[person]
     in_box = (points > low[region, None]) & (points < high[region, None])
     pair, joint = np.nonzero(in_box[..., 0] & in_box[..., 1])
@@ -20,7 +20,7 @@ def outside(side: Side, regions: Polygons) -> Side:
     ignored = np.zeros_like(side.present)
     ignored[person[pair[inside]], joint[inside]] = True
     side = side.without(ignored)
-    return side[side.present.any(axis=1) | ~np.isin(side.unit, regions.image)]
+    return side[side.present.any(axis=1) | ~np.isin(side.image, regions.image)]
 
 
 def _strictly_inside(points: np.ndarray, region: np.ndarray, regions: Polygons) -> np.ndarray:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from posearena.metrics.comparison import Side, same_owner
+from posearena.metrics.sides import Side, same_owner
 from posearena.structures.boxes import box_iou, extents
 
 FEWEST_PEOPLE = 20
@@ -38,7 +38,7 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
     assert true.sizes is not None
     posed = np.any(true.present, axis=1)
     measures = {
-        "people": np.bincount(true.unit, posed)[true.unit],
+        "people": np.bincount(true.image, posed)[true.image],
         "overlap": _overlaps(true),
         "size": true.sizes,
     }
@@ -48,7 +48,7 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
 
 def _overlaps(true: Side) -> np.ndarray:
     boxes = np.nan_to_num(extents(true.joints))
-    one, other = same_owner(true.unit, true.unit)
+    one, other = same_owner(true.image, true.image)
     highest = np.zeros(len(true))
     np.maximum.at(highest, one, box_iou(boxes[one], boxes[other]) * (one != other))
     return highest

@@ -3,6 +3,7 @@
 from posearena.benchmarks.results import Comparison
 from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
+from posearena.metrics import protocol_named
 from posearena.metrics.error_kinds import Loss
 from posearena.reporting.finding import ERROR_KINDS, interval, listed
 from posearena.reporting.plots import Plots
@@ -70,7 +71,7 @@ def joints(comparison: Comparison) -> Section:
 
 def crowds(comparison: Comparison) -> Section | str:
     plots, label = Plots(comparison), metric_label(comparison.metric)
-    size = "Square root of a person's area" if comparison.sigmas else "Head size"
+    size = protocol_named(comparison.protocol).size_name
     measures = {
         "people": ("people per image", "People in the image"),
         "overlap": ("overlap", "A person's highest IoU with another"),

@@ -6,11 +6,11 @@ from posearena.benchmarks.results import Comparison, Gap, with_tracker
 from posearena.benchmarks.tracks import OWN_IDS
 from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
-from posearena.metrics.verdicts import OKS_PROTOCOLS
+from posearena.metrics import protocol_named
+from posearena.metrics.heads import KIT_NOTE
 from posearena.reporting.finding import interval, labelled_people, printed_gap
 
 MOST_PAIRED = 6  # Models. report.json has every pair of any number.
-KIT_NOTE = "`official` differs from `metrics` because the kit"  # These keys are not on the page.
 
 
 def summary(comparison: Comparison) -> Table:
@@ -31,6 +31,7 @@ def accuracy(comparison: Comparison) -> Section:
     table = Table(["Model", "Paradigm", label, "95% interval", *columns], rows, text_columns=2)
     if not any(model.paradigm for model in models):
         table = table.without("Paradigm")
+    # The keys that this note names are not on the page.
     notes = [note.replace(KIT_NOTE, "Total differs because the kit") for note in comparison.notes]
     blocks: list[Block] = [_basis(comparison), table, *notes, *_seeds(comparison)]
     if comparison.gaps:
@@ -54,9 +55,7 @@ def _basis(comparison: Comparison) -> str:
         text += f"The intervals come from resampling the {counted(comparison.units, unit)}."
     else:
         text += f"There are no intervals, since they need more than one {unit}."
-    if comparison.protocol not in OKS_PROTOCOLS:
-        text += " From Head to Total, the figures are as the benchmark's own kit computes them."
-    return text
+    return f"{text} {protocol_named(comparison.protocol).table_note}".rstrip()
 
 
 def _seeds(comparison: Comparison) -> list[Block]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows, true_boxes_for
-from posearena.metrics.threshold import box_threshold, pose_threshold
+from posearena.metrics.threshold import operating_threshold
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 from posearena.structures.poses import USUAL_THRESHOLD
@@ -22,5 +22,5 @@ def choose_threshold(estimator: Estimator, labels: Annotations) -> float:
     boxes = true_boxes_for(estimator, sample)
     found = predict_rows(estimator, sample, range(len(sample)), boxes)
     poses = list(with_progress(found, "Choosing the threshold", len(sample)))
-    best = (pose_threshold if estimator.finds_joints else box_threshold)(sample, poses)
+    best = operating_threshold(sample, poses, None if estimator.finds_joints else "boxes")
     return USUAL_THRESHOLD if best is None else best

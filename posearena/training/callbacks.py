@@ -15,6 +15,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from posearena.checkpoints.checkpoint import Checkpoint, save_torch
 from posearena.errors import InputError
 from posearena.lightning_modules.budget import BudgetClock
+from posearena.metrics import PROTOCOLS
 from posearena.progress import Progress
 
 CURVE_POINTS = 5
@@ -87,8 +88,8 @@ class History(Callback):
         module.log("step", float(self.start.step + trainer.global_step))
 
     def on_validation_end(self, trainer: Trainer, *_: object) -> None:
-        scores = trainer.callback_metrics
-        score = float(scores.get("val/ap", scores.get("val/pckh", math.nan)))
+        scores, keys = trainer.callback_metrics, (f"val/{p.metric}" for p in PROTOCOLS.values())
+        score = next((float(scores[key]) for key in keys if key in scores), math.nan)
         if self.points and math.isfinite(score):
             self.points[-1].ap = score
 

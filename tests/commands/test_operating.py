@@ -18,7 +18,7 @@ from posearena.formats import read_split
 from posearena.formats.images import read_image, read_listed_image, write_image
 from posearena.formats.video import VideoWriter
 from posearena.inference.detectors import DetectorSettings
-from posearena.metrics.threshold import pose_threshold
+from posearena.metrics.threshold import operating_threshold
 from tests.builders import MODELS
 
 
@@ -51,7 +51,7 @@ def test_pictures_give_about_the_people_and_a_dataset_every_pose(compared, truth
 def test_the_threshold_is_that_of_the_training_pictures(compared, scenes):
     train, estimator = read_split(scenes, "train"), posearena.load_estimator(compared / "gpn")
     poses = estimator(read_listed_image(train, row) for row in range(len(train)))
-    assert estimator.operating_threshold == pose_threshold(train, poses)
+    assert estimator.operating_threshold == operating_threshold(train, poses)
 
 
 def test_min_score_reaches_drawings_and_tracks(cli, compared, truth, tmp_path):

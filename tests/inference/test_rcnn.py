@@ -16,9 +16,8 @@ from posearena.formats.images import read_listed_image
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.lightning_modules import MaskRCNN
-from posearena.lightning_modules.faster_rcnn import BoxScore
-from posearena.metrics import score
-from posearena.metrics.boxes import score_boxes
+from posearena.lightning_modules.scoring import PoseScore
+from posearena.metrics import score, score_boxes
 from posearena.networks.rcnn import RCNNHeads
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
@@ -136,7 +135,7 @@ def test_proposals_are_as_many_as_asked_and_cover_the_people(run, data, images):
 
 def test_the_torchmetric_counts_a_repeated_image_once(run, data, images):
     truth, poses = read_split(data, "val"), load_estimator(run)(images)
-    metric = BoxScore(truth)
+    metric = PoseScore(truth, "boxes")
     metric.update(range(len(truth)), poses)
     metric.update([0], poses[:1])
     assert metric.compute()["ap"] == score(truth, poses, "boxes").metrics["ap"] > 0

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from posearena.formats import read_annotations, read_results, write_results
-from posearena.metrics import evaluate
-from posearena.metrics.coco import score_oks
+from posearena.metrics import evaluate, score
 from posearena.structures import COCO
 from tests.formats.coco_files import KEYS, random_results, random_truth, reference_scores, save
 
@@ -98,7 +97,7 @@ def test_read_results_is_a_sequence_of_each_images_poses(tmp_path):
     assert [found.scores.tolist() for found in poses] == scores
     assert [found.scores.tolist() for found in poses[1::2]] == scores[1::2]
     assert poses[-1].scores.tolist() == scores[-1]
-    assert score_oks(truth, poses).metrics == same(score_oks(truth, list(poses)).metrics)
+    assert score(truth, poses).metrics == same(score(truth, list(poses)).metrics)
 
 
 def test_no_results_score_zero(scores_of):
@@ -107,7 +106,7 @@ def test_no_results_score_zero(scores_of):
 
 def test_the_truth_scores_100_against_itself(tmp_path):
     truth = read_annotations(save(tmp_path / "truth.json", random_truth()))
-    metrics = score_oks(truth, [truth.people_in(n).as_poses() for n in range(len(truth))]).metrics
+    metrics = score(truth, [truth.people_in(n).as_poses() for n in range(len(truth))]).metrics
     assert (metrics["ap"], metrics["ar"]) == same((100, 100))
 
 
@@ -122,8 +121,8 @@ def test_written_poses_score_the_same_in_memory_read_back_and_in_pycocotools(tmp
     write_results(path, truth, poses)
     expected = same(reference_scores(dataset, json.loads(path.read_text())))
     read_back = read_results(path, truth)
-    assert score_oks(truth, poses).metrics == expected
-    assert score_oks(truth, read_back).metrics == expected
+    assert score(truth, poses).metrics == expected
+    assert score(truth, read_back).metrics == expected
     for before, after in zip(poses, read_back, strict=True):
         assert np.allclose(np.ptp(after.joints, axis=1), _spread(before.joints), atol=1e-4)
         assert not after.joint_scores[~before.present].any()

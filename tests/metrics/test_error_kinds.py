@@ -8,9 +8,8 @@ from pycocotools import coco
 from pycocotools.cocoeval import COCOeval
 
 from posearena.formats import read_annotations, read_results
-from posearena.metrics import score
-from posearena.metrics.error_kinds import diagnose
-from posearena.metrics.verdicts import judge
+from posearena.metrics import protocol_named, score
+from posearena.metrics.error_kinds import attribute_errors
 from posearena.structures import COCO
 from tests.staging import by_image, lined_up
 
@@ -24,6 +23,11 @@ COUNTS = {
     "jitter": 40,
     "missed_people": 20,
 }
+
+
+def errors_in(truth, poses):
+    protocol = protocol_named(truth.protocol)
+    return attribute_errors(protocol, protocol.match(truth, poses))
 
 
 def planted(kinds, protocol):
@@ -53,7 +57,7 @@ def planted(kinds, protocol):
 @pytest.mark.parametrize("protocol", ["coco", "mpii"])
 def test_all_kinds_at_once_are_each_counted(protocol):
     truth, poses = planted(COUNTS, protocol)
-    losses = diagnose(truth, judge(truth, poses)).losses
+    losses = errors_in(truth, poses).losses
     assert {kind: losses[kind].count for kind in COUNTS} == COUNTS
     lost = 100 - score(truth, poses).metrics["ap"]
     assert sum(loss.cost for loss in losses.values()) == pytest.approx(lost)
@@ -63,7 +67,7 @@ def test_all_kinds_at_once_are_each_counted(protocol):
 @pytest.mark.parametrize("kind", [kind for kind in COUNTS if kind != "jitter"])
 def test_one_kind_bears_the_whole_cost(kind, protocol):
     truth, poses = planted([kind], protocol)
-    costs = {k: loss.cost for k, loss in diagnose(truth, judge(truth, poses)).losses.items()}
+    costs = {k: loss.cost for k, loss in errors_in(truth, poses).losses.items()}
     # A flawed pose that outscores a sound one is also ranked wrongly.
     assert costs.pop(kind) > costs.pop("ranking") / 2 >= 0
     assert list(costs.values()) == pytest.approx([0] * len(costs), abs=1e-9)
@@ -74,7 +78,7 @@ def test_scores_in_the_wrong_order_cost_ranking_alone():
     noise = np.linspace(0, 12, 50)
     joints = truth.people.joints + noise[:, None, None]
     sound, reversed_ = (by_image(truth, truth.people.image, joints, s) for s in (-noise, noise))
-    best, worst = (diagnose(truth, judge(truth, poses)).losses for poses in (sound, reversed_))
+    best, worst = (errors_in(truth, poses).losses for poses in (sound, reversed_))
     drop = score(truth, sound).metrics["ap"] - score(truth, reversed_).metrics["ap"]
     assert best.pop("ranking").cost == 0 and worst.pop("ranking").cost == pytest.approx(drop)
     assert best == worst and drop > 10 and best["jitter"].cost > 10
@@ -82,14 +86,15 @@ def test_scores_in_the_wrong_order_cost_ranking_alone():
 
 def test_joint_accuracy_names_the_joints_at_fault():
     truth, poses = planted(["swaps"], "coco")
-    accuracy = diagnose(truth, judge(truth, poses)).joint_accuracy
+    accuracy = errors_in(truth, poses).joint_accuracy
     assert accuracy == {joint: 90 if "wrist" in joint else 100 for joint in COCO.joints}
 
 
 def test_similarity_is_pycocotools_oks(real):
     truth, index = read_annotations(real[0]), coco.COCO(real[0])
-    verdicts = judge(truth, read_results(real[1][0], truth))
-    similarity = diagnose(truth, verdicts).similarity[verdicts.partner[verdicts.partner >= 0]]
+    poses = read_results(real[1][0], truth)
+    partner = protocol_named("coco").match(truth, poses).partner
+    similarity = errors_in(truth, poses).similarity[partner[partner >= 0]]
     oracle = COCOeval(index, index.loadRes(str(real[1][0])), "keypoints")
     oracle.evaluate()
     every_oks = np.concatenate([np.ravel(table) for table in oracle.ious.values()])

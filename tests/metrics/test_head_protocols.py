@@ -10,8 +10,8 @@ import pytest
 from posearena.errors import InputError
 from posearena.formats.skeletons import MPII_SCORED, POSETRACK17
 from posearena.metrics import score
-from posearena.metrics.comparison import Side
 from posearena.metrics.ignoring import outside
+from posearena.metrics.sides import Side
 from posearena.structures import COCO, Polygons
 from tests.metrics.staging import HEAD_SIZE, perfect, predicted, standing, with_people
 

@@ -8,12 +8,13 @@ from scipy.stats import ttest_ind
 
 from posearena.datasets.generate import FORMATS
 from posearena.formats import read_annotations, read_results, read_split
-from posearena.metrics import score
+from posearena.metrics import protocol_named, score
 from posearena.metrics.bootstrap import Bootstrap
 from posearena.metrics.slices import bands
-from posearena.metrics.verdicts import judge
 from posearena.structures import Images, People
 from tests.staging import by_image, flawed, lined_up
+
+OKS = protocol_named("coco")
 
 
 def copied(truth, poses, times):
@@ -36,28 +37,29 @@ def copied(truth, poses, times):
 def test_a_resample_scores_as_a_real_copy_of_it_does(every_format, format):
     truth = read_split(every_format / format, "val")
     poses, bootstrap = flawed(truth, seed=0), Bootstrap(truth, resamples=3)
-    verdicts = judge(truth, poses)
+    protocol = protocol_named(truth.protocol)
+    matches = protocol.match(truth, poses)
     for n, times in enumerate(bootstrap.weights):
         metrics = score(*copied(truth, poses, times)).metrics
-        expected = metrics.get("ap", metrics.get("pckh"))
+        expected = metrics[protocol.metric]
         assert 5 < expected < 95
-        assert verdicts.figure(bootstrap.weights)[n] == pytest.approx(expected)
-        if format.startswith("posetrack"):
-            assert bootstrap.mota(verdicts)[n] == pytest.approx(metrics["mota"])
+        assert protocol.headline(matches, bootstrap.weights)[n] == pytest.approx(expected)
+        if protocol.tracks:
+            assert protocol.mota(matches, bootstrap.weights)[n] == pytest.approx(metrics["mota"])
 
 
 def test_a_band_of_real_images_scores_as_those_images_alone(real):
     truth = read_annotations(real[0])
     poses = read_results(real[1][0], truth)
-    verdicts, bootstrap = judge(truth, poses), Bootstrap(truth, resamples=20)
-    assert verdicts.value == pytest.approx(score(truth, poses).metrics["ap"])
-    banded = bands(verdicts.true)
+    matches, bootstrap = OKS.match(truth, poses), Bootstrap(truth, resamples=20)
+    assert OKS.headline(matches) == pytest.approx(score(truth, poses).metrics["ap"])
+    banded = bands(matches.true)
     assert all((sum(each.values()) == 1).all() for each in banded.values()) and len(banded) == 3
     for band, people in banded["people"].items():
-        rows, counts = np.unique(verdicts.true.unit[people], return_counts=True)
+        rows, counts = np.unique(matches.true.image[people], return_counts=True)
         assert (counts.min(), counts.max()) == (band.low, band.high)
         alone = score(truth.subset(rows), [poses[row] for row in rows]).metrics["ap"]
-        assert bootstrap.rate(verdicts, people).value == pytest.approx(alone)
+        assert bootstrap.rate(OKS, matches, people).value == pytest.approx(alone)
 
 
 def test_overlap_is_the_highest_iou_with_another_person():
@@ -65,7 +67,7 @@ def test_overlap_is_the_highest_iou_with_another_person():
     joints = truth.people.joints.copy()
     joints[1:40:2] = joints[0:40:2] + np.array([100, 0])  # Half of a box that is 200 px wide.
     truth = replace(truth, people=replace(truth.people, joints=joints))
-    apart, together = bands(judge(truth, flawed(truth, 0)).true)["overlap"]
+    apart, together = bands(OKS.match(truth, flawed(truth, 0)).true)["overlap"]
     assert (apart.mean, together.mean, together.people) == (0, pytest.approx(1 / 3), 40)
 
 
@@ -88,8 +90,8 @@ def test_intervals_cover_the_true_difference_95_times_in_100():
         rows = np.sort(rng.choice(len(world), 60, replace=False))
         sample = world.subset(rows)
         bootstrap = Bootstrap(sample, resamples=100, seed=trial)
-        judged = (judge(sample, [poses[row] for row in rows]) for poses in models)
-        gap = bootstrap.estimate(*([each.figure(bootstrap.weights)] for each in judged))
+        matched = (OKS.match(sample, [poses[row] for row in rows]) for poses in models)
+        gap = bootstrap.estimate(*([OKS.headline(each, bootstrap.weights)] for each in matched))
         covered.append(gap.low <= difference <= gap.high)
     assert 0.92 <= np.mean(covered) <= 0.985, np.mean(covered)
 
@@ -104,5 +106,6 @@ def test_seeds_alone_give_welchs_interval():
 
 def test_one_sequence_gives_no_interval(every_format):
     truth = read_split(every_format / "posetrack18", "val").subset(np.arange(5))
-    estimate = Bootstrap(truth).rate(judge(truth, flawed(truth, 0)))
+    protocol = protocol_named("posetrack")
+    estimate = Bootstrap(truth).rate(protocol, protocol.match(truth, flawed(truth, 0)))
     assert estimate.value > 0 and np.isnan([estimate.low, estimate.high]).all()

@@ -8,6 +8,7 @@ import pytest
 from posearena.formats.records import Records, listed_images
 from posearena.formats.skeletons import POSETRACK17
 from posearena.metrics import PROTOCOLS, score
+from posearena.metrics.protocols import pose_protocols
 from posearena.structures import Poses
 from tests.metrics.staging import perfect
 
@@ -17,7 +18,11 @@ FRAMES = 8
 
 def scenes(rng, protocol):
     """People in separate cells, with joints missing or hidden, and one joint never labelled."""
-    sizes = np.ones(FRAMES, int) if protocol == "pckh" else [20, *rng.integers(0, 21, FRAMES - 1)]
+    sizes = (
+        np.ones(FRAMES, int)
+        if PROTOCOLS[protocol].single_person
+        else [20, *rng.integers(0, 21, FRAMES - 1)]
+    )
     tracks = np.concatenate([rng.permutation(20)[:size] for size in sizes])
     shape = len(tracks), len(POSETRACK17)
     corners = 1000.0 * np.column_stack(np.divmod(tracks, 5)) + 100
@@ -44,18 +49,18 @@ def scenes(rng, protocol):
     return records.as_truth(POSETRACK17, images, "posetrack18", protocol, None)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", pose_protocols())
 def test_the_truth_scores_100_against_itself(protocol):
     for seed in range(10):
         truth = scenes(np.random.default_rng(seed), protocol)
         scores = score(truth, perfect(truth))
         assert scores.protocol == protocol
-        assert not np.isnan(scores.metrics["pckh" if protocol == "pckh" else "ap"])
+        assert not np.isnan(scores.metrics[PROTOCOLS[protocol].metric])
         for name, value in scores.metrics.items():
             assert np.isnan(value) or value == pytest.approx(0 if name in COUNTS else 100), name
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", pose_protocols())
 def test_withholding_correct_predictions_never_helps(protocol):
     for seed in range(3):
         rng = np.random.default_rng(seed)
@@ -79,9 +84,9 @@ def test_withholding_correct_predictions_never_helps(protocol):
             assert row > 0 or all(after[name] < before[name] for name in watched)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", pose_protocols())
 def test_no_predictions_score_0(protocol):
     truth = scenes(np.random.default_rng(0), protocol)
     scores = score(truth, [Poses.empty(len(POSETRACK17))] * FRAMES)
-    headline = "pckh" if protocol == "pckh" else "ap"
+    headline = PROTOCOLS[protocol].metric
     assert scores.metrics[headline] == scores.official[headline] == 0

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 from posearena.formats import read_annotations
-from posearena.metrics.threshold import best_threshold, box_threshold, pose_threshold
+from posearena.metrics.threshold import best_threshold, operating_threshold
 from posearena.structures import Poses
 from tests.formats.animals import labels
 from tests.formats.coco_files import save
 
 
-@pytest.mark.parametrize("choose", [pose_threshold, box_threshold])
+@pytest.mark.parametrize("protocol", ["coco", "boxes"])
 @pytest.mark.parametrize(("real", "false"), [(0.9, 0.5), (0.12, 0.02)])
-def test_it_lies_midway_between_real_poses_and_false_ones(tmp_path, choose, real, false):
+def test_it_lies_midway_between_real_poses_and_false_ones(tmp_path, protocol, real, false):
     truth, found = read_annotations(save(tmp_path / "t.json", labels())), []
     for row in range(len(truth)):
         true = truth.people_in(row).as_poses()
@@ -23,7 +23,9 @@ def test_it_lies_midway_between_real_poses_and_false_ones(tmp_path, choose, real
                 ]
             )
         )
-    assert choose(truth, found) == pytest.approx((real + false) / 2, abs=0.002)
+    assert operating_threshold(truth, found, protocol) == pytest.approx(
+        (real + false) / 2, abs=0.002
+    )
 
 
 def test_it_holds_on_other_samples_of_the_same_scores():

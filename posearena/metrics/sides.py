@@ -1,22 +1,21 @@
 """True and predicted people side by side, and which of their joints are near each other."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from posearena.structures import Annotations, Poses, Skeleton
-from posearena.structures.rows import JointRows, Rows, Split
+from posearena.structures import Annotations, People, Poses
+from posearena.structures.rows import JointRows, Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Side(JointRows):
-    """N people of the truth or of the results, ordered by unit.
+    """N people of the truth or of the results, as matching sees them.
 
     Attributes:
-        unit: (N,) the picture, frame or group: a row in `Images`.
+        image: (N,) the picture, frame or group: a row in `Images`.
         joints: (N, K, 2) pixels, NaN where absent.
         scores: (N, K). In the truth, 1 for a visible joint and 0 for a hidden one.
         tracks: (N,) identities from 0, distinct between sequences.
@@ -24,12 +23,26 @@ class Side(JointRows):
         pose_scores: (N,) the results' scores of whole poses.
     """
 
-    unit: np.ndarray
+    image: np.ndarray
     joints: np.ndarray
     scores: np.ndarray
     tracks: np.ndarray
     sizes: np.ndarray | None = None
     pose_scores: np.ndarray | None = None
+
+    @classmethod
+    def of_people(cls, people: People, tracks: np.ndarray, sizes: np.ndarray) -> Self:
+        visible = (people.visibility == 2) * 1.0
+        return cls(people.image, people.labelled_joints, visible, tracks, sizes)
+
+    @classmethod
+    def of_poses(cls, poses: Poses, image: np.ndarray, tracks: np.ndarray) -> Self:
+        joints = poses.joints.astype(float, copy=False)
+        return cls(image, joints, poses.joint_scores, tracks, None, poses.scores)
+
+    def within(self, images: np.ndarray) -> Self:
+        """The people of these rows of `Images` alone."""
+        return self[np.isin(self.image, images)]
 
     def without(self, joints: np.ndarray) -> Self:
         """The same people, less the joints of an (N, K) mask."""
@@ -54,46 +67,24 @@ class Hits(Rows):
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """What every head-normalised metric starts from. `reach` is the largest distance that hits."""
+class Sides:
+    """Both sides, each ordered by image. `reach` is the largest distance that hits, in `sizes`."""
 
     true: Side
     found: Side
-    reach: float = 0.5
-
-    @classmethod
-    def of(
-        cls, truth: Annotations, poses: Sequence[Poses], skeleton: Skeleton, sizes: np.ndarray
-    ) -> Self:
-        """Both sides on `skeleton`. `sizes` has an entry for each of `truth.people`."""
-        people = truth.converted(skeleton).people
-        true = Side(
-            people.image,
-            people.labelled_joints,
-            (people.visibility == 2) * 1.0,
-            _tracks(truth, people.image, people.track_ids),
-            sizes,
-        )
-        split = Split.of(poses, Poses.empty(len(truth.skeleton)))
-        everyone, unit = split.rows.converted(truth.skeleton, skeleton), split.owners
-        tracks = _tracks(truth, unit, everyone.track_ids)
-        joints = everyone.joints.astype(float)
-        found = Side(unit, joints, everyone.joint_scores, tracks, None, everyone.scores)
-        return cls(true if people.unscored is None else true[~people.unscored], found)
+    reach: float
 
     @property
     def num_joints(self) -> int:
         return self.true.joints.shape[1]
 
-    def within(self, units: np.ndarray) -> Self:
-        """These units alone."""
-        true, found = (side[np.isin(side.unit, units)] for side in (self.true, self.found))
-        return replace(self, true=true, found=found)
+    def within(self, images: np.ndarray) -> Self:
+        return replace(self, true=self.true.within(images), found=self.found.within(images))
 
     @cached_property
     def hits(self) -> Hits:
         assert self.true.sizes is not None
-        true, found = same_owner(self.true.unit, self.found.unit)
+        true, found = same_owner(self.true.image, self.found.image)
         sizes, parts = self.true.sizes[true], []
         for joint in range(self.num_joints):  # One at a time, to bound the memory.
             dx, dy = (
@@ -121,18 +112,25 @@ def same_owner(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def sequence_numbers(truth: Annotations) -> np.ndarray:
-    """(I,) each unit's sequence, counted from 0 in order."""
+    """(I,) each image's sequence, counted from 0 in order."""
     names = truth.images.sequences
     if names is None:
         return np.zeros(len(truth), np.int64)
     return np.cumsum(names != np.append(names[:1], names[:-1]))
 
 
-def _tracks(truth: Annotations, unit: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
+def track_numbers(truth: Annotations, image: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
+    """(N,) `Side.tracks`, from each person's image and id. Without ids, everyone differs."""
     if ids is None:
-        return np.arange(len(unit))
+        return np.arange(len(image))
     ranks = np.unique(ids, return_inverse=True)[1]
-    return np.unique(sequence_numbers(truth)[unit] * len(unit) + ranks, return_inverse=True)[1]
+    return np.unique(sequence_numbers(truth)[image] * len(image) + ranks, return_inverse=True)[1]
+
+
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """Along the last axis, of the values that are not NaN. It is NaN where all are."""
+    known = (~np.isnan(values)).sum(axis=-1)
+    return np.nansum(values, axis=-1) / np.where(known > 0, known, np.nan)
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -6,33 +6,33 @@ from itertools import pairwise
 
 import numpy as np
 
-from posearena.metrics.comparison import Comparison
+from posearena.metrics.sides import Sides
 
 
 class Edges:
-    """A comparison's hits as lists, for loops that must visit the frames in order.
+    """The hits of two sides as lists, for loops that must visit the frames in order.
 
     Attributes:
         true, found: The joint at each end of a hit, as one number.
         true_track, found_track: That joint's identity through time, as one number.
     """
 
-    def __init__(self, comparison: Comparison) -> None:
-        hits = comparison.hits
+    def __init__(self, sides: Sides) -> None:
+        hits = sides.hits
 
         def numbered(people: np.ndarray) -> list[int]:
-            return (people * comparison.num_joints + hits.joint).tolist()
+            return (people * sides.num_joints + hits.joint).tolist()
 
         self.true, self.found = numbered(hits.true), numbered(hits.found)
-        self.true_track = numbered(comparison.true.tracks[hits.true])
-        self.found_track = numbered(comparison.found.tracks[hits.found])
-        self._units = comparison.true.unit[hits.true]
+        self.true_track = numbered(sides.true.tracks[hits.true])
+        self.found_track = numbered(sides.found.tracks[hits.found])
+        self._frames = sides.true.image[hits.true]
 
     def by_frame(self) -> Iterator[tuple[int, range]]:
-        """Each unit that has hits, and their indices."""
-        units, starts = np.unique(self._units, return_index=True)
-        spans = pairwise([*starts.tolist(), len(self._units)])
-        return ((unit, range(*span)) for unit, span in zip(units.tolist(), spans, strict=True))
+        """Each frame that has hits, and their indices."""
+        frames, starts = np.unique(self._frames, return_index=True)
+        spans = pairwise([*starts.tolist(), len(self._frames)])
+        return ((row, range(*span)) for row, span in zip(frames.tolist(), spans, strict=True))
 
     def best_matching(self, edges: Sequence[int], gains: np.ndarray) -> list[int]:
         """The edges of highest total gain that share no end. `gains` is (H,) and positive."""

@@ -127,6 +127,6 @@ class Checkpoint:
             module.choose_decoder(name)
         estimator = tested(module.estimator(self.input_size, precision), self.testing)
         estimator.operate_at(self.min_score)
-        if self.testing.stage:  # Only a pass shows how many stages there are.
+        if self.testing.stage:  # Only a pass shows how many stacks there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
         return estimator

@@ -1,4 +1,4 @@
-"""`compare`: one plain process that has each model trained in a child job, then judges them."""
+"""`compare`: one plain process that has each model trained in a child job, then scores them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

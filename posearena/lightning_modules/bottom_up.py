@@ -21,7 +21,7 @@ from posearena.targets import Batch, JointTargets
 class BottomUpModule(PoseModule):
     """A network of confidence maps, with the fields of one or several groupings.
 
-    The network has a `stride`, and returns each stage's `Maps`, whose fields are those of
+    The network has a `stride`, and returns each stack's `Maps`, whose fields are those of
     `groupings` in order. The first grouping decodes until another is chosen.
     """
 
@@ -51,15 +51,15 @@ class BottomUpModule(PoseModule):
         self.paradigm = self.grouping.paradigm  # type: ignore[misc]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        stride, stages = self.network.stride, self.network(batch.images)
+        stride, stacks = self.network.stride, self.network(batch.images)
         gaussians = self.targets.gaussians(batch, stride)
         confidences = gaussians.confidences()
         step = Step(batch, stride, self.per_batch, self.per_batch(confidences.sum()), gaussians)
         weights = step.scale * gaussians.supervised()
-        each = (self.confidence_loss(stage.logits, confidences, weights) for stage in stages)
+        each = (self.confidence_loss(stack.logits, confidences, weights) for stack in stacks)
         losses = {"confidence": total(each)}
         for name, grouping in self.groupings.items():
-            losses |= grouping.losses([s.fields[:, self.channels[name]] for s in stages], step)
+            losses |= grouping.losses([s.fields[:, self.channels[name]] for s in stacks], step)
         return losses
 
     def perfect_output(self, crop: Batch) -> Maps:

@@ -58,8 +58,8 @@ class Grouping(ABC):
         """(B, C, H, W) what a perfect network would predict."""
 
     @abstractmethod
-    def losses(self, stages: list[Tensor], step: Step) -> dict[str, Tensor]:
-        """The named loss of all stages' (B, C, H, W) fields."""
+    def losses(self, stacks: list[Tensor], step: Step) -> dict[str, Tensor]:
+        """The named loss of all stacks' (B, C, H, W) fields."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +80,17 @@ class CentroidVotes(Grouping):
             return self.targets.averaged_offsets(batch, stride)[0]
         return self.targets.centroid_offsets(batch, stride)[0]
 
-    def losses(self, stages: list[Tensor], step: Step) -> dict[str, Tensor]:
+    def losses(self, stacks: list[Tensor], step: Step) -> dict[str, Tensor]:
         batch = step.batch
         if self.loss == "squared":
             offsets, near = self.targets.averaged_offsets(batch, step.stride)
             # The paper measures offsets in diagonals of the input.
             diagonal = math.hypot(*batch.map_shape(1)[1:])
             weights = (near | batch.background(step.stride)) / diagonal**2
-            each = [field_loss(fields, offsets, weights) for fields in stages]
+            each = [field_loss(fields, offsets, weights) for fields in stacks]
         else:
             votes = self.targets.votes(step.gaussians)
-            each = [offset_loss(fields, votes) for fields in stages]
+            each = [offset_loss(fields, votes) for fields in stacks]
         return {"centroid": self.weight * step.scale * total(each)}
 
 
@@ -110,13 +110,13 @@ class LimbFields(Grouping):
     def fields(self, batch: Batch, stride: int) -> Tensor:
         return affinity_fields(batch, self._limbs(batch), stride)[0]
 
-    def losses(self, stages: list[Tensor], step: Step) -> dict[str, Tensor]:
+    def losses(self, stacks: list[Tensor], step: Step) -> dict[str, Tensor]:
         limbs = self._limbs(step.batch)
         wanted, on_limb = affinity_fields(step.batch, limbs, step.stride)
         background = step.batch.background(step.stride, limbs)
         weights = torch.where(on_limb, 1, self.background_weight * background)
         weights *= self.weight * step.per_batch(on_limb.sum())
-        return {"field": total(field_loss(fields, wanted, weights) for fields in stages)}
+        return {"field": total(field_loss(fields, wanted, weights) for fields in stacks)}
 
     def _limbs(self, batch: Batch) -> Tensor:
         return constant(field_limbs(self.skeleton), batch.owners)

@@ -36,7 +36,7 @@ class GPNNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> list[Maps]:
         features = self.trunk(images)[0] if isinstance(self.trunk, Pyramid) else self.trunk(images)
-        stages = []
+        stacks = []
         for stack, hourglass in enumerate(self.hourglasses):
             seen = hourglass(features)
             logits, features = self.confidence[stack](seen, features)
@@ -45,5 +45,5 @@ class GPNNetwork(nn.Module):
             if self.affinity:
                 affinities, features = self.affinity[stack](seen, features)
                 fields = torch.cat([fields, affinities], dim=1)
-            stages.append(Maps(logits, fields))
-        return stages
+            stacks.append(Maps(logits, fields))
+        return stacks

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from posearena.networks.gpn import GPNNetwork
 from posearena.networks.single_person import SinglePersonNetwork
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO, Poses
+from tests.pages import run_page
 
 onnx, onnxruntime = require_extra("onnx"), require_extra("onnxruntime")
 
@@ -102,9 +104,9 @@ def test_views_are_averaged_as_the_checkpoints_are(gpn, compared, scenes):
     np.testing.assert_allclose(theirs.joints, ours.joints, atol=0.01)
 
 
-def test_the_graph_runs_as_the_docs_say(gpn, compared):
-    session = onnxruntime.InferenceSession(gpn, providers=["CPUExecutionProvider"])
-    header = json.loads(session.get_modelmeta().custom_metadata_map["posearena"])
+def test_the_graph_runs_as_the_docs_say(gpn, compared, monkeypatch):
+    monkeypatch.chdir(gpn.parent)
+    session, header = itemgetter("session", "header")(run_page("export"))
     images = np.random.default_rng(1).integers(256, size=(5, 64, 352, 3), dtype=np.uint8)
     logits, fields = session.run(["logits", "fields"], {"images": images})
     assert logits.shape == (5, len(header["skeleton"]["joints"]), 16, 352 // header["stride"])

@@ -22,7 +22,7 @@ _LEAST_HEIGHT = 1e-4  # Heatmaps may be negative, and every joint needs a peak a
 
 
 class ViTPose(nn.Module):
-    """(N, H, W, 3) uint8 crops to one stage of (N, K, H / 4, W / 4) heatmaps."""
+    """(N, H, W, 3) uint8 crops to one stack of (N, K, H / 4, W / 4) heatmaps."""
 
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__()

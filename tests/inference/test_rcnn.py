@@ -178,6 +178,9 @@ def test_mistakes_are_named(run, settings, message):
 
 
 def test_detect_overwrites_neither_labels_nor_the_model(run, data):
-    for out in next(data.glob("annotations/*val*.json")), run / "model.ckpt":
-        with pytest.raises(InputError, match=r"overwritten|must end in"):
+    labels = next(data.glob("annotations/*val*.json"))
+    for out, message in (labels, "overwritten"), (run / "model.ckpt", "must end in"):
+        before = out.read_bytes()
+        with pytest.raises(InputError, match=message):
             detect(run, data, out)
+        assert out.read_bytes() == before

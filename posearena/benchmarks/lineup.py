@@ -51,11 +51,11 @@ class Lineup:
         seeds: Sequence[int],
         checkpoints: Files,
         results: Files,
-        stages: Mapping[str, Any],
+        pipeline: Mapping[str, Any],
     ) -> Self:
         """A recipe's own entries, and then those given here.
 
-        `stages` has the `detector`, `boxes` or `refiner` of each network that has none of its own.
+        `pipeline` has the `detector`, `boxes` or `refiner` of each network that names none.
         """
         general = {k: v for k, v in overrides.items() if not k.startswith("variants.")}
         runs, listed = ({}, {}) if recipe is None else _read(recipe, general, seeds)
@@ -65,10 +65,10 @@ class Lineup:
         )
         jobs = [job for each in runs.values() for job in each.items()]
         models = [*runs, *dict(saved)]
-        entries = _entries(recipe, models, overrides, stages) if models else {}
+        entries = _entries(recipe, models, overrides, pipeline) if models else {}
         folders = [name for name, _ in (*jobs, *saved)] + [n for n in entries if n not in models]
         _check_names(folders, [name for name, _ in scored])
-        if not models and (stages or any(key.startswith("testing.") for key in overrides)):
+        if not models and (pipeline or any(key.startswith("testing.") for key in overrides)):
             raise InputError("testing, detectors and refiners are for models, not result files")
         if jobs:
             settings = {f"trainer.{key}": value for key, value in jobs[0][1].trainer.items()}
@@ -97,7 +97,7 @@ def _entries(
     recipe: Path | str | None,
     models: list[str],
     overrides: Mapping[str, Any],
-    stages: Mapping[str, Any],
+    pipeline: Mapping[str, Any],
 ) -> dict[str, "Variant"]:
     with uncollected():
         from posearena.benchmarks.variants import Variant, entered, read_variants
@@ -108,9 +108,9 @@ def _entries(
     listed = {} if recipe is None else read_recipe(recipe).get("variants") or {}
     with naming(recipe or "without a recipe"):
         variants = read_variants(recipe or "", listed, take(rest, "variants."), models)
-    if isinstance(source := stages.get("detector"), str | Path):
-        stages = {**stages, "detector": DetectorSettings(str(source))}
-    shared = Variant("", nested(take(rest, "testing.")), **stages)
+    if isinstance(source := pipeline.get("detector"), str | Path):
+        pipeline = {**pipeline, "detector": DetectorSettings(str(source))}
+    shared = Variant("", nested(take(rest, "testing.")), **pipeline)
     return {name: variant.over(shared) for name, variant in entered(models, variants).items()}
 
 

@@ -36,7 +36,7 @@ class Variant:
             raise InputError("give either boxes or a detector")
 
     def over(self, shared: "Variant") -> "Variant":
-        """With what is asked of all entries: that testing, and any stage that this lacks."""
+        """With the testing that is asked of all entries, and any pipeline step that this lacks."""
         boxed = self if self.detector or self.boxes else shared
         testing = nested(dict(flatten(self.testing)) | dict(flatten(shared.testing)))
         refiner = self.refiner or shared.refiner

@@ -2,7 +2,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from posearena.cli.inference import add_min_score, add_stages, add_views, detector_settings
+from posearena.cli.inference import (
+    add_detector_and_refiner,
+    add_flip_and_scales,
+    add_min_score,
+    detector_settings,
+)
 from posearena.cli.options import add_training_options, data_folders, parse
 from posearena.errors import InputError
 
@@ -21,9 +26,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     ):
         add(flag, action="append", default=[], metavar=placeholder, help=text)
     add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
-    add_views(parser)
+    add_flip_and_scales(parser)
     add_min_score(parser)
-    add_stages(parser, arguments)
+    add_detector_and_refiner(parser, arguments)
     add_comparison_options(parser)
     options, overrides = parse(parser, arguments)
     more = shared(options)

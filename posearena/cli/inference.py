@@ -34,7 +34,7 @@ def add_detector_settings(parser: argparse.ArgumentParser, arguments: list[str])
     add_dotted(parser, arguments, "detector")
 
 
-def add_views(parser: argparse.ArgumentParser) -> None:
+def add_flip_and_scales(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--scales", dest="testing.scales", type=float, nargs="+", metavar="X",
@@ -42,7 +42,7 @@ def add_views(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add(
         "--mirror", dest="testing.mirror", action=argparse.BooleanOptionalAction,
-        help="average with the mirrored picture; by default, as the model's recipe said",
+        help="flip test: average with the mirrored picture; by default, as the model's recipe said",
     )  # fmt: skip
 
 
@@ -53,7 +53,7 @@ def add_min_score(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
 
-def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+def add_detector_and_refiner(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     """What `predict`, `track` and `compare` share."""
     add = parser.add_argument
     add("--detector", action="append", default=[], metavar="SOURCE", help=DETECTOR)
@@ -64,7 +64,7 @@ def add_stages(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 def add_testing(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     text = "the longer side; by default, as trained"
     parser.add_argument("--input-size", type=int, metavar="N", help=text)
-    add_views(parser)
+    add_flip_and_scales(parser)
     add_min_score(parser)
     add_dotted(parser, arguments, "testing")
     parser.epilog = "Any testing setting can be overridden, as in --testing.decoder paf."
@@ -84,7 +84,7 @@ def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> 
     add_testing(parser, arguments)
     add_precision(parser)
     add_batch_size(parser)
-    add_stages(parser, arguments)
+    add_detector_and_refiner(parser, arguments)
 
 
 def model_options(options: argparse.Namespace) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def add_training_options(parser: argparse.ArgumentParser, skip: Container[str] =
     parser.add_argument("--wandb", action="store_true", help="also log to Weights & Biases")
     parser.add_argument(
         "--no-pretrained", dest="trunk.pretrained", action="store_const", const=False,
-        help="start the trunk from random weights",
+        help="start the trunk (backbone) from random weights",
     )  # fmt: skip
     parser.epilog = "Any setting of the recipe can be overridden, as in --data.input_size 512."
 

@@ -126,7 +126,7 @@ class Crops:
             cv2.transform(pixels, np.diag(gains), pixels)
         people, regions = self._labels(draw.subject)
         swap = self.mirror if mirrored else None
-        # Where a model was unsure of someone's joint, a missing label does not mean background.
+        # A joint that a model scored too low to label is not therefore background.
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
         return labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
 

@@ -1,7 +1,7 @@
 """The other ways in which Nie et al. (2017) make people of a partition's candidates.
 
 Both take (M,) `parts` and `types`, and an `order` of the candidates: by part, then from the torso
-outwards, then from the surest down. Both return (N, K) candidates, or -1.
+outwards, then by falling score. Both return (N, K) candidates, or -1.
 """
 
 import numpy as np
@@ -42,7 +42,7 @@ def one_at_a_time(
 def strongest(
     parts: np.ndarray, types: np.ndarray, order: np.ndarray, num_joints: int
 ) -> np.ndarray:
-    """No inference: a part is one person, made of its surest candidate of each type."""
+    """No inference: a part is one person, made of its highest-scoring candidate of each type."""
     names, people = np.unique(parts, return_inverse=True)
     slots, firsts = np.unique((people * num_joints + types)[order], return_index=True)
     members = np.full((len(names), num_joints), -1)

@@ -47,7 +47,7 @@ class BottomUpDecoder:
 
 
 def pose_scores(joint_scores: np.ndarray) -> np.ndarray:
-    """(N,) the root mean square of (N, K) scores, which spares a sure but partly hidden person."""
+    """(N,) the root mean square of (N, K) scores, which is lenient to a partly hidden person."""
     return np.sqrt(np.vecdot(joint_scores, joint_scores) / joint_scores.shape[1])
 
 

@@ -191,12 +191,12 @@ def _infer(
             for person in range(first_person, people):
                 if members[person, joint] >= 0:
                     continue
-                sureness = centroids[count + person, WEIGHT] / sizes[person]
+                confidence = centroids[count + person, WEIGHT] / sizes[person]
                 for turn in range(start, stop):
                     vote = order[turn]
                     if not placed[vote]:
                         gap = _gap(centroids, count + person, vote, cut, cut_pixels)
-                        affinity = sureness * votes[vote, WEIGHT] * np.exp(-gap)
+                        affinity = confidence * votes[vote, WEIGHT] * np.exp(-gap)
                         if affinity > best:
                             best, chooser, chosen = affinity, person, vote
             if chosen < 0:

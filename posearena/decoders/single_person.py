@@ -17,7 +17,7 @@ def decode_regions(
         peaks: At most one for each of the N * K maps. A joint without one is absent.
         map_shape: (N, K, H, W).
         regions: (N, 4) boxes in pixels. The poses are in the same frame.
-        region_scores: (N,) how sure the detector is of each.
+        region_scores: (N,) the detector's score of each.
     """
     count, num_joints, height, width = map_shape
     found = locate(peaks, stride=1)

@@ -105,11 +105,10 @@ class SelfDescribing(LightningModule):
         """
         changes.pop("weights_only", None)  # It always is.
         saved, wanted = read_checkpoint(checkpoint_path), parameters(cls)
-        stored = {key: saved[key] for key in SHARED_ARGUMENTS if saved.get(key)}
+        # A `model.ckpt` has no optimizer, and a plugin's constructor may have no default for it.
+        stored = {key: saved.get(key) or {} for key in SHARED_ARGUMENTS & wanted.keys()}
         if "trunk" in stored:
             stored["trunk"] = stored["trunk"] | {"pretrained": False}
-        # A `model.ckpt` has no optimizer, and a plugin's constructor may have no default for it.
-        stored = {key: v for key, v in ({"optimizer": {}} | stored).items() if key in wanted}
         stored |= saved["model"].get("init_args", {})
         kept = {key: value for key, value in stored.items() if key not in changes}
         with naming(checkpoint_path):

@@ -25,7 +25,7 @@ class Relabel:
 
     Args:
         teacher: That stage. By default, the one before.
-        min_score: The least sure joint that is kept.
+        min_score: The lowest score of a joint that is kept.
         min_oks: How well the model's pose must match a person on the joints that both have.
     """
 

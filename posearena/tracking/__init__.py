@@ -1,6 +1,6 @@
 """Identities through time: a multicut over joint candidates (Jin et al. 2017), and a baseline.
 
-Frames stream through `boxes`, `graph`, `windows`, `rejoining` and `finishing`; see `Tracker`.
+Frames stream through `boxes`, `graph`, `windows`, `stitching` and `postprocessing`; see `Tracker`.
 """
 
 from posearena.tracking.costs import Costs, load_costs

@@ -8,10 +8,11 @@ from posearena.decoders import BottomUpDecoder
 from posearena.decoders.peaks import Peaks
 from posearena.structures import Candidates, Poses, Skeleton
 from posearena.tracking.costs import Costs, default_costs
-from posearena.tracking.evidence import model_edges, spatial_edges
-from posearena.tracking.frame import Gauge, extent, length
+from posearena.tracking.edges import model_edges, spatial_edges
+from posearena.tracking.frame import extent, length
 from posearena.tracking.graph import edge_costs
-from posearena.tracking.nodes import nodes_of, with_unclaimed
+from posearena.tracking.nodes import nodes_of, with_ungrouped
+from posearena.tracking.scale import Scale
 from posearena.tracking.solvers import Problem, Solver, solve
 from posearena.tracking.windows import best_members
 
@@ -34,15 +35,15 @@ class MulticutDecoder(BottomUpDecoder):
 
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         joints = len(skeleton)
-        singles = with_unclaimed(Poses.empty(joints), candidates, len(candidates))
-        nodes, _ = nodes_of(singles, Gauge(), self.costs, first=0, time=0)
+        singles = with_ungrouped(Poses.empty(joints), candidates, len(candidates))
+        nodes, _ = nodes_of(singles, Scale(), self.costs, first=0, time=0)
         nodes = replace(nodes, sizes=_sizes(candidates, joints), odds=np.zeros(len(nodes)))
         edges = {"twins": spatial_edges(nodes)["twins"], **model_edges(nodes, candidates)}
         pairs, costs = edge_costs(edges, self.costs, joints)
         # Every candidate is worth keeping, since AP ranks weak poses low and does not punish them.
-        # But a faint one must not outvote a sure one.
-        sureness = np.sqrt(candidates.scores[pairs].prod(axis=1))
-        problem = Problem.summed(-candidates.scores, pairs, costs * sureness)
+        # But a low-scoring one must not outvote a confident one.
+        confidence = np.sqrt(candidates.scores[pairs].prod(axis=1))
+        problem = Problem.summed(-candidates.scores, pairs, costs * confidence)
         labels = solve(problem, self.solver).labels
         return best_members(labels, candidates.types, -candidates.scores, joints)[1]
 

@@ -1,4 +1,4 @@
-"""What a tracker is told about each frame, and the measures that make it independent of scale."""
+"""What a tracker is told about each frame, and measures of the poses in it."""
 
 from dataclasses import dataclass, replace
 
@@ -8,8 +8,6 @@ from posearena.structures import Candidates, Poses
 
 _SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the height from the middle.
 SIZE_OF_A_POINT = 100  # Pixels. Assumed where there is nothing with an extent to go by.
-_LEAST_REFERENCE = 0.25  # Or a video with nobody in it would have its noise taken for people.
-_MEMORY = 0.98  # Of the running averages, per frame.
 _SAME_PLACE = 0.5  # Pixels.
 
 
@@ -67,37 +65,6 @@ def extent(joints: np.ndarray) -> np.ndarray:
     """(N,) about the height in pixels of (N, K, 2) poses, whatever their skeleton and bearing."""
     offsets = joints - known_mean(joints, 1)[:, None]
     return _SIZE_PER_SPREAD * known_mean(length(offsets), 1, 0)
-
-
-class Gauge:
-    """What the best pose of one video's recent frames is like: the unit for all the others.
-
-    That makes costs independent of the detector, since a weak model's peaks of 0.4 mean what a
-    strong one's of 0.8 do, and of the skeleton, some of whose joints may never be found.
-    """
-
-    def __init__(self) -> None:
-        self.score, self.joints, self.size = 1.0, 1.0, float(SIZE_OF_A_POINT)
-        self._totals = np.zeros(4)
-
-    def update(self, poses: Poses) -> None:
-        """Take in the next frame's poses, each of which has at least one joint."""
-        if not len(poses):
-            return
-        best = poses[[int(poses.joint_scores.sum(axis=1).argmax())]]
-        joints = best.present.sum()
-        latest = best.joint_scores.sum() / joints, joints, extent(best.joints)[0] or self.size, 1
-        self._totals = _MEMORY * self._totals + latest
-        score, self.joints, self.size = self._totals[:3] / self._totals[3]
-        self.score = max(score, _LEAST_REFERENCE)
-
-    def strengths(self, poses: Poses) -> np.ndarray:
-        """(N,) about 1 for a pose that is as sure and as complete as the best."""
-        return poses.joint_scores.sum(axis=1) / (self.score * self.joints)
-
-    def sizes(self, poses: Poses) -> np.ndarray:
-        """(N,) pixels. A joint or two say little about the size of their person."""
-        return np.maximum(extent(poses.joints), self.size / poses.present.sum(axis=1).clip(1))
 
 
 def only(poses: Poses, kept: np.ndarray) -> Poses:

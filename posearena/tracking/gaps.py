@@ -1,4 +1,4 @@
-"""Which missing joints a track can vouch for. All lengths are in frames."""
+"""Which missing joints of a track are interpolated. All lengths are in frames."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _END = 3
 
 
 def fillable(seen: np.ndarray) -> np.ndarray:
-    """(T, K) the joints that were `seen`, and those that surely were there."""
+    """(T, K) the joints that were `seen`, and those that lie in a gap short enough to fill."""
     person = seen.max(axis=1, keepdims=True)
     # Someone first seen just after the video begins was more likely missed than absent.
     for frames in person, person[::-1]:

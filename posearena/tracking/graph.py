@@ -8,7 +8,7 @@ import numpy as np
 
 from posearena.structures import Poses
 from posearena.tracking.costs import Costs, Features
-from posearena.tracking.evidence import (
+from posearena.tracking.edges import (
     MOTION_REACH,
     Edges,
     flow_edges,
@@ -16,14 +16,15 @@ from posearena.tracking.evidence import (
     motion_edges,
     spatial_edges,
 )
-from posearena.tracking.frame import Frame, Gauge, length, only
-from posearena.tracking.nodes import Nodes, nodes_of, with_unclaimed
-from posearena.tracking.past import Past
+from posearena.tracking.frame import Frame, length, only
+from posearena.tracking.motion import Motion
+from posearena.tracking.nodes import Nodes, nodes_of, with_ungrouped
+from posearena.tracking.scale import Scale
 
 GAPS = (1, 2, 4, 7)  # The frames back to which a joint has edges.
-FAINTEST = 0.25  # Of the gauge's score. Fainter joints get no node.
-MOST_RIVALS = 7  # Nor does a joint with more than this many surer ones of its type within reach.
-MOST_UNCLAIMED = 32  # Candidates in a frame that belong to no pose.
+MIN_JOINT_SCORE = 0.25  # Of the scale's score. A joint below it gets no node.
+MOST_RIVALS = 7  # Nor does one with more higher-scoring joints of its type within reach.
+MOST_UNGROUPED = 32  # Candidates in a frame that belong to no pose.
 
 # Log-odds add up only if the evidence is independent, and a node's many edges of one kind are not.
 # Kinds that link every pair of a person's joints are also divided by the number of joints.
@@ -44,20 +45,20 @@ class Layer:
 
 def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
     """A layer for each frame, as soon as the frame arrives."""
-    gauge, flow, count = Gauge(), None, 0
+    scale, flow, count = Scale(), None, 0
     history: deque[Nodes] = deque(maxlen=max(GAPS))
     for time, frame in enumerate(frames):
         poses = only(frame.poses, frame.poses.joint_scores > 0)
-        gauge.update(poses)
+        scale.update(poses)
         if frame.candidates is not None:
-            poses = with_unclaimed(poses, frame.candidates, MOST_UNCLAIMED)
-        poses = _uncrowded(only(poses, poses.joint_scores > FAINTEST * gauge.score), gauge)
-        nodes, features = nodes_of(poses, gauge, costs, count, time)
+            poses = with_ungrouped(poses, frame.candidates, MOST_UNGROUPED)
+        poses = _uncrowded(only(poses, poses.joint_scores > MIN_JOINT_SCORE * scale.score), scale)
+        nodes, features = nodes_of(poses, scale, costs, count, time)
         recent = [history[-gap] for gap in GAPS if gap <= len(history)]
         earlier = Nodes.concatenate([nodes[:0], *recent])
-        past = Past(earlier, nodes, time)
-        nodes = replace(nodes, velocities=past.velocities(), strays=past.strays())
-        edges = spatial_edges(nodes) | {"motion": motion_edges(earlier, nodes, past)}
+        motion = Motion(earlier, nodes, time)
+        nodes = replace(nodes, velocities=motion.velocities(), strays=motion.strays())
+        edges = spatial_edges(nodes) | {"motion": motion_edges(earlier, nodes, motion)}
         if frame.candidates is not None:
             edges |= model_edges(nodes, frame.candidates)
         if frame.image is not None:
@@ -71,11 +72,11 @@ def layers(frames: Iterable[Frame], costs: Costs) -> Iterator[Layer]:
         yield Layer(nodes, features, edges)
 
 
-def _uncrowded(poses: Poses, gauge: Gauge) -> Poses:
+def _uncrowded(poses: Poses, scale: Scale) -> Poses:
     """This bounds a node's edges, even under a model that sees joints everywhere."""
     if len(poses) <= MOST_RIVALS + 1:
         return poses
-    sizes = gauge.sizes(poses)
+    sizes = scale.sizes(poses)
     reach = MOTION_REACH * np.maximum(sizes[:, None], sizes)[..., None]
     near = length(poses.joints[:, None] - poses.joints) < reach
     rivals = near & (poses.joint_scores > poses.joint_scores[:, None])

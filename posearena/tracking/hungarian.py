@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from posearena.structures import Poses
-from posearena.tracking.frame import Frame, Gauge, known_mean, length, only
-from posearena.tracking.graph import FAINTEST
+from posearena.tracking.frame import Frame, known_mean, length, only
+from posearena.tracking.graph import MIN_JOINT_SCORE
+from posearena.tracking.scale import Scale
 
 MEMORY = 6  # Frames for which an unmatched track waits.
-WEAKEST = 0.5  # Of the gauge's pose. Weaker poses are left out.
+MIN_POSE_SCORE = 0.5  # Of the best pose's summed scores. Weaker poses are left out.
 _TOLERANCE = 0.15  # Person sizes.
 _LEAST_SIMILARITY = 0.1
 
@@ -19,14 +20,14 @@ def hungarian(frames: Iterable[Frame], num_joints: int) -> Iterator[Poses]:
     """Each frame's poses with track ids. No joint changes its pose."""
     from scipy.optimize import linear_sum_assignment  # Slow to import, and the multicut needs none.
 
-    gauge, opened = Gauge(), 0
+    scale, opened = Scale(), 0
     latest, ids, seen = Poses.empty(num_joints), np.zeros(0, np.int64), np.zeros(0, np.int64)
     for time, frame in enumerate(frames):
         poses = only(frame.poses, frame.poses.joint_scores > 0)
-        gauge.update(poses)
-        poses = only(poses, poses.joint_scores > FAINTEST * gauge.score)
-        poses = poses[gauge.strengths(poses) >= WEAKEST]
-        sizes = np.maximum(gauge.sizes(latest)[:, None], gauge.sizes(poses))
+        scale.update(poses)
+        poses = only(poses, poses.joint_scores > MIN_JOINT_SCORE * scale.score)
+        poses = poses[scale.strengths(poses) >= MIN_POSE_SCORE]
+        sizes = np.maximum(scale.sizes(latest)[:, None], scale.sizes(poses))
         misses = length(latest.joints[:, None] - poses.joints) / sizes[..., None]
         similarity = known_mean(np.exp(-((misses / _TOLERANCE) ** 2)), 2, 0)
         tracks, found = linear_sum_assignment(similarity, maximize=True)

@@ -7,7 +7,8 @@ import numpy as np
 from posearena.structures import Candidates, Poses
 from posearena.structures.rows import Rows
 from posearena.tracking.costs import Costs, Features
-from posearena.tracking.frame import Gauge, find, known_mean, length
+from posearena.tracking.frame import find, known_mean, length
+from posearena.tracking.scale import Scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,19 +43,19 @@ class Nodes(Rows):
 
 
 def nodes_of(
-    poses: Poses, gauge: Gauge, costs: Costs, first: int, time: int
+    poses: Poses, scale: Scale, costs: Costs, first: int, time: int
 ) -> tuple[Nodes, Features]:
     """A node for each joint present, numbered from `first`, and the features behind its odds."""
     owners, types = np.nonzero(poses.present)
     points, scores = poses.joints[owners, types], poses.joint_scores[owners, types]
-    joints, sizes = poses.joints[owners], gauge.sizes(poses)[owners]
+    joints, sizes = poses.joints[owners], scale.sizes(poses)[owners]
     counts = poses.present.sum(axis=1)[owners]
     reaches = length(joints - points[:, None]) / sizes[:, None]
     reaches[np.arange(len(types)), types] = np.nan
     features = {
-        "score": scores / gauge.score,
-        "pose_score": poses.joint_scores.sum(axis=1)[owners] / counts / gauge.score,
-        "completeness": counts / gauge.joints,
+        "score": scores / scale.score,
+        "pose_score": poses.joint_scores.sum(axis=1)[owners] / counts / scale.score,
+        "completeness": counts / scale.joints,
         "remoteness": known_mean(reaches, 1, 0),
         "isolation": np.fmin.reduce(reaches, axis=1, initial=1),
     }
@@ -74,8 +75,8 @@ def nodes_of(
     return nodes, features
 
 
-def with_unclaimed(poses: Poses, candidates: Candidates, most: int) -> Poses:
-    """Add the `most` surest candidates that the grouping left out, in order, as one-joint poses."""
+def with_ungrouped(poses: Poses, candidates: Candidates, most: int) -> Poses:
+    """Add the `most` highest-scoring candidates that are in no pose, in order, as poses."""
     present = poses.present
     loose = np.flatnonzero(find(candidates, poses.joints[present], present.nonzero()[1]) < 0)
     loose = np.sort(loose[np.argsort(-candidates.scores[loose])[:most]])

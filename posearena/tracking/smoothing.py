@@ -16,9 +16,9 @@ from posearena.tracking.frame import length
 JOINT_BANDWIDTHS = (1.2, 2.5, 6.0)  # Frames.
 BODY_BANDWIDTH = 1.0
 _JUDGING_BANDWIDTH = 8.0  # The frames over which a joint's bandwidths are compared.
-# A joint is wild beyond this many median misses of its track, plus this share of a person's size.
+# An outlier is beyond this many median residuals of its track, plus this share of a person's size.
 _NOISES, _SLACK = 3.3, 0.03
-_TAIL = 0.05  # The height of a wider bell, which reaches across gaps.
+_TAIL = 0.05  # The height of a wider kernel, which reaches across gaps.
 _RIDGE = 0.3  # Square frames. It levels a line whose points are too close in time to tilt it.
 _TINY = 1e-200
 
@@ -41,11 +41,11 @@ class Smoothed(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _kernels(frames: int, bandwidth: float) -> np.ndarray:
-    """(3, T, T) a bell of height 1 around each frame, times the lag to the powers 0, 1 and 2."""
+    """(3, T, T) a kernel of height 1 around each frame, times the lag to the powers 0, 1 and 2."""
     lags = np.arange(frames) - np.arange(frames)[:, None]
     squares = (lags / bandwidth) ** 2
-    bell = (1 - _TAIL) * np.exp(-squares.clip(max=200) / 2) + _TAIL / (1 + squares / 9) ** 3
-    return np.stack([bell, bell * lags, bell * lags**2])
+    kernel = (1 - _TAIL) * np.exp(-squares.clip(max=200) / 2) + _TAIL / (1 + squares / 9) ** 3
+    return np.stack([kernel, kernel * lags, kernel * lags**2])
 
 
 def _lines(points: np.ndarray, weights: np.ndarray, bandwidth: float) -> np.ndarray:
@@ -65,8 +65,8 @@ def _lines(points: np.ndarray, weights: np.ndarray, bandwidth: float) -> np.ndar
 def _adaptive_lines(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """As `_lines`, blending the bandwidths by how well each predicts the points left out."""
     fits = np.stack([_lines(points, weights, bandwidth) for bandwidth in JOINT_BANDWIDTHS], axis=1)
-    bell = _kernels(len(points), _JUDGING_BANDWIDTH)[0]
-    errors = bell @ (weights * length(points - fits[1]) ** 2) + _TINY
+    kernel = _kernels(len(points), _JUDGING_BANDWIDTH)[0]
+    errors = kernel @ (weights * length(points - fits[1]) ** 2) + _TINY
     shares = (errors.min(axis=0) / errors) ** 4
     return ((shares / shares.sum(axis=0))[..., None] * fits).sum(axis=1)
 
@@ -74,10 +74,10 @@ def _adaptive_lines(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def smooth(track: Track, rounds: int) -> Smoothed:
     """Fit the track, trusting the joints that disagree with the fit less in each round."""
     points, seen = np.nan_to_num(track.joints), track.scores > 0
-    sureness = track.scores / track.scores[seen].mean()
-    weights, path = sureness**2, np.zeros((len(points), 1, 2))
+    confidence = track.scores / track.scores[seen].mean()
+    weights, path = confidence**2, np.zeros((len(points), 1, 2))
     for _ in range(rounds):
-        # A wild joint would vouch for itself, so it is judged by the other frames.
+        # An outlier would pull the fit to itself, so it is judged by the other frames.
         rest = points - _adaptive_lines(points - path, weights)[1]
         total = weights.sum(axis=1, keepdims=True)
         path = _lines(weights[:, None] @ rest / (total[..., None] + _TINY), total, BODY_BANDWIDTH)[
@@ -85,7 +85,7 @@ def smooth(track: Track, rounds: int) -> Smoothed:
         ]
         misses = length(rest - path)
         tolerance = _NOISES * np.median(misses[seen]) + _SLACK * track.size
-        misses /= tolerance * np.sqrt(sureness.clip(0.3))
-        weights = sureness**2 / (1 + misses**4)
+        misses /= tolerance * np.sqrt(confidence.clip(0.3))
+        weights = confidence**2 / (1 + misses**4)
     joints, expected = path + _adaptive_lines(points - path, weights)
     return Smoothed(joints, expected, seen & (misses < 1), tolerance)

@@ -1,4 +1,4 @@
-"""The stages of tracking, joined into one stream from detections to poses with identities."""
+"""The tracker's steps, joined into one stream from detections to poses with identities."""
 
 import time
 from collections import deque
@@ -12,12 +12,12 @@ from posearena.errors import InputError
 from posearena.structures import Poses, Skeleton
 from posearena.tracking import boxes
 from posearena.tracking.costs import Costs, default_costs
-from posearena.tracking.finishing import finished
 from posearena.tracking.frame import Frame
 from posearena.tracking.graph import layers
 from posearena.tracking.hungarian import hungarian
-from posearena.tracking.rejoining import rejoined
+from posearena.tracking.postprocessing import postprocessed
 from posearena.tracking.solvers import Problem, Solution, Solver, relative_gap, solve
+from posearena.tracking.stitching import stitched
 from posearena.tracking.windows import Windows
 
 Method = Literal["multicut", "hungarian"]
@@ -100,8 +100,10 @@ class Tracker:
             tracked = hungarian(frames, len(skeleton))
         else:
             windows = Windows(self.costs, len(skeleton), self.window, self._solve)
-            tracked = rejoined(windows(layers(frames, self.costs)))
-        return finished((boxes.refine(poses, pending.popleft()) for poses in tracked), self.smooth)
+            tracked = stitched(windows(layers(frames, self.costs)))
+        return postprocessed(
+            (boxes.refine(poses, pending.popleft()) for poses in tracked), self.smooth
+        )
 
     def _solve(self, problem: Problem) -> Solution:
         start = time.perf_counter()

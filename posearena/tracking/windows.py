@@ -20,7 +20,7 @@ from posearena.tracking.solvers import DROPPED, Problem, Solution
 LOOKAHEAD = 0.25  # Of a window.
 
 
-class _Priced(NamedTuple):
+class _Costed(NamedTuple):
     nodes: Nodes
     pairs: np.ndarray
     costs: np.ndarray
@@ -41,18 +41,18 @@ class Windows:
         self._nodes_settled = self._tracks_opened = 0
 
     def __call__(self, layers: Iterable[Layer]) -> Iterator[Poses]:
-        window: list[_Priced] = []
+        window: list[_Costed] = []
         stride = self.size - int(LOOKAHEAD * self.size)
         for layer in layers:
             if len(window) == self.size:
                 yield from self._settle(window, stride)
                 del window[:stride]
-            priced = edge_costs(layer.edges, self.costs, self.num_joints)
-            window.append(_Priced(layer.nodes, *priced))
+            costed = edge_costs(layer.edges, self.costs, self.num_joints)
+            window.append(_Costed(layer.nodes, *costed))
         if window:
             yield from self._settle(window, len(window))
 
-    def _settle(self, window: list[_Priced], frames: int) -> Iterator[Poses]:
+    def _settle(self, window: list[_Costed], frames: int) -> Iterator[Poses]:
         """Solve the window, and give out the poses of its first `frames`."""
         problem, carried = self._problem(window)
         labels = self.solve(problem).labels
@@ -68,7 +68,7 @@ class Windows:
             self._nodes_settled += len(nodes)
             yield _poses(nodes, tracks, support[span], self.num_joints)
 
-    def _problem(self, window: list[_Priced]) -> tuple[Problem, np.ndarray]:
+    def _problem(self, window: list[_Costed]) -> tuple[Problem, np.ndarray]:
         """The window's problem, and the tracks that its first nodes stand for."""
         past = np.concatenate(self._settled)
         carried = np.unique(past[past != DROPPED])

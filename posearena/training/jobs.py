@@ -23,10 +23,10 @@ from posearena.training.data import DataFolders, find_data, read_splits, usable_
 from posearena.training.detectors import check_proposals
 from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
+from posearena.training.job_queue import Slot, run_jobs
 from posearena.training.loggers import group_of
 from posearena.training.placement import MODES, is_one_on_each, run_devices, slots_on
 from posearena.training.record import RECORD, Record
-from posearena.training.schedule import Slot, run_jobs
 
 _RECIPE = Kind(
     "a job's recipe", (".json",), opens_with(rb'\{\n "models": \{.*\n   "save_seconds": ')

@@ -11,8 +11,8 @@ from posearena.errors import InputError
 from posearena.inference.hardware import describe, listed_devices
 from posearena.processes import own_cores
 from posearena.recipes.run import Run
+from posearena.training.job_queue import Slot, rounds
 from posearena.training.record import Record
-from posearena.training.schedule import Slot, rounds
 
 MODES = ("auto", "jobs", "ddp")
 DDP_EFFICIENCY = 2 / 3  # A little above what small models have reached on CPU ranks.

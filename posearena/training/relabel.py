@@ -42,9 +42,9 @@ def relabel(
         first = table.people.image.searchsorted(row)
         for person, pose in zip(*linear_sum_assignment(similarity, maximize=True), strict=True):
             if similarity[person, pose] >= settings.min_oks:
-                sure = columns[poses.joint_scores[pose, columns] >= settings.min_score]
-                joints[first + person, sure] = poses.joints[pose, sure].round(2)
-                visibility[first + person, sure] = 2
+                kept = columns[poses.joint_scores[pose, columns] >= settings.min_score]
+                joints[first + person, kept] = poses.joints[pose, kept].round(2)
+                visibility[first + person, kept] = 2
     people = replace(table.people, joints=joints, visibility=visibility)
     skeleton = _attach(table.skeleton, people, columns)
     return replace(table, skeleton=skeleton, people=people, model_labelled=wanted.joints)

@@ -52,9 +52,9 @@ def test_the_papers_inference_and_its_absence_follow_their_plain_statements(seed
     assert as_sets(decoder.members(candidates, STAR)) == expected
 
     by_score = (sorted(group, key=candidates.scores.__getitem__) for group in groups)
-    surest = {frozenset({candidates.types[n]: n for n in group}.values()) for group in by_score}
+    highest = {frozenset({candidates.types[n]: n for n in group}.values()) for group in by_score}
     none = PartitionDecoder(partition=partition, inference="none")
-    assert as_sets(none.members(candidates, STAR)) == surest
+    assert as_sets(none.members(candidates, STAR)) == highest
 
 
 @pytest.mark.parametrize("inference", ["together", "one-at-a-time", "none"])

@@ -132,9 +132,11 @@ def test_one_frame_empty_frames_and_no_frames(method):
 def test_guessed_joints_and_faint_poses_make_no_track():
     truth = side_by_side(60)
     frames = []
-    for sure, faint in zip(detect(truth[:, :1]), detect(truth[:, 1:], score=0.25), strict=True):
-        sure.poses.joint_scores[:, ARM] = 0
-        frames.append(Frame(Poses.concatenate([sure.poses, faint.poses])))
+    for confident, faint in zip(
+        detect(truth[:, :1]), detect(truth[:, 1:], score=0.25), strict=True
+    ):
+        confident.poses.joint_scores[:, ARM] = 0
+        frames.append(Frame(Poses.concatenate([confident.poses, faint.poses])))
     missed = errors(run(frames), truth[:, :1])
     assert np.isnan(missed[..., ARM]).all() and np.isfinite(np.delete(missed, ARM, 2)).all()
 

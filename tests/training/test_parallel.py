@@ -12,7 +12,7 @@ from posearena.processes import own_cores
 from posearena.recipes.reading import load_recipe
 from posearena.training import jobs
 from posearena.training.folder import RunFolder
-from posearena.training.schedule import Slot, run_jobs
+from posearena.training.job_queue import Slot, run_jobs
 from tests.jobs import weights
 
 

@@ -1,4 +1,4 @@
-"""A frame's poses beside those of earlier frames: a soft guess at who is who, before any cut."""
+"""Each pose's motion, from a soft match with earlier frames' poses before any multicut."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _MISMATCH = 0.3  # Person sizes. A joint that is further off counts no more agai
 _AGREEMENT = 0.12  # The spread of one person's poses about their steady motion.
 
 
-class Past:
+class Motion:
     """Compares the P poses of `nodes` with the Q of `earlier`, each moved on at its velocity.
 
     Attributes:

@@ -10,8 +10,8 @@ import numpy as np
 from posearena.structures import Candidates
 from posearena.tracking.costs import Features
 from posearena.tracking.frame import find, length
+from posearena.tracking.motion import Motion
 from posearena.tracking.nodes import Nodes
-from posearena.tracking.past import Past
 
 # How far apart two nodes may be and still get an edge.
 TWIN_REACH = 2.0
@@ -110,10 +110,10 @@ def _successors(
     return a[near], b[near], distance[near]
 
 
-def motion_edges(earlier: Nodes, nodes: Nodes, past: Past) -> Edges:
+def motion_edges(earlier: Nodes, nodes: Nodes, motion: Motion) -> Edges:
     """Edges to earlier joints, which are taken to move on steadily with their poses."""
-    a, b, distance = _successors(earlier, earlier.points + past.drift, nodes)
-    gap, pose_distance = nodes.times[b] - earlier.times[a], past.pose_distance(a, b)
+    a, b, distance = _successors(earlier, earlier.points + motion.drift, nodes)
+    gap, pose_distance = nodes.times[b] - earlier.times[a], motion.pose_distance(a, b)
     sizes = np.stack([earlier.sizes[a], nodes.sizes[b]])
     return _edges(
         earlier,

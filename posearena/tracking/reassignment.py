@@ -1,4 +1,4 @@
-"""A second look at the grouping, now that each track is known both before and after a frame.
+"""Reassigning joints to tracks, now that each track is known both before and after a frame.
 
 The graph predicts motion from the past alone, so it leaves some exchanged limbs with the wrong
 person and some fast ones with nobody.
@@ -15,13 +15,13 @@ from posearena.tracking.frame import length
 from posearena.tracking.gaps import fillable
 from posearena.tracking.smoothing import smooth
 
-_LOYALTY = 0.3  # Tolerances. The head start of the track that has the joint now.
+_STAYING = 0.3  # Tolerances. The discount for the track that has the joint now.
 _ROUNDS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class _Claims(Rows):
-    """C wishes of a track for the joint of a pose, each with its cost in tolerances."""
+class _Options(Rows):
+    """C possible assignments of a pose's joint to a track, each with its cost in tolerances."""
 
     track: np.ndarray
     pose: np.ndarray
@@ -30,18 +30,18 @@ class _Claims(Rows):
     cost: np.ndarray
 
 
-def claimed(tracks: list[Track], frames: list[Poses]) -> list[Track]:
+def reassigned(tracks: list[Track], frames: list[Poses]) -> list[Track]:
     """Each of N tracks with the joints of the T `frames` that fit it best. No joint is moved."""
     joints, scores = _padded(frames)
-    claims = _Claims.concatenate([_claims(n, track, joints) for n, track in enumerate(tracks)])
-    claims = claims[np.argsort(claims.cost, kind="stable")]
+    options = _Options.concatenate([_options(n, track, joints) for n, track in enumerate(tracks)])
+    options = options[np.argsort(options.cost, kind="stable")]
     rows = np.full((len(tracks), *scores.shape[1:]), -1)
     for _ in range(2):  # The second time is for those who lost their first choice.
-        wanted = np.ravel_multi_index((claims.pose, claims.time, claims.joint), scores.shape)
-        wanting = np.ravel_multi_index((claims.track, claims.time, claims.joint), rows.shape)
+        wanted = np.ravel_multi_index((options.pose, options.time, options.joint), scores.shape)
+        wanting = np.ravel_multi_index((options.track, options.time, options.joint), rows.shape)
         mutual = _firsts(wanted) & _firsts(wanting)
-        rows.flat[wanting[mutual]] = claims.pose[mutual]
-        claims = claims[~np.isin(wanted, wanted[mutual]) & ~np.isin(wanting, wanting[mutual])]
+        rows.flat[wanting[mutual]] = options.pose[mutual]
+        options = options[~np.isin(wanted, wanted[mutual]) & ~np.isin(wanting, wanting[mutual])]
     time, joint = np.indices(scores.shape[1:])
     dealt = [
         Track(track.id, joints[own, time, joint], scores[own, time, joint])
@@ -50,7 +50,7 @@ def claimed(tracks: list[Track], frames: list[Poses]) -> list[Track]:
     return [track for track in dealt if len(track.seen)]
 
 
-def _claims(number: int, track: Track, joints: np.ndarray) -> _Claims:
+def _options(number: int, track: Track, joints: np.ndarray) -> _Options:
     """Those of the (P, T, K, 2) joints that are less than one tolerance from the track."""
     fit = smooth(track, _ROUNDS)
     there = fillable(fit.inliers)
@@ -61,8 +61,8 @@ def _claims(number: int, track: Track, joints: np.ndarray) -> _Claims:
     own = points[..., 0] == track.joints[time, joint, 0]
     pose, slot = np.nonzero(own | (there[time, joint] & (misses < 1)))
     misses = misses[pose, slot]
-    costs = np.where(own[pose, slot], np.minimum(misses - _LOYALTY, 0.99), misses)
-    return _Claims(np.full(len(pose), number), pose, time[slot], joint[slot], costs)
+    costs = np.where(own[pose, slot], np.minimum(misses - _STAYING, 0.99), misses)
+    return _Options(np.full(len(pose), number), pose, time[slot], joint[slot], costs)
 
 
 def _firsts(values: np.ndarray) -> np.ndarray:

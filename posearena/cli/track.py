@@ -1,15 +1,9 @@
 import argparse
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import posearena
 from posearena.cli.inference import MODEL, add_model_options, model_options
 from posearena.importing import uncollected
-from posearena.outputs import claim
 from posearena.progress import say
-
-if TYPE_CHECKING:
-    from posearena.tracking import Costs
 
 USAGE = """posearena track MODEL VIDEO --out FILE [--draw FILE]
        posearena track --poses DIR [--boxes DIR] --out DIR
@@ -49,12 +43,12 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     if options.poses and (options.detector or options.refiner):
         parser.error("--detector and --refiner need pictures, which --poses has none of")
     with uncollected():
-        from posearena.tracking import Tracker, track_poses
+        from posearena.tracking import Tracker, load_costs, track_poses
 
     chosen = {name: getattr(options, name) for name in ("method", "solver", "window", "time_limit")}
     tracker = Tracker(
         **{name: value for name, value in chosen.items() if value is not None},
-        costs=_costs(options),
+        costs=load_costs(options.costs),
         refine=not options.no_refine,
         smooth=not options.no_smooth,
     )
@@ -69,30 +63,19 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     say(f"The tracks are in {options.out}")
 
 
-def _costs(options: argparse.Namespace) -> "Costs":
-    from posearena.tracking.costs import default_costs, load_costs
-
-    return load_costs(options.costs) if options.costs else default_costs()
-
-
 def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("truth", metavar="TRUTH", help="labelled sequences")
     parser.add_argument("--model", metavar="MODEL", help="fit to this model's own detections")
     options = parser.parse_args(arguments)
     if bool(options.poses) == bool(options.model):
         parser.error("give either --poses or --model")
-    from posearena.tracking import fit_tracker
-    from posearena.tracking.costs import COSTS
-
-    claim([(Path(options.out), COSTS)], [options.costs])
-    start = _costs(options)
     if options.poses:
-        costs = fit_tracker(options.truth, options.poses, options.out, start)
+        from posearena.tracking import fit_tracker
+
+        fit_tracker(options.truth, options.poses, options.out, options.costs)
     else:
         from posearena.checkpoints.loading import load_estimator
         from posearena.inference.tracked import fit_to_model
 
         estimator = load_estimator(options.model, **model_options(options))
-        costs = fit_to_model(options.truth, estimator, options.out, start, options.images)
-    fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
-    say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {options.out}")
+        fit_to_model(options.truth, estimator, options.out, options.costs, options.images)

@@ -135,9 +135,7 @@ class Crops:
 
         def decode() -> Reduced:
             pixels, factor = read_listed_reduced(self.labels, index, side / 2**halvings)
-            while factor < 2**halvings and min(pixels.shape[:2]) > 1:
-                pixels, factor = halved(pixels), 2 * factor
-            return Reduced(pixels, factor)
+            return Reduced(*halved(pixels, factor, 2**halvings))
 
         if (key := HALVINGS * index + halvings) not in self._last:
             self._last = {key: self._cache.get(key, decode) if self._cache else decode()}

@@ -18,7 +18,7 @@ from posearena.metrics import protocol_named
 from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Annotations
-from posearena.structures.sides import mirror_obstacle
+from posearena.structures.sides import mirror_notes
 
 SAMPLES_PER_SPLIT = 8
 _MOST_THREADS = 8
@@ -147,8 +147,7 @@ def _oddities(truth: Annotations, joints: dict[str, int]) -> Iterator[str]:
         yield f"Never labelled: {', '.join(unused)}."
     if skeleton.guessed_sigmas and protocol_named(truth.protocol).uses_areas:
         yield f"The OKS sigma is a guess for: {', '.join(skeleton.guessed_sigmas)}."
-    if obstacle := mirror_obstacle(truth):
-        yield f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares the pairs."
+    yield from mirror_notes(truth)
     if truth.images.labelled is not None and (count := (~truth.images.labelled).sum()):
         yield f"{count:,} frames are listed but not labelled."
     sizes = np.where(truth.images.sizes > 0, truth.images.sizes, np.inf)[people.image, None]

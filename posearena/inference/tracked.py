@@ -24,7 +24,6 @@ from posearena.prefetch import prefetched
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses, Skeleton
 from posearena.tracking import Costs, Frame, Tracker
-from posearena.tracking.costs import COSTS
 from posearena.tracking.sequences import (
     Location,
     fit_table,
@@ -130,15 +129,14 @@ def fit_to_model(
     truth: Location,
     estimator: Estimator,
     out: Location,
-    start: Costs | None = None,
+    start: Costs | Location | None = None,
     images: Location | None = None,
 ) -> Costs:
     """Fit costs to an estimator's detections, its votes or links and the flow, and save them."""
-    claim([(Path(out), COSTS)])
     table = located(read_sequences(truth), images).converted(estimator.skeleton)
-    costs = fit_table(table, lambda rows: detected(estimator, listed_images(table, rows)), start)
-    costs.save(Path(out))
-    return costs
+    return fit_table(
+        table, lambda rows: detected(estimator, listed_images(table, rows)), out, start
+    )
 
 
 def _track_video(

@@ -17,9 +17,15 @@ def box_corners(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
-def halved(image: np.ndarray) -> np.ndarray:
-    """An (H, W, 3) picture in which each pixel is the mean of four."""
-    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+def halved(image: np.ndarray, factor: int, wanted: float) -> tuple[np.ndarray, int]:
+    """Halve an (H, W, 3) picture, `factor` times smaller than its source, until that is `wanted`.
+
+    Returns it with its new factor, which falls short only if a side is down to one pixel.
+    """
+    while factor < wanted and min(image.shape[:2]) > 1:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        factor *= 2
+    return image, factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +102,7 @@ class Affine:
 
     def image(self, image: np.ndarray, size: tuple[int, int], factor: int = 1) -> np.ndarray:
         """Warp an (H, W, 3) picture, which is `factor` times smaller than the source, to `size`."""
-        warp = Affine.zoom(factor, factor).then(self) if factor > 1 else self
         # Bilinear sampling skips pixels below half size, so average them first.
-        while warp.scale < 0.5 and min(image.shape[:2]) > 1:
-            image, warp = halved(image), Affine.zoom(2, 2).then(warp)
+        image, factor = halved(image, factor, 0.5 / max(self.scale, 1e-9))
+        warp = Affine.zoom(factor, factor).then(self) if factor > 1 else self
         return cv2.warpAffine(image, warp.matrix, size, borderValue=PADDING_COLOUR)

@@ -22,6 +22,13 @@ def mirror_obstacle(labels: Annotations) -> str | None:
     return None
 
 
+def mirror_notes(labels: Annotations) -> list[str]:
+    """What to tell the user, if training will not mirror these labels."""
+    obstacle = mirror_obstacle(labels)
+    note = f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares the pairs."
+    return [note] if obstacle else []
+
+
 def _to_one_side(labels: Annotations) -> str | None:
     """Names may show only some of the pairs. Each of those gives an axis to test the rest on."""
     names, mirror = labels.skeleton.joints, labels.skeleton.mirror

@@ -64,8 +64,10 @@ def default_costs() -> Costs:
     return _read(Path(__file__).with_name("default_costs.json"))
 
 
-def load_costs(path: Path | str) -> Costs:
-    """Read a file from `posearena track fit`."""
+def load_costs(path: Path | str | None) -> Costs:
+    """Read a file from `posearena track fit`. Without one, these are the shipped costs."""
+    if not path:
+        return default_costs()
     costs = _read(Path(path))
     for model, curves in default_costs().models.items():
         if costs.models.get(model, {}).keys() != curves.keys():

@@ -11,9 +11,9 @@ from posearena.formats.clips import sequence_rows
 from posearena.formats.pose_files import pose_files, read_pose_file, tracks_file
 from posearena.formats.results import read_boxes
 from posearena.outputs import claim, require_folder
-from posearena.progress import with_progress
+from posearena.progress import say, with_progress
 from posearena.structures import Annotations, People
-from posearena.tracking.costs import COSTS, Costs
+from posearena.tracking.costs import COSTS, Costs, load_costs
 from posearena.tracking.fitting import fit_costs
 from posearena.tracking.frame import Frame
 from posearena.tracking.tracker import Tracker
@@ -82,25 +82,34 @@ def read_sequences(path: Location) -> Annotations:
 
 
 def fit_tracker(
-    truth: Location, poses: Location, out: Location, start: Costs | None = None
+    truth: Location, poses: Location, out: Location, start: Costs | Location | None = None
 ) -> Costs:
     """Fit costs to a detector's `poses` on the labelled sequences `truth`, and save them."""
     table = read_sequences(truth)
     found = read_results(poses, table)
-    claim([(Path(out), COSTS)])
-    costs = fit_table(table, lambda rows: (Frame(found[row]) for row in rows), start)
-    costs.save(Path(out))
-    return costs
+    return fit_table(table, lambda rows: (Frame(found[row]) for row in rows), out, start)
 
 
 def fit_table(
-    table: Annotations, frames_of: Callable[[range], Iterable[Frame]], start: Costs | None
+    table: Annotations,
+    frames_of: Callable[[range], Iterable[Frame]],
+    out: Location,
+    start: Costs | Location | None,
 ) -> Costs:
-    """Fit costs to the detections that `frames_of` gives for each sequence's rows."""
+    """Fit costs to the detections that `frames_of` gives for each sequence's rows, and save them.
+
+    `start` has the costs to refit, or is their file.
+    """
+    claim([(Path(out), COSTS)], [] if isinstance(start, Costs) else [start])
     if table.people.track_ids is None:
         raise InputError("the truth has no track ids, which fitting needs")
+    start = start if isinstance(start, Costs) else load_costs(start)
     spans = with_progress(sequence_rows(table).values(), "Fitting", len(sequence_rows(table)))
-    return fit_costs(((frames_of(rows), _people(table, rows)) for rows in spans), start)
+    costs = fit_costs(((frames_of(rows), _people(table, rows)) for rows in spans), start)
+    costs.save(Path(out))
+    fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
+    say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {out}")
+    return costs
 
 
 def _people(table: Annotations, rows: Sequence[int]) -> Iterator[People | None]:

@@ -27,7 +27,7 @@ from posearena.processes import own_cores
 from posearena.progress import with_progress
 from posearena.recipes.run import Run
 from posearena.structures import Skeleton
-from posearena.structures.sides import mirror_obstacle
+from posearena.structures.sides import mirror_notes
 from posearena.training.callbacks import Point, Saving
 from posearena.training.data import DataFolders, Splits, find_data, read_splits
 from posearena.training.detectors import with_proposals
@@ -117,13 +117,11 @@ class Curriculum:
         ranks.barrier()
         if ranks.leads:
             self.folder.write(record)
-        for note in dict.fromkeys(note for labels in self.labels.values() for note in labels.notes):
-            ranks.say(note)
+        notes = [note for labels in self.labels.values() for note in labels.notes]
         if not self.run.data.augmentation.mirror:
-            for obstacle in dict.fromkeys(filter(None, map(mirror_obstacle, self.labels.values()))):
-                ranks.say(
-                    f"Pictures are not mirrored, since {obstacle}. `flip_pairs` declares them."
-                )
+            notes += [note for labels in self.labels.values() for note in mirror_notes(labels)]
+        for note in dict.fromkeys(notes):
+            ranks.say(note)
 
     def _relabel(self, number: int, fresh: Container[str]) -> None:
         """`fresh` names the stages that are trained now, so that no file is their work yet."""

@@ -3,8 +3,6 @@
 import pickle
 from collections.abc import Mapping
 from contextlib import suppress
-from inspect import signature
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,10 +60,11 @@ class SelfDescribing(LightningModule):
     def __new__(cls, *given: Any, **named: Any) -> Self:
         # A checkpoint holds these, and no subclass need remember to save them.
         module = super().__new__(cls)
-        bound = signature(cls.__init__).bind_partial(module, *given)
-        defaults = {k: p.default for k, p in parameters(cls).items() if p.default is not p.empty}
-        positional = dict(islice(bound.arguments.items(), 1, None))
-        vars(module)["_arguments"] = defaults | positional | named
+        declared = parameters(cls)
+        defaults = {k: p.default for k, p in declared.items() if p.default is not p.empty}
+        # What a subclass takes as `*args` goes on to its base class, in that one's order.
+        places = (k for k, p in declared.items() if p.kind is not p.KEYWORD_ONLY)
+        vars(module)["_arguments"] = defaults | dict(zip(places, given, strict=False)) | named
         return module
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

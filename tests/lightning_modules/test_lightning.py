@@ -1,12 +1,12 @@
-"""What Lightning's own guides show, on these modules."""
+"""What Lightning's own guides show, on every paradigm."""
 
 import gc
 import json
+import os
 import re
 import subprocess
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -27,17 +27,21 @@ from posearena.formats.images import read_listed_image
 from posearena.lightning_modules import GPN, schedule
 from posearena.metrics import score
 from posearena.networks.trunks import Trunk
+from posearena.settings import plain
 from tests.builders import PARADIGMS, paradigm
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-SETTINGS = DataSettings(input_size=64, crop_size=64, batch_size=4, curve_images=2)
+ROOT = Path(__file__).parents[2]
+SETTINGS = DataSettings(input_size=64, crop_size=64, batch_size=2, curve_images=1)
 TRUNK = Trunk("test_resnet", 16, pretrained=False)
+FROM_FOLDER = PoseDataModule.from_folder  # A process's CLIs must all be given the same object.
+every_paradigm = pytest.mark.parametrize("name", PARADIGMS)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("few")
-    generate(folder, "coco", Scenes(train=8, val=5, size=(96, 96), people=(1, 1)))
+    generate(folder, "coco", Scenes(train=4, val=3, size=(96, 96), people=(1, 1)))
     return folder
 
 
@@ -49,8 +53,8 @@ def data(folder):
 @pytest.fixture
 def trainer(tmp_path):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    plain = {"accelerator": "cpu", "default_root_dir": tmp_path, "num_sanity_val_steps": 0}
-    return lambda **settings: Trainer(**plain | quiet | settings)
+    usual = {"accelerator": "cpu", "default_root_dir": tmp_path, "num_sanity_val_steps": 0}
+    return lambda **settings: Trainer(**usual | quiet | settings)
 
 
 class Rates(Callback):
@@ -61,23 +65,37 @@ class Rates(Callback):
         self.seen.append(trainer.optimizers[0].param_groups[0]["lr"])
 
 
+class Scored(Callback):
+    def on_validation_batch_end(self, trainer, module, outputs, rows, *_):
+        self.rows = rows
+
+    on_test_batch_end = on_validation_batch_end
+
+
 def rates(trainer, module, data, **settings):
-    trainer(callbacks=[seen := Rates()], limit_val_batches=0, **settings).fit(module, data)
+    settings |= {"limit_val_batches": 0, "enable_checkpointing": False}
+    trainer(callbacks=[seen := Rates()], **settings).fit(module, data)
     return np.array(seen.seen) / module.learning_rate
 
 
-@pytest.mark.parametrize("name", PARADIGMS)
+@every_paradigm
 def test_fit_validate_test_predict_and_checkpoints(name, data, trainer, tmp_path):
     module, best = paradigm(name), ModelCheckpoint(tmp_path, monitor="val/ap", mode="max")
     stopping, monitor = EarlyStopping("val/ap", 101, 1, mode="max"), LearningRateMonitor("step")
     logging = {"logger": CSVLogger(tmp_path), "log_every_n_steps": 1}
-    trainer = trainer(max_epochs=9, callbacks=[best, stopping, monitor], **logging)
+    trainer = trainer(
+        max_epochs=9, callbacks=[best, stopping, monitor, scored := Scored()], **logging
+    )
     trainer.fit(module, data)
     assert trainer.current_epoch == 2
     assert next(iter(monitor.lrs.values()))[1] == module.learning_rate
+    assert scored.rows == [0]
+    for run, key in (trainer.validate, "val/ap"), (trainer.test, "test/ap"):
+        del scored.rows
+        assert key in run(module, data, verbose=False)[0] and scored.rows == [0, 1, 2]
 
     (found,) = trainer.predict(module, data, ckpt_path="best")
-    assert found.rows == list(range(5))
+    assert found.rows == [0, 1, 2]
     rebuilt = type(module).load_from_checkpoint(best.best_model_path).eval()
     assert vars(rebuilt)["_arguments"] == vars(module)["_arguments"]
     images = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
@@ -89,7 +107,7 @@ def test_fit_validate_test_predict_and_checkpoints(name, data, trainer, tmp_path
     np.testing.assert_allclose(poses.scores[:1], found.poses[0].scores[:1], rtol=1e-3)
 
 
-def test_validate_and_test_score_the_whole_split(compared, scenes, trainer):
+def test_validate_and_test_give_the_scorers_own_score(compared, scenes, trainer):
     module = GPN.load_from_checkpoint(compared / "gpn/model.ckpt")
     data = PoseDataModule.from_folder(scenes, DataSettings(input_size=96, curve_images=2))
     images = [read_listed_image(data.val, row) for row in range(len(data.val))]
@@ -99,17 +117,18 @@ def test_validate_and_test_score_the_whole_split(compared, scenes, trainer):
         assert run(module, data, verbose=False)[0][key] == pytest.approx(wanted.metrics["ap"])
 
 
-def test_the_schedule_spans_the_nearest_limit(data, trainer, monkeypatch):
-    by_steps = rates(trainer, paradigm("gpn"), data, max_steps=10)
-    assert by_steps == pytest.approx([0.02, 1, 1, 1, 1, 5 / 6, 4 / 6, 3 / 6, 2 / 6, 1 / 6])
-    assert rates(trainer, paradigm("gpn"), data, max_epochs=5) == pytest.approx(by_steps)
+def test_the_schedule_spans_the_nearest_limit(data, trainer):
+    for limits in {"max_steps": 6, "max_epochs": 9}, {"max_steps": 99, "max_epochs": 3}:
+        found = rates(trainer, paradigm("gpn"), data, **limits)
+        assert found == pytest.approx([0.02, 1, 1, 5 / 6, 5 / 9, 5 / 18])
 
-    module = paradigm("gpn")
-    monkeypatch.setattr(time, "monotonic", lambda: 6.0 * module.global_step)
-    for limits in {}, {"max_epochs": 1000}:
-        module.trainer = None
-        by_time = rates(trainer, module, data, max_time={"minutes": 1}, **limits)
-        assert by_time == pytest.approx(by_steps)
+
+@pytest.mark.parametrize(("name", "epochs"), [*((name, None) for name in PARADIGMS), ("gpn", 1000)])
+def test_the_schedule_spans_a_time_limit(name, epochs, data, trainer, monkeypatch):
+    module = paradigm(name)
+    monkeypatch.setattr(time, "monotonic", lambda: 20.0 * module.global_step)
+    found = rates(trainer, module, data, max_time={"minutes": 1}, max_epochs=epochs)
+    assert found == pytest.approx([0.02, 1, 5 / 9])
 
 
 def test_a_far_limit_does_not_draw_out_the_warm_up(data, trainer, monkeypatch):
@@ -125,42 +144,62 @@ def test_a_far_limit_does_not_draw_out_the_warm_up(data, trainer, monkeypatch):
         )
 
 
-class OwnOptimiser(GPN):
-    def configure_optimizers(self):
-        optimizer = torch.optim.SGD(self.parameters(), self.learning_rate)
-        return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1, 0.5)]
+@every_paradigm
+def test_a_subclass_keeps_its_own_optimiser_scheduler_and_arguments(name, data, trainer, tmp_path):
+    kind, settings = PARADIGMS[name]
+
+    class Own(kind):
+        def __init__(self, *shared, factor: float = 1.0, **others):
+            super().__init__(*shared, **others)
+            self.factor = factor
+
+        def configure_optimizers(self):
+            optimizer = torch.optim.SGD(self.parameters(), self.learning_rate)
+            return [optimizer], [torch.optim.lr_scheduler.StepLR(optimizer, 1, self.factor)]
+
+    module = Own(data.skeleton, TRUNK, factor=0.5, **settings)
+    assert rates(trainer, module, data, max_steps=3) == pytest.approx([1, 1, 0.5])
+    module.trainer.save_checkpoint(tmp_path / "own.ckpt")
+    rebuilt = Own.load_from_checkpoint(tmp_path / "own.ckpt")
+    assert rebuilt.factor == 0.5
+    torch.testing.assert_close(rebuilt.state_dict(), module.state_dict(), rtol=0, atol=0)
 
 
-def test_a_subclasss_optimiser_and_scheduler_are_left_alone(data, trainer):
-    module = OwnOptimiser(data.skeleton, TRUNK)
-    assert rates(trainer, module, data, max_epochs=2) == pytest.approx([1, 1, 0.5, 0.5])
-
-
-def test_the_tuner_sets_the_rate_and_the_batch_size(data, trainer):
-    module, seen = paradigm("gpn"), Rates()
-    trainer = trainer(max_epochs=5, limit_val_batches=0, callbacks=[seen])
+@every_paradigm
+def test_the_tuner_sets_the_rate_and_the_batch_size(name, data, trainer, monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # The Tuner's calls take most of its time.
+    module, seen = paradigm(name), Rates()
+    trainer = trainer(
+        max_steps=2, limit_val_batches=0, callbacks=[seen], enable_checkpointing=False
+    )
+    data.batch_size = 4
     Tuner(trainer).scale_batch_size(
         module, datamodule=data, steps_per_trial=1, init_val=2, max_trials=1
     )
     assert data.settings.batch_size == 2
-    finder = Tuner(trainer).lr_find(module, datamodule=data, num_training=15, max_lr=0.01)
+    # Lightning suggests a rate from 13 trials or more.
+    finder = Tuner(trainer).lr_find(module, datamodule=data, num_training=13, max_lr=0.01)
     assert module.optimizer.learning_rate == finder.suggestion() != 2e-3
     seen.seen.clear()
     trainer.fit(module, data)
-    assert max(seen.seen) == pytest.approx(finder.suggestion())
+    assert np.divide(seen.seen, finder.suggestion()) == pytest.approx([0.02, 5 / 6])
 
 
-def test_a_plain_lightning_cli_trains(folder, data, tmp_path, monkeypatch):
+@every_paradigm
+def test_a_plain_lightning_cli_trains(name, folder, data, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["train"])
+    kind, settings = PARADIGMS[name]
     config = {
-        "model": {"skeleton": asdict(data.skeleton), "trunk": asdict(TRUNK), "stacks": 2},
-        "data": {"folder": str(folder), "settings": {"crop_size": 64, "input_size": 64}},
-        "trainer": {"max_steps": 2, "accelerator": "cpu", "default_root_dir": str(tmp_path)},
+        "model": {"skeleton": data.skeleton, "trunk": TRUNK, **settings},
+        "data": {"folder": str(folder), "settings": SETTINGS},
+        "trainer": {"max_steps": 1, "accelerator": "cpu", "default_root_dir": str(tmp_path)},
     }
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    LightningCLI(GPN, PoseDataModule.from_folder, args=["fit", f"--config={tmp_path}/config.json"])
+    config["trainer"] |= {"num_sanity_val_steps": 0, "enable_progress_bar": False}
+    (tmp_path / "config.json").write_text(json.dumps(plain(config)))
+    LightningCLI(kind, FROM_FOLDER, args=["fit", f"--config={tmp_path}/config.json"])
     (saved,) = tmp_path.rglob("*.ckpt")
-    assert len(GPN.load_from_checkpoint(saved).network.hourglasses) == 2
+    arguments = vars(kind.load_from_checkpoint(saved))["_arguments"]
+    assert {key: arguments[key] for key in settings} == settings
 
 
 def test_a_loader_leaves_the_process_as_it_was(folder, monkeypatch):
@@ -168,12 +207,28 @@ def test_a_loader_leaves_the_process_as_it_was(folder, monkeypatch):
     data = PoseDataModule.from_folder(folder, DataSettings(crop_size=64, workers=1))
     frozen = gc.get_freeze_count()
     assert len(next(iter(data.train_dataloader())).images) == 16
-    paradigm("gpn").estimator(64)
+    for name in PARADIGMS:
+        paradigm(name).estimator(64)
     assert gc.get_freeze_count() == frozen
 
 
-def test_the_manuals_script_trains_on_two_devices(folder, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/lightning.md").read_text()
+EVERY_PARADIGM_ON_TWO_DEVICES = """
+import torch
+from posearena.settings import plain
+from tests.builders import PARADIGMS, paradigm
+
+for name in PARADIGMS:
+    module = paradigm(name)
+    trainer = Trainer(max_epochs=2, devices=2, accelerator="cpu", num_sanity_val_steps=0,
+                      logger=False, enable_checkpointing=False, enable_progress_bar=False)
+    trainer.fit(module, data)
+    ours, theirs = module.all_gather(torch.cat([w.flatten() for w in module.parameters()]))
+    module.print(name, trainer.global_step, ours.equal(theirs), sep=": ")
+"""
+
+
+def test_the_manuals_script_and_every_paradigm_train_on_two_devices(folder, tmp_path, monkeypatch):
+    manual = (ROOT / "docs/lightning.md").read_text()
     script = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
     for usual, small in {
         '"DIR"': repr(str(folder)),
@@ -184,10 +239,12 @@ def test_the_manuals_script_trains_on_two_devices(folder, tmp_path):
     }.items():
         assert usual in script
         script = script.replace(usual, small)
-    (tmp_path / "train.py").write_text(script)
+    (tmp_path / "train.py").write_text(script + EVERY_PARADIGM_ON_TWO_DEVICES)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     done = subprocess.run(
         [sys.executable, "train.py"], cwd=tmp_path, capture_output=True, text=True, check=False
     )
     assert not done.returncode, done.stderr
     (saved,) = tmp_path.rglob("*.ckpt")
-    assert torch.load(saved)["global_step"] == 4
+    assert torch.load(saved)["global_step"] == 2
+    assert {f"{name}: 2: True" for name in PARADIGMS} <= set(done.stdout.splitlines())

@@ -163,14 +163,14 @@ class Figure:
                 part("forearm", 0.025, elbow, wrist),
                 part("skin", 0.032, wrist),
             ]
-        trunk = [
+        torso = [
             part("skin", 0.025, "head_bottom", "thorax"),
             part("shirt", 0.035, "left_shoulder", "right_shoulder", "right_hip", "left_hip"),
             part("skin", 0.02, "left_ear"),
             part("skin", 0.02, "right_ear"),
             part("hair", HEAD_RADIUS, "head"),
         ]
-        return legs + sorted(trunk + arms, key=lambda shape: round(shape.outline[:, 2].mean()))
+        return legs + sorted(torso + arms, key=lambda shape: round(shape.outline[:, 2].mean()))
 
     def paint(self, canvas: np.ndarray, at: dict[str, np.ndarray]) -> list[Part]:
         """Paint the figure on an (H, W, 3) picture, and return its body's shapes."""

@@ -49,18 +49,25 @@ FORMATS: list[Format] = [
 def read_annotations(path: Path | str) -> Annotations:
     """An annotation file, a folder of PoseTrack sequences, or a dataset's validation split."""
     probe = Probe(_existing(path))
-    if format := next((format for format in FORMATS if format.recognises(probe)), None):
+    if format := _recognised(probe):
         return _signed(format.read_labels(probe), format, probe)
     if probe.path.is_dir() and (truth := find_split(probe, "val")) is not None:
         return truth
     raise InputError(f"{path}: {_why_unknown(probe)}")
 
 
+def _recognised(probe: Probe) -> Format | None:
+    return next((format for format in FORMATS if format.recognises(probe)), None)
+
+
 def _why_unknown(probe: Probe) -> str:
     if probe.path.is_dir():
-        for path in sorted(probe.path.glob("[!.]*.json")):
-            _why_unknown(probe.at(path))  # A malformed one raises, and is the likelier cause.
-        return "holds neither PoseTrack sequences nor a validation split"
+        lacking = "holds neither PoseTrack sequences nor a validation split"
+        # A malformed file raises here, and is the likelier cause.
+        for path in filter(Path.is_file, sorted(probe.path.glob("[!.]*.json"))):
+            if format := _recognised(probe.at(path)):
+                return f"{lacking}. {path.name} holds {format.name} labels, and can be given itself"
+        return lacking
     if not probe.opening:
         return "the file is empty"
     held = ", ".join(sorted(probe.keys or probe.variables)[:8])

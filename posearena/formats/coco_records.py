@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.structures import Skeleton
 
 Id = int | str
 Side = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -172,6 +173,11 @@ def image_rows(records: Sequence[Posed], ids: np.ndarray) -> np.ndarray:
 def category_ids(records: Sequence[Posed]) -> set[str]:
     """The categories that the records name, as text."""
     return {str(id) for id in set(map(attrgetter("category_id"), records)) if id is not None}
+
+
+def category_record(skeleton: Skeleton, id: Id = 1) -> dict[str, Any]:
+    limbs = (skeleton.limb_ends + 1).tolist()
+    return {"id": id, "name": "person", "keypoints": skeleton.joints, "skeleton": limbs}
 
 
 def positions(triples: np.ndarray) -> np.ndarray:

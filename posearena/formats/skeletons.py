@@ -1,6 +1,7 @@
 """Each benchmark's joints, in the order of its files."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from posearena.structures import COCO, Skeleton
 
@@ -21,8 +22,13 @@ _LIMBS = (
 
 def human_skeleton(names: Iterable[str]) -> Skeleton:
     """These joints, with every usual limb that joins two of them."""
-    joints = Skeleton.from_names(names).joints
-    return Skeleton.from_names(joints, [limb for limb in _LIMBS if set(limb) <= set(joints)])
+    return with_limbs(Skeleton.from_names(names), _LIMBS)
+
+
+def with_limbs(skeleton: Skeleton, limbs: Iterable[tuple[str, str]]) -> Skeleton:
+    """The skeleton with those of `limbs` whose ends it has."""
+    joints = set(skeleton.joints)
+    return replace(skeleton, limbs=tuple(limb for limb in limbs if joints >= set(limb)))
 
 
 _LEGS = ("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle")

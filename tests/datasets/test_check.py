@@ -99,5 +99,8 @@ def test_splits_that_share_pictures_or_differ_in_joints(tmp_path):
 
 
 def test_the_data_commands_need_no_torch():
-    code = "import sys, posearena.cli.data; print('torch' in sys.modules)"
+    code = "import sys, posearena.cli.data\n"
+    code += (
+        "from posearena.datasets import check, download, generate; print('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

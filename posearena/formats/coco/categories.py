@@ -9,6 +9,7 @@ import msgspec
 
 from posearena.errors import InputError
 from posearena.formats.coco_records import Category, Dataset, numbers_in
+from posearena.formats.skeletons import with_limbs
 from posearena.structures import COCO, Skeleton
 from posearena.structures.names import canonical_name
 
@@ -21,14 +22,9 @@ _BODY_LIMBS = (
 _CROWDPOSE_NAMES = {"head": "head_top", "top_head": "head_top", "neck": "head_bottom"}
 _PEOPLE = re.compile("^$|person|people|human|pedestrian", re.IGNORECASE)
 _COCO_LIMBS = (COCO.limb_ends + 1).tolist()
-
-
-def _with_body_limbs(skeleton: Skeleton) -> Skeleton:
-    joints = set(skeleton.joints)
-    return replace(skeleton, limbs=tuple(limb for limb in _BODY_LIMBS if joints >= set(limb)))
-
-
-CROWDPOSE = _with_body_limbs(Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]))
+CROWDPOSE = with_limbs(
+    Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]), _BODY_LIMBS
+)
 
 
 def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
@@ -105,7 +101,7 @@ def _named(category: Category, count: int, notes: list[str]) -> Category:
 def crowdpose_skeleton(category: Category) -> Skeleton:
     """CrowdPose's files carry COCO's limbs, which do not fit their joints."""
     names = [_CROWDPOSE_NAMES.get(name, name) for name in category.keypoints or ()]
-    return _with_body_limbs(Skeleton.from_names(names, sigmas=category.sigmas))
+    return with_limbs(Skeleton.from_names(names, sigmas=category.sigmas), _BODY_LIMBS)
 
 
 def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
@@ -128,7 +124,7 @@ def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
         return replace(skeleton, limbs=tuple((names[a], names[b]) for a, b in pairs if a != b))
     if len(skeleton) == 1:
         return skeleton
-    skeleton = _with_body_limbs(skeleton)
+    skeleton = with_limbs(skeleton, _BODY_LIMBS)
     fault = "refers to joints that do not exist" if ends else "is missing or empty"
     notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names.")
     return skeleton

@@ -12,7 +12,7 @@ import numpy as np
 from posearena.files import write_json
 from posearena.formats.base import Layout
 from posearena.formats.coco.categories import CROWDPOSE
-from posearena.formats.coco_records import flat_rows, origin_and_size
+from posearena.formats.coco_records import category_record, flat_rows, origin_and_size
 from posearena.formats.records import as_dicts
 from posearena.outputs import Kind, opens_with
 from posearena.structures import COCO, Annotations, Images, People, Skeleton
@@ -26,7 +26,7 @@ def write_annotations(path: Path, annotations: Annotations, info: dict | None = 
         "info": info or {},
         "images": _image_records(images),
         "annotations": _person_records(annotations.people, images.ids, category),
-        "categories": [_category_record(annotations.skeleton, category)],
+        "categories": [_declared(annotations.skeleton, category)],
     }
     write_json(path, dataset)
 
@@ -59,13 +59,8 @@ def _image_records(images: Images) -> list[dict]:
     return as_dicts(id=images.ids, file_name=images.files, width=width, height=height, **crowding)
 
 
-def _category_record(skeleton: Skeleton, id: int | str) -> dict[str, Any]:
-    record: dict[str, Any] = {
-        "id": id,
-        "name": "person",
-        "keypoints": skeleton.joints,
-        "skeleton": (skeleton.limb_ends + 1).tolist(),
-    }
+def _declared(skeleton: Skeleton, id: int | str) -> dict[str, Any]:
+    record = category_record(skeleton, id)
     if skeleton.flip_pairs:
         record["flip_pairs"] = skeleton.flip_pairs
     # Writing a guessed sigma down would hide that it is a guess.

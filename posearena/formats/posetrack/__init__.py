@@ -67,40 +67,6 @@ def _read_clip(file: Probe) -> Clip:
     return clip
 
 
-def _read_sequences(probe: Probe) -> Annotations:
-    """One file, or a folder of them."""
-    path = probe.path
-    files = sequence_files(path) if path.is_dir() else [path]
-    clips = [_read_clip(probe if file == path else Probe(file)) for file in files]
-    format, skeleton = clips[0].format, clips[0].skeleton
-    frames, people, polygons, start = [], [], [], 0
-    for file, clip in zip(files, clips, strict=True):
-        sequences = _sequence_names(clip.frames.files, file)
-        _, first_frames, sequence = np.unique(sequences, return_index=True, return_inverse=True)
-        order = np.argsort(first_frames[sequence], kind="stable")
-        rows = start + np.argsort(order)
-        assert clip.frames.labelled is not None
-        clip.frames.labelled[clip.records.image] = True
-        ids = rows if clip.format == "posetrack17" else clip.frames.ids
-        frames.append(replace(clip.frames, ids=ids, sequences=sequences)[order])
-        records = clip.records.converted(clip.skeleton, skeleton)
-        people.append(replace(records, image=rows[records.image]))
-        polygons += [(rows[row], vertices) for row, vertices in clip.polygons]
-        start += len(clip.frames)
-    images = Images.concatenate(frames)
-    truth = Records.concatenate(people).as_truth(
-        skeleton,
-        images,
-        format,
-        protocol="posetrack21" if format == "posetrack21" else "posetrack",
-        root=find_root(path, images.files),
-        ignore_regions=_flat(polygons),
-    )
-    if sum(map(len, sequence_rows(truth).values())) < len(truth):
-        raise InputError(f"{path}: two of its files hold the same sequence; name just one of them")
-    return replace(truth, inputs=tuple(files))
-
-
 def _sequence_names(frames: np.ndarray, file: Path) -> np.ndarray:
     """A sequence is named after its file or, where one file holds several, its frames' folder."""
     folders = [frame.rpartition("/")[0].rpartition("/")[2] for frame in frames.tolist()]
@@ -208,13 +174,45 @@ class PoseTrack(Format):
         return holds_sequences(probe, sequence_files(path))
 
     def read_labels(self, probe: Probe) -> Annotations:
-        return _read_sequences(probe)
+        """One file, or a folder of them."""
+        path = probe.path
+        files = sequence_files(path) if path.is_dir() else [path]
+        clips = [_read_clip(probe if file == path else Probe(file)) for file in files]
+        format, skeleton = clips[0].format, clips[0].skeleton
+        frames, people, polygons, start = [], [], [], 0
+        for file, clip in zip(files, clips, strict=True):
+            sequences = _sequence_names(clip.frames.files, file)
+            _, first_frames, sequence = np.unique(sequences, return_index=True, return_inverse=True)
+            order = np.argsort(first_frames[sequence], kind="stable")
+            rows = start + np.argsort(order)
+            assert clip.frames.labelled is not None
+            clip.frames.labelled[clip.records.image] = True
+            ids = rows if clip.format == "posetrack17" else clip.frames.ids
+            frames.append(replace(clip.frames, ids=ids, sequences=sequences)[order])
+            records = clip.records.converted(clip.skeleton, skeleton)
+            people.append(replace(records, image=rows[records.image]))
+            polygons += [(rows[row], vertices) for row, vertices in clip.polygons]
+            start += len(clip.frames)
+        images = Images.concatenate(frames)
+        truth = Records.concatenate(people).as_truth(
+            skeleton,
+            images,
+            format,
+            protocol="posetrack21" if format == "posetrack21" else "posetrack",
+            root=find_root(path, images.files),
+            ignore_regions=_flat(polygons),
+        )
+        if sum(map(len, sequence_rows(truth).values())) < len(truth):
+            raise InputError(
+                f"{path}: two of its files hold the same sequence; name just one of them"
+            )
+        return replace(truth, inputs=tuple(files))
 
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         places = (folder.path / place / split for place in _SPLIT_FOLDERS)
         merged = first_file(folder.path, f"annotations/posetrack18_{split}.json")  # mmpose's.
         path = next(filter(sequence_files, places), merged)
-        return _read_sequences(Probe(path)) if path else None
+        return self.read_labels(Probe(path)) if path else None
 
     def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
         """A folder with a file named after each sequence, or one file for all frames."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.formats.clips import Clip, track_ids
-from posearena.formats.coco_records import corners, origin_and_size
+from posearena.formats.coco_records import category_record, corners, origin_and_size
 from posearena.formats.records import NO_BOX, Records, as_dicts, listed_images
 from posearena.formats.skeletons import POSETRACK17, POSETRACK18, human_skeleton
-from posearena.structures import Annotations, People, Poses, Skeleton
+from posearena.structures import Annotations, People, Poses
 
 Numbers = tuple[float, ...]
 
@@ -138,12 +138,7 @@ def document(truth: Annotations, rows: range, poses: Sequence[Poses] | None) -> 
             link = {"id": len(annotations) + 1, "image_id": image["id"], "category_id": 1}
             annotations.append(link | person)
         images.append(image)
-    return {"images": images, "annotations": annotations, "categories": [_category(skeleton)]}
-
-
-def _category(skeleton: Skeleton) -> dict[str, Any]:
-    limbs = (skeleton.limb_ends + 1).tolist()
-    return {"id": 1, "name": "person", "keypoints": skeleton.joints, "skeleton": limbs}
+    return {"images": images, "annotations": annotations, "categories": [category_record(skeleton)]}
 
 
 def _image(truth: Annotations, row: int, num_frames: int) -> dict[str, Any]:

@@ -62,6 +62,6 @@ def _held(records: Sequence[Any], *keys: str) -> set[str]:
 def holds_sequences(folder: Probe, files: Sequence[Path]) -> bool:
     """The smallest of its files that shows it decides: the others may be COCO's, and huge."""
     for path in sorted(filter(Path.is_file, files), key=lambda path: path.stat().st_size):
-        if isinstance(verdict := attempt(is_sequence, folder.at(path)), bool):
-            return verdict
+        if isinstance(answer := attempt(is_sequence, folder.at(path)), bool):
+            return answer
     return False

@@ -68,6 +68,8 @@ def _why_unknown(probe: Probe) -> str:
             if format := _recognised(probe.at(path)):
                 return f"{lacking}. {path.name} holds {format.name} labels, and can be given itself"
         return lacking
+    if probe.suffix == ".json" and probe.opening not in ("{", "["):
+        probe.json()  # It raises, saying what is wrong.
     if not probe.opening:
         return "the file is empty"
     held = ", ".join(sorted(probe.keys or probe.variables)[:8])

@@ -6,8 +6,8 @@ times the memory.
 """
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import starmap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat, starmap
 from operator import attrgetter
 from types import GenericAlias
 from typing import Annotated, Any
@@ -162,12 +162,16 @@ def numbers_in(text: msgspec.Raw) -> int:
 
 def image_rows(records: Sequence[Posed], ids: np.ndarray) -> np.ndarray:
     """(N,) the row in `ids` of each record's image, or -1. The id 7 is the same as "7"."""
-    listed, named = ids.tolist(), list(map(attrgetter("image_id"), records))
-    rows = dict(zip(listed, range(len(listed)), strict=True))
-    if others := set(named) - rows.keys():
-        by_text = dict(zip(map(str, listed), range(len(listed)), strict=True))
-        rows |= {id: by_text.get(str(id), -1) for id in others}
-    return np.fromiter(map(rows.__getitem__, named), np.int64, len(named))
+    listed = ids.tolist()
+
+    def rows_of(known: Iterable[Id], named: Iterable[Id]) -> np.ndarray:
+        rows = dict(zip(known, range(len(listed)), strict=True))
+        return np.fromiter(map(rows.get, named, repeat(-1)), np.int64, len(records))
+
+    rows = rows_of(listed, map(attrgetter("image_id"), records))
+    if (rows < 0).any():  # Comparing text is slower, and seldom needed.
+        return rows_of(map(str, listed), (str(record.image_id) for record in records))
+    return rows
 
 
 def category_ids(records: Sequence[Posed]) -> set[str]:

@@ -98,6 +98,7 @@ def test_a_file_that_reads_differently_as_either_is_refused(tmp_path):
         ("a.json", '[{"image_id": 1, "score": 1}]', "It has records with image_id, score"),
         ("a.json", '{"images": [], "annotations": []}', "missing required field `categories`"),
         ("a.json", '{"annolist": [', "cut short"),
+        ("a.json", "// labels\n{}", "not a JSON file"),
         ("a.json", " ", "the file is empty"),
         ("a.txt", "0 0.5 0.5 0.2 0.2 0.4 0.4 2", "no labels in a known format"),
         ("a.xml", "<annotations/>", "no labels in a known format"),

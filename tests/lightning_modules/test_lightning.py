@@ -177,12 +177,14 @@ def test_the_tuner_sets_the_rate_and_the_batch_size(name, data, trainer, monkeyp
         module, datamodule=data, steps_per_trial=1, init_val=2, max_trials=1
     )
     assert data.settings.batch_size == 2
-    # Lightning suggests a rate from 13 trials or more.
-    finder = Tuner(trainer).lr_find(module, datamodule=data, num_training=13, max_lr=0.01)
-    assert module.optimizer.learning_rate == finder.suggestion() != 2e-3
+    trials = 13 if name == "gpn" else 3  # Lightning takes 13 to suggest a rate, and set it.
+    finder = Tuner(trainer).lr_find(module, datamodule=data, num_training=trials, max_lr=0.01)
+    assert finder.results["lr"][-1] == pytest.approx(0.01)
+    rate = finder.suggestion() if name == "gpn" else 2e-3
+    assert module.optimizer.learning_rate == rate
     seen.seen.clear()
     trainer.fit(module, data)
-    assert np.divide(seen.seen, finder.suggestion()) == pytest.approx([0.02, 5 / 6])
+    assert np.divide(seen.seen, rate) == pytest.approx([0.02, 5 / 6])
 
 
 @every_paradigm

@@ -7,6 +7,7 @@ from posearena.errors import InputError
 from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.recipes.reading import load_recipe
+from posearena.recipes.trainer import trainer_arguments
 from posearena.settings import flatten
 from posearena.structures import COCO
 from tests.builders import MODELS
@@ -38,6 +39,9 @@ def test_overrides_reach_every_model_or_one():
         ({"budget.minutes": 1, "budget.steps": 1}, "exactly one"),
         ({"trunk.name": "resnet19"}, "resnet19"),
         ({"model.class_path": "posearena.structures.Poses"}, "PoseModule"),
+        ({"model.class_path": "absent.Model"}, "cannot import absent.Model"),
+        ({"model.init_args.trunk.width": 8}, "no model.init_args.trunk, only"),
+        ({"optimizer.decay": float("inf")}, "optimizer.decay must be a plain and finite"),
     ],
 )
 def test_a_mistaken_setting_is_named(overrides, message):
@@ -73,6 +77,20 @@ def test_every_setting_of_a_model_reaches_it_and_its_checkpoint(name, tmp_path):
     nested = {key: value for key, value in changed.items() if "." in key}
     owner = module.network if name == "mask-rcnn" else module
     assert {key: attrgetter(key)(owner) for key in nested} == nested and len(nested) > 5
+
+
+def test_the_trainers_callbacks_and_logger_are_given_by_class_path(tmp_path):
+    monitor = {"class_path": "lightning.pytorch.callbacks.LearningRateMonitor"}
+    overrides = {
+        "trainer.callbacks": [monitor | {"init_args": {"log_momentum": True}}],
+        "trainer.logger.class_path": "lightning.pytorch.loggers.CSVLogger",
+        "trainer.logger.init_args.save_dir": str(tmp_path),
+    }
+    run = load_recipe("demo", overrides)["gpn"]
+    # Released runs' records have the defaults too, and a run resumes only if they are the same.
+    assert run.trainer["callbacks"][0]["init_args"]["log_weight_decay"] is False
+    arguments = trainer_arguments(run.trainer)
+    assert arguments["callbacks"][0].log_momentum and arguments["logger"].save_dir == str(tmp_path)
 
 
 def test_the_rate_rises_holds_and_falls_to_zero():

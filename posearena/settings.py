@@ -79,23 +79,36 @@ def arguments_of(
     for name, each in declared.items():
         if each.default is each.empty and name not in values:
             raise InputError(f"{prefix}{name} is missing")
+    types: dict[str, Any] = {}
+    for owner in _constructors(cls):
+        types = get_type_hints(owner if is_dataclass(owner) else vars(owner)["__init__"]) | types
     return {
-        name: _typed(declared[name].annotation, value, prefix + name, declared[name].default)
+        name: _typed(types.get(name, Any), value, prefix + name, declared[name].default)
         for name, value in values.items()
     }
 
 
 def parameters(cls: type) -> dict[str, Parameter]:
-    """A constructor's named parameters. With `**kwargs`, those of its base class too."""
+    """A constructor's named parameters, and then those that it passes on as `**kwargs`."""
     found: dict[str, Parameter] = {}
-    for owner in (each for each in cls.__mro__[:-1] if "__init__" in vars(each)):
-        constructor = vars(owner)["__init__"]
-        types = get_type_hints(owner if is_dataclass(owner) else constructor)
-        _, *own = signature(constructor).parameters.values()
-        for each in own:
-            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-                found.setdefault(each.name, each.replace(annotation=types.get(each.name, Any)))
-        if all(each.kind is not each.VAR_KEYWORD for each in own):
+    for each in (each for own in _constructors(cls).values() for each in own):
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            found.setdefault(each.name, each)
+    return found
+
+
+def defaults(cls: type) -> dict[str, Any]:
+    """A constructor's own. It may fill those of its base class in some other way."""
+    own, *_ = _constructors(cls).values()
+    return {each.name: each.default for each in own if each.default is not each.empty}
+
+
+def _constructors(cls: type) -> dict[type, list[Parameter]]:
+    """The parameters of a class, and of each base class that its `**kwargs` reach."""
+    found = {}
+    for owner in (each for each in cls.__mro__ if "__init__" in vars(each)):
+        found[owner] = [*signature(vars(owner)["__init__"]).parameters.values()][1:]
+        if all(each.kind is not each.VAR_KEYWORD for each in found[owner]):
             break
     return found
 

@@ -14,7 +14,7 @@ from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.errors import InputError, naming
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.migration import upgraded
-from posearena.settings import arguments_of, parameters, plain
+from posearena.settings import arguments_of, defaults, parameters, plain
 from posearena.structures import Skeleton
 
 FORMAT_VERSION = 3
@@ -60,11 +60,9 @@ class SelfDescribing(LightningModule):
     def __new__(cls, *given: Any, **named: Any) -> Self:
         # A checkpoint holds these, and no subclass need remember to save them.
         module = super().__new__(cls)
-        declared = parameters(cls)
-        defaults = {k: p.default for k, p in declared.items() if p.default is not p.empty}
         # What a subclass takes as `*args` goes on to its base class, in that one's order.
-        places = (k for k, p in declared.items() if p.kind is not p.KEYWORD_ONLY)
-        vars(module)["_arguments"] = defaults | dict(zip(places, given, strict=False)) | named
+        places = (k for k, p in parameters(cls).items() if p.kind is not p.KEYWORD_ONLY)
+        vars(module)["_arguments"] = defaults(cls) | dict(zip(places, given, strict=False)) | named
         return module
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ from posearena.errors import InputError, naming
 from posearena.progress import say
 from posearena.recipes.run import Run, run_of
 from posearena.recipes.trainer import with_class_defaults
-from posearena.settings import flatten, nested, once, take
+from posearena.settings import flatten, nested, once, settings_of, take
 from posearena.yamltext import load_yaml
 
 SHIPPED = Path(str(files("posearena") / "configs"))
@@ -62,8 +62,7 @@ def runs_of(
     general = dict(overrides or {})
     with naming(recipe):
         entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
-        if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
-            raise InputError("`models` maps each name to that model's settings")
+        entries = settings_of(dict[Any, dict[str, Any]], entries, "models")
         entries = {str(name): entry for name, entry in entries.items()}
         check_names(list(entries))
         own = {name: take(general, f"models.{name}.") for name in entries}

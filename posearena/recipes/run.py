@@ -13,7 +13,7 @@ from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.lightning_modules.saving import SHARED_ARGUMENTS
 from posearena.networks.trunks import Trunk
-from posearena.settings import parameters, plain, settings_of
+from posearena.settings import defaults, plain, settings_of
 from posearena.structures import Skeleton
 
 ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
@@ -179,7 +179,9 @@ def run_of(recipe: Mapping[str, Any]) -> Run:
     """
     run = settings_of(Run, recipe)
     cls, given = resolve(run.model)
-    own = {k: p.default for k, p in parameters(cls).items() if k not in SHARED_ARGUMENTS} | given
+    own = {
+        key: value for key, value in defaults(cls).items() if key not in SHARED_ARGUMENTS
+    } | given
     try:
         return replace(run, model=Model(run.model.class_path, plain(own)))
     except TypeError as error:

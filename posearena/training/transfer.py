@@ -9,7 +9,7 @@ from posearena.lightning_modules import PoseModule
 def carry_over(source: PoseModule, target: PoseModule) -> None:
     """Copy all weights. The channels of joints and limbs are matched by name.
 
-    A new joint's outputs keep their initial weights. Its inputs to later stages start at zero, so
+    A new joint's outputs keep their initial weights. Its inputs to later stacks start at zero, so
     that it does not disturb what the network already knows.
     """
     old, new = source.state_dict(), target.state_dict()

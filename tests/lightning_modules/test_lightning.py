@@ -165,6 +165,21 @@ def test_a_subclass_keeps_its_own_optimiser_scheduler_and_arguments(name, data, 
     torch.testing.assert_close(rebuilt.state_dict(), module.state_dict(), rtol=0, atol=0)
 
 
+def test_a_subclass_may_fix_an_argument_or_name_a_type_that_is_not_imported(data, trainer):
+    class Deep(GPN):
+        def __init__(self, *shared, **others):
+            super().__init__(*shared, stacks=2, **others)
+
+    class Annotated(GPN):
+        def __init__(self, skeleton: "absent.Skeleton"):  # noqa: F821
+            super().__init__(skeleton, TRUNK)
+
+    assert Annotated(data.skeleton).skeleton == data.skeleton
+    (fitted := trainer(max_steps=1, limit_val_batches=0)).fit(Deep(data.skeleton, TRUNK), data)
+    rebuilt = Deep.load_from_checkpoint(fitted.checkpoint_callback.best_model_path)
+    assert len(rebuilt.network.hourglasses) == 2
+
+
 @every_paradigm
 def test_the_tuner_sets_the_rate_and_the_batch_size(name, data, trainer, monkeypatch):
     monkeypatch.setattr(gc, "collect", lambda: 0)  # The Tuner's calls take most of its time.

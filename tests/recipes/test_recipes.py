@@ -53,7 +53,7 @@ def test_a_mistaken_setting_is_named(overrides, message):
     ("text", "message"),
     [
         ("", "mapping"),
-        ("models: [gpn]", "maps each name"),
+        ("models: [gpn]", "models must be a mapping"),
         ("models: {../up: {}}", "cannot be named"),
         ("budget: {minutes: 1", "expected"),
         ("data: &a {scenes: *a}", "nested"),

@@ -28,9 +28,9 @@ class Reduced(NamedTuple):
     factor: int = 1
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path | str) -> np.ndarray:
     """An (H, W, 3) uint8 RGB picture, turned upright as its EXIF tag says. Alpha is dropped."""
-    return read_reduced(path).pixels
+    return read_reduced(Path(path)).pixels
 
 
 def read_reduced(path: Path, side: float = np.inf, page: int | None = None) -> Reduced:

@@ -47,7 +47,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and count_pages(path) > 1
 
 
-def read_frames(path: Path, lost: list[str] | None = None) -> Iterator[Frame]:
+def read_frames(path: Path | str, lost: list[str] | None = None) -> Iterator[Frame]:
     """Each readable frame of a video, or of a stack or a folder of pictures taken at `ASSUMED_FPS`.
 
     Each damaged stretch or unreadable picture adds a message to `lost`. Without that list, the
@@ -55,7 +55,7 @@ def read_frames(path: Path, lost: list[str] | None = None) -> Iterator[Frame]:
     """
     messages = [] if lost is None else lost
     earlier, frame = len(messages), None
-    for frame in _frames(path, messages):
+    for frame in _frames(Path(path), messages):
         yield frame
     if frame is None:
         causes, messages[earlier:] = messages[earlier:], []

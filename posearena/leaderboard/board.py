@@ -6,7 +6,7 @@ So two adds at once, an add that is killed, or a merge in git can lose nothing, 
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from itertools import groupby
 from operator import attrgetter
@@ -114,7 +114,9 @@ def post(
     usual = PROTOCOLS[scores.protocol].published_on or truth.skeleton
     own_joints = set(truth.skeleton.joints) != set(usual.joints)
     about = len(truth.labelled_images), is_generated(truth), own_joints
-    labels = Truth(_truth_hash(truth), truth_name, *about)
+    hashes = _truth_hashes(truth)
+    used = (each for each in hashes if any(board.glob(f"{scores.protocol}-{each}*")))
+    labels = Truth(next(used, hashes[0]), truth_name, *about)
     results = _hash([vars(found) for found in poses])
     folder = f"{scores.protocol}-{labels.hash}{'-uncapped' * scores.uncapped}"
     path = board / folder / f"{_hash([name, results])}.json"
@@ -172,12 +174,17 @@ def _read(path: Path) -> Entry:
     return entry
 
 
-def _truth_hash(truth: Annotations) -> str:
-    """Changes with anything that scoring reads, but not with the file's name, place or spacing."""
+def _truth_hashes(truth: Annotations) -> list[str]:
+    """The truth's hash, and the one that 0.1.0 gave it, whose people had no `proposals`.
+
+    They change with anything that scoring reads, but not with the file's name, place or spacing.
+    """
     images, skeleton = truth.images, truth.skeleton
     rows = [images.ids, images.sequences, truth.labelled_images, images.crowd_index]
     names = list(map(without_marks, skeleton.joints))  # So that format 1's entries keep theirs.
-    return _hash([names, skeleton.sigmas, rows, truth.people, truth.ignore_regions])
+    people = {each.name: getattr(truth.people, each.name) for each in fields(truth.people)}
+    both = people, {key: value for key, value in people.items() if key != "proposals"}
+    return [_hash([names, skeleton.sigmas, rows, each, truth.ignore_regions]) for each in both]
 
 
 def _hash(value: object) -> str:

@@ -4,12 +4,12 @@ import numpy as np
 
 from posearena.benchmarks.results import Ceiling
 from posearena.datamodules.crops import warp_sample
-from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
 from posearena.formats.regions import views
 from posearena.inference import Testing
 from posearena.lightning_modules import PoseModule
 from posearena.metrics import protocol_named
+from posearena.metrics.regions import keep_in_region
 from posearena.structures import Annotations, Poses
 from posearena.targets import Batch
 

@@ -11,7 +11,6 @@ from posearena.formats.coco.writing import annotations_kind, write_annotations
 from posearena.formats.mpii import single
 from posearena.formats.posetrack import cvpr17
 from posearena.formats.probe import Probe
-from posearena.formats.regions import keep_in_region
 from posearena.formats.repairs import are_fractions, are_percentages
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
@@ -21,7 +20,6 @@ __all__ = [
     "FORMATS",
     "annotations_kind",
     "find_split",
-    "keep_in_region",
     "read_annotations",
     "read_results",
     "read_split",

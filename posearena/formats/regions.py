@@ -1,4 +1,4 @@
-"""Where MPII's protocols let a method look, and which of its poses then count.
+"""Where MPII's protocols let a method look.
 
 A method is told only the box around a group's centres, and their mean `scale`: MPII's measure of
 a person, in units of 200 pixels.
@@ -33,22 +33,6 @@ def views(truth: Annotations) -> np.ndarray | None:
         return regions
     scales = (anchors[:, 0] - regions[:, 0]) / (_REGION_MARGIN - _ANCHOR_MARGIN)
     return np.column_stack([regions, _PIXELS_PER_SCALE * scales])
-
-
-def keep_in_region(truth: Annotations, row: int, poses: Poses) -> Poses:
-    """The poses that belong to a row of `truth.images`; any other would be a false positive.
-
-    A group keeps those whose mean joint lies in its anchor box, and a single person keeps the
-    nearest. A row that is a whole picture keeps all.
-    """
-    if truth.images.anchors is None:
-        return poses
-    poses = poses[np.any(poses.present, axis=1)]
-    centres = np.nanmean(poses.joints, axis=1)
-    low, high = truth.images.anchors[row].reshape(2, 2)
-    if truth.protocol == "pckh":
-        return poses[np.linalg.norm(centres - (low + high) / 2, axis=1).argsort()[:1]]
-    return poses[((low <= centres) & (centres <= high)).all(axis=1)]
 
 
 def best_joints(poses: Sequence[Poses], num_joints: int) -> np.ndarray:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats import keep_in_region
 from posearena.formats.images import read_listed_image
 from posearena.formats.regions import views
 from posearena.gaps import attempt, with_labels, without_gaps
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.inputs import Request
+from posearena.metrics.regions import keep_in_region
 from posearena.prefetch import USUAL_DEPTH, loaded
 from posearena.structures import Annotations, Poses
 

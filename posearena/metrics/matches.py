@@ -1,7 +1,6 @@
 """Which prediction found whom. Scores, intervals, slices and kinds of error all read this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -80,13 +79,12 @@ class Matches(ABC):
     def ap(self, weights: np.ndarray | None = None, people: np.ndarray | None = None) -> np.ndarray:
         """(B,) the mean AP of the rankings, in percent. The arguments are `Protocol.headline`'s."""
         if weights is None:
-            return known_mean(self.ap_of(list(self._among(people)))[None])
+            return known_mean(self.ap_of(self._among(people))[None])
         curves = []
         for each in self._among(people):
             runs = weigh(self.found_images[each.found], weights, run_bounds(each.hit))
-            curves.append(
-                average_precision(runs, self._count(each.sought, weights), self.recall_levels)
-            )
+            sought = self._count(each.sought, weights)
+            curves.append(average_precision(runs, sought, self.recall_levels))
         return known_mean(np.transpose(curves))
 
     def ap_of(self, rankings: list[Ranking]) -> np.ndarray:
@@ -152,15 +150,15 @@ class Matches(ABC):
             return np.array([len(images)])
         return weigh(images, weights, np.array([0, len(images)]))[:, 0]
 
-    def _among(self, people: np.ndarray | None) -> Iterator[Ranking]:
+    def _among(self, people: np.ndarray | None) -> list[Ranking]:
         """The rankings of an (N,) mask of people, with the false poses that are nearest to them."""
         if people is None or people.all():
-            return iter(self.rankings)
+            return self.rankings
         chosen = np.append(people, False)
-        return (
+        return [
             each.only(chosen[np.where(each.hit, each.person, self._nearest[each.found])], people)
             for each in self.rankings
-        )
+        ]
 
     @cached_property
     def _nearest(self) -> np.ndarray:

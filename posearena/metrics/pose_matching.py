@@ -78,12 +78,9 @@ class PoseMatches(Matches):
             taken = np.where(again, self._match(pairs[again[pairs.pose]], ignored), taken)
         rows = np.append(np.where(ignored, -1, np.cumsum(~self.ignored) - 1), -1)
         fits, sought = self.areas == self.areas.clip(*bounds), ~ignored[~self.ignored]
-        rankings = []
-        for whom in taken:
-            person = rows.take(whom)
-            counted = np.flatnonzero((person >= 0) | (whom < 0) & fits)
-            rankings.append(Ranking(counted, person.take(counted), sought))
-        return rankings
+        persons = rows.take(taken)
+        counted = [mask.nonzero()[0] for mask in (persons >= 0) | (taken < 0) & fits]
+        return [Ranking(own, persons[n].take(own), sought) for n, own in enumerate(counted)]
 
     @cached_property
     def _taken(self) -> np.ndarray:
@@ -182,16 +179,15 @@ class PoseProtocol(Protocol[PoseMatches]):
         return Scores(self.name, metrics, official, table, tuple(notes), uncapped=matches.uncapped)
 
     def figures(self, matches: PoseMatches, sized: dict[str, list[Ranking]]) -> dict[str, float]:
-        """AP and AR in percent, from the rankings of `all` and of each of `sizes`."""
+        """AP and AR in percent, from the rankings of `all`, then of each of `sizes`."""
+        rankings = [each for group in sized.values() for each in group]
         figures, percents = {}, (100 * self.thresholds).round().tolist()
-        ap = {size: matches.ap_of(rankings) for size, rankings in sized.items()}
-        ar = {size: np.array([each.recall for each in sized[size]]) for size in sized}
-        for name, values in ("ap", ap), ("ar", ar):
-            figures[name] = values["all"].mean()
-            figures |= {
-                f"{name}{n}": values["all"][percents.index(n)] for n in (50, 75) if n in percents
-            }
-            figures |= {f"{name}_{size}": values[size].mean() for size in self.sizes}
+        usual = {n: percents.index(n) for n in (50, 75) if n in percents}
+        for name, values in ("ap", matches.ap_of(rankings)), ("ar", [r.recall for r in rankings]):
+            overall, *others = np.reshape(values, (len(sized), -1))
+            figures[name] = overall.mean()
+            figures |= {f"{name}{n}": overall[place] for n, place in usual.items()}
+            figures |= {f"{name}_{self.sizes[n]}": own.mean() for n, own in enumerate(others)}
         return {name: float(value) for name, value in figures.items()}
 
     def caveats(self, truth: Annotations) -> list[str]:

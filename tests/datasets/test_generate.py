@@ -10,9 +10,10 @@ from posearena.datasets.generate import FORMATS, generate
 from posearena.drawing.figures import FIGURE
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
-from posearena.formats import keep_in_region, read_results, read_split, results_name, write_results
+from posearena.formats import read_results, read_split, results_name, write_results
 from posearena.formats.images import read_listed_image
 from posearena.metrics import evaluate, score
+from posearena.metrics.regions import keep_in_region
 from posearena.structures import Poses
 
 SCENES = Scenes(train=4, val=2, frames=3, size=(160, 120), people=(2, 3))

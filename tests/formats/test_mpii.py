@@ -7,7 +7,6 @@ from scipy.io import loadmat, savemat
 
 from posearena.errors import InputError
 from posearena.formats import (
-    keep_in_region,
     read_annotations,
     read_results,
     read_split,
@@ -17,6 +16,7 @@ from posearena.formats.matfiles import MatFile, cell_array, write_mat
 from posearena.formats.mpii.groups import VALIDATION_LIST
 from posearena.formats.mpii.release import GROUPS_FILE, RELEASE_FILE
 from posearena.metrics import evaluate, score
+from posearena.metrics.regions import keep_in_region
 from posearena.structures import Poses
 
 

@@ -2,18 +2,18 @@
 
 from posearena.errors import InputError
 from posearena.metrics.protocol import Protocol
-from posearena.metrics.protocols import boxes, coco, posetrack, stills
+from posearena.metrics.protocols import boxes, coco, mpii, posetrack
 
 _LISTED: list[Protocol] = [
     coco.Coco(),
     coco.CrowdPose(),
-    stills.Mpii(),
-    stills.Pckh(),
+    mpii.Mpii(),
+    mpii.Pckh(),
     posetrack.PoseTrack(),
     posetrack.PoseTrack21(),
     posetrack.Cvpr17(),
-    stills.Pascal(),
-    stills.WeAreFamily(),
+    mpii.Pascal(),
+    mpii.WeAreFamily(),
     boxes.Boxes(),
 ]
 PROTOCOLS = {protocol.name: protocol for protocol in _LISTED}

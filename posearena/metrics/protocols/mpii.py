@@ -1,4 +1,4 @@
-"""The head-normalised protocols for single pictures: MPII's two, PASCAL and We Are Family."""
+"""MPII's two protocols, and those of PASCAL and We Are Family, which follow its AP."""
 
 from collections.abc import Sequence
 

@@ -21,14 +21,32 @@ from posearena.benchmarks.results import (
     Tracking,
     with_tracker,
 )
+from posearena.errors import InputError
 from posearena.leaderboard.board import is_generated
 from posearena.metrics import protocol_named
 from posearena.metrics.bootstrap import Bootstrap, picture_names
 from posearena.metrics.error_kinds import attribute_errors
+from posearena.metrics.protocols import pose_protocols
+from posearena.metrics.sides import Side
 from posearena.metrics.slices import bands
 from posearena.structures import Annotations, Poses
 
 Samples = dict[str, list[np.ndarray]]  # By name: a figure's bootstrap samples, for each seed.
+
+
+def scored_by(protocol: str, truth: Annotations) -> Annotations:
+    """The truth under another protocol. One that does not fit it is refused now."""
+    if protocol not in (known := pose_protocols()):
+        raise InputError(f"a comparison's protocol is one of {', '.join(known)}, not {protocol!r}")
+    truth = replace(truth, protocol=protocol)
+    _sought(truth)
+    return truth
+
+
+def _sought(truth: Annotations) -> Side:
+    """The people whom the truth's protocol scores."""
+    nobody = [Poses.empty(len(truth.skeleton))] * len(truth)
+    return protocol_named(truth.protocol).match(truth, nobody).true
 
 
 def analyse(
@@ -72,9 +90,7 @@ class _Analysis:
 
     def __init__(self, truth: Annotations) -> None:
         self.truth, self.bootstrap = truth, Bootstrap(truth)
-        self.protocol = protocol_named(truth.protocol)
-        nobody = [Poses.empty(len(truth.skeleton))] * len(truth)
-        self.true = self.protocol.match(truth, nobody).true
+        self.protocol, self.true = protocol_named(truth.protocol), _sought(truth)
         self.bands = bands(self.true)
         self.scores: Samples = {}
         self.motas: Samples = {}

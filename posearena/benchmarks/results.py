@@ -21,7 +21,7 @@ FINGERPRINT, CORES = "hash of the training", "CPU cores"
 
 @dataclass(frozen=True)
 class Latency:
-    """Mean milliseconds for one image, from pixels in memory to poses. The stages add up to it.
+    """Mean milliseconds for one image, from pixels in memory to poses. The steps add up to it.
 
     `detect` and `refine` are those of a separate detector and refiner, and 0 without one.
     """

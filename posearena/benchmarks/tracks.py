@@ -11,7 +11,8 @@ OWN_IDS = "own ids"
 
 def trackers_for(truth: Annotations) -> dict[str, Tracker]:
     """Every method with its default settings, or none if the truth has no identities."""
-    if truth.people.track_ids is None or not protocol_named(truth.protocol).tracks:
+    identified = truth.people.track_ids is not None and truth.images.sequences is not None
+    if not (identified and protocol_named(truth.protocol).tracks):
         return {}
     return {method: Tracker(method) for method in METHODS}
 

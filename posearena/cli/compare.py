@@ -27,6 +27,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         add(flag, action="append", default=[], metavar=placeholder, help=text)
     add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
     add_flip_and_scales(parser)
+    add("--protocol", metavar="P", help="as in evaluate; default: the truth's own")
     add_min_score(parser)
     add_detector_and_refiner(parser, arguments)
     add_comparison_options(parser)
@@ -34,7 +35,7 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     more = shared(options)
     more |= {"checkpoints": _named(options.checkpoint), "results": _named(options.results)}
     more |= {"boxes": options.boxes, "refiner": options.refiner, "min_score": options.min_score}
-    more |= {"detector": detector_settings(options)}
+    more |= {"detector": detector_settings(options), "protocol": options.protocol}
     from posearena.commands.compare import compare
 
     data = data_folders(options.data)

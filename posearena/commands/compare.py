@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from posearena.benchmarks.analysis import analyse
+from posearena.benchmarks.analysis import analyse, scored_by
 from posearena.benchmarks.lineup import Files, Lineup
 from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
@@ -49,6 +49,7 @@ def compare(
     wandb: bool = False,
     min_score: float | None = None,
     parallel: str = "auto",
+    protocol: str | None = None,
 ) -> Comparison:
     """Train each model of the recipe, score and time them, and write the report into `out`.
 
@@ -66,6 +67,7 @@ def compare(
         min_score: Count, draw and track every entry's poses from this score up, not from its own.
         parallel: With several devices, `jobs` trains a model on each at once, and `ddp` trains one
             model at a time on all. `auto` chooses.
+        protocol: Score by this one, not by the truth's own, which the learning curves keep.
     """
     keep_freed_memory()
     out = Path(out)
@@ -73,7 +75,8 @@ def compare(
     stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
     lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
     lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
-    truth, truth_name = _truth(lineup, data, out)
+    labels, truth_name = _truth(lineup, data, out)
+    truth = labels if protocol is None else scored_by(protocol, labels)
     if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
         raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")
     # Whatever can be wrong with the inputs surfaces before any training.
@@ -92,7 +95,7 @@ def compare(
     say("Analysing")
     comparison = analyse(truth_name if recipe is None else Path(recipe).stem, truth, entries, bench)
     comparison = replace(comparison, finding=finding(comparison))
-    write_report(out, comparison, truth, {entry.result.name: entry.poses for entry in entries})
+    write_report(out, comparison, labels, {entry.result.name: entry.poses for entry in entries})
     if board is not None:
         for entry in entries:
             for name, poses in entry.submissions().items():

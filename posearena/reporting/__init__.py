@@ -9,6 +9,7 @@ from pathlib import Path
 from posearena.benchmarks.results import Comparison
 from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
+from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
 from posearena.reporting import causes, costs, gallery, scores, setups
 from posearena.structures import Annotations, Poses
@@ -50,7 +51,7 @@ def write_report(
         gallery.examples(comparison, truth, poses),
         gallery.disputed(comparison, truth, poses),
         causes.joints(comparison),
-        costs.training(comparison),
+        costs.training(comparison, protocol_named(truth.protocol).label),
         costs.terms(comparison),
     ]
     sections = [part for part in parts if isinstance(part, Section)]

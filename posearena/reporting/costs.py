@@ -3,7 +3,6 @@
 from dataclasses import astuple
 
 from posearena.benchmarks.results import CORES, Comparison, ModelResult
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import (
     UNKNOWN,
     Block,
@@ -26,8 +25,8 @@ def speed(comparison: Comparison) -> Section | str:
     latencies, others = [], []
     for model in comparison.models:
         if (costs := model.costs) is not None:
-            total, *stages = astuple(model.latency_ms)
-            times = total, *stages, costs.median_ms, costs.p95_ms
+            total, *steps = astuple(model.latency_ms)
+            times = total, *steps, costs.median_ms, costs.p95_ms
             latencies.append([model.name, *(figure(ms, 2) for ms in times)])
             if model.setup and model.setup.untimed:
                 latencies[-1][LATENCIES.index("Detect")] = "untimed"
@@ -44,7 +43,7 @@ def speed(comparison: Comparison) -> Section | str:
     plot = Plots(comparison).accuracy_against_latency()
     blocks: list[Block] = [
         f"Milliseconds for one image, from pixels in memory to poses, on {bench.hardware}: over "
-        f"{counted(bench.images, 'image')}, after a warm-up on each. The stages make up the mean. "
+        f"{counted(bench.images, 'image')}, after a warm-up on each. The steps make up the mean. "
         "Mask R-CNN's own detector counts as part of its network.",
         table,
         f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
@@ -84,7 +83,8 @@ def scaling(comparison: Comparison) -> Section | str:
     return Section("Scaling", [text, Table(header, rows)])
 
 
-def training(comparison: Comparison) -> Section | str:
+def training(comparison: Comparison, label: str) -> Section | str:
+    """`label` names the figure that the runs were validated by."""
     models = _networks([model for model in comparison.models if model.steps])
     if not models:
         return "Learning curves need the record of a training run."
@@ -92,7 +92,7 @@ def training(comparison: Comparison) -> Section | str:
         [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
         for m in models
     ]
-    plots, label = Plots(comparison), metric_label(comparison.metric)
+    plots = Plots(comparison)
     pictures = [
         Picture(
             f"{label} on a sample of the validation images",

@@ -32,8 +32,8 @@ def setups(comparison: Comparison) -> Section | str:
 
 
 def _row(model: ModelResult, setup: Setup) -> list[str]:
-    stages = _testing(setup.testing), setup.refiner or NOTHING, _boxes(model, setup)
-    return [model.name, setup.model, setup.runtime, *stages, figure(setup.box_ap)]
+    steps = _testing(setup.testing), setup.refiner or NOTHING, _boxes(model, setup)
+    return [model.name, setup.model, setup.runtime, *steps, figure(setup.box_ap)]
 
 
 def _testing(settings: dict[str, Any]) -> str:

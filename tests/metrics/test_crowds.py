@@ -40,7 +40,7 @@ def test_boxes_have_no_cap_either(tmp_path):
     assert (scores.metrics["ar"], scores.official["ar"]) == pytest.approx((100, 100 / 1.5))
 
 
-def test_the_report_blames_nobody_for_perfect_results(tmp_path):
+def test_the_report_finds_no_error_in_perfect_results(tmp_path):
     truth = labels(bodies=100)
     found = {"exact": save(tmp_path / "r.json", results(truth))}
     comparison = posearena.compare(None, tmp_path, save(tmp_path / "t.json", truth), results=found)

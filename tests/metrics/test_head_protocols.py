@@ -80,7 +80,7 @@ def test_cvpr17_reaches_a_fifth_of_the_head_diagonal():
     assert (scores["recall"], scores["mota"], scores["motp"]) == pytest.approx((50, 0, 50))
 
 
-def test_cvpr17_excuses_a_hidden_joint_unless_it_is_predicted_wrongly():
+def test_cvpr17_ignores_a_hidden_joint_unless_it_is_predicted_wrongly():
     truth = standing([{0: 100}] * 3, MPII_SCORED, "posetrack-cvpr17")
     poses = perfect(truth)
     poses[1].joints[0, 0] = np.nan

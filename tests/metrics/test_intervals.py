@@ -52,7 +52,6 @@ def test_a_band_of_real_images_scores_as_those_images_alone(real):
     truth = read_annotations(real[0])
     poses = read_results(real[1][0], truth)
     matches, bootstrap = OKS.match(truth, poses), Bootstrap(truth, resamples=20)
-    assert OKS.headline(matches) == pytest.approx(score(truth, poses).metrics["ap"])
     banded = bands(matches.true)
     assert all((sum(each.values()) == 1).all() for each in banded.values()) and len(banded) == 3
     for band, people in banded["people"].items():
@@ -106,6 +105,7 @@ def test_seeds_alone_give_welchs_interval():
 
 def test_one_sequence_gives_no_interval(every_format):
     truth = read_split(every_format / "posetrack18", "val").subset(np.arange(5))
-    protocol = protocol_named("posetrack")
-    estimate = Bootstrap(truth).rate(protocol, protocol.match(truth, flawed(truth, 0)))
-    assert estimate.value > 0 and np.isnan([estimate.low, estimate.high]).all()
+    protocol, poses = protocol_named("posetrack"), flawed(truth, 0)
+    estimate = Bootstrap(truth).rate(protocol, protocol.match(truth, poses))
+    assert estimate.value == pytest.approx(score(truth, poses).metrics["ap"])
+    assert np.isnan([estimate.low, estimate.high]).all()

@@ -34,7 +34,8 @@ def test_posetrack_matches_poseval(cli, samples, case):
             assert list(scores["joints"][name].values()) == expected["mot_event_counts"][name]
     else:  # poseval fails on sequences of one frame.
         assert scores["official"]["mota"] is None
-        assert scores["metrics"]["mota"] > 0
+        counts = scores["metrics"]  # Every frame is tracked here, and none has a frame before it.
+        assert counts["switches"] == 0 and counts["mota"] < counts["recall"]
 
 
 def test_the_table_is_the_one_that_poseval_prints(samples):

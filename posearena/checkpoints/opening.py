@@ -62,6 +62,8 @@ class Opener:
 
     def model(self, source: Path | str, testing: Mapping[str, Any]) -> Opened:
         """`testing` is laid over the model's own."""
+        if planned := self.planned.get(str(source)):
+            return self.checkpoint(planned.tested(testing), trained=False)
         if is_pretrained(source):
             estimator = load_pretrained(source, self.precision, self.torch_device)
             with naming(source):
@@ -72,10 +74,9 @@ class Opener:
             return Opened(estimator, estimator.network.header.paradigm)
         with uncollected():
             from posearena.checkpoints.checkpoint import Checkpoint
-        planned = self.planned.get(str(source))
-        saved = (planned or Checkpoint.load(Path(source))).tested(testing)
+        saved = Checkpoint.load(Path(source)).tested(testing)
         with naming(source):
-            return self.checkpoint(saved, trained=planned is None)
+            return self.checkpoint(saved)
 
     def checkpoint(self, saved: "Checkpoint", trained: bool = True) -> Opened:
         from posearena.networks.folding import fold

@@ -13,6 +13,7 @@ from posearena import fit, load_estimator
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.formats import read_split
 from posearena.formats.images import read_listed_image
+from posearena.memory import keep_freed_memory
 
 IMAGES, PARTS, WARM_UP = 538, 4, 4
 # In AP, of which the aim is 0.5 either way. torchvision puts joints on whole pixels, which costs
@@ -22,6 +23,7 @@ MAY_TRAIL = {"ours": 0.5, "peer": 1.0}
 
 def keypoint_rcnn_predict(setting: Setting) -> dict[str, Measurement]:
     """One unmirrored pass of each side over the photographs, taking turns by parts."""
+    keep_freed_memory()  # As `predict` does. Both sides run in this process.
     if not (path := setting.runs / "small/mask-rcnn/model.ckpt").exists():
         fit("mask-rcnn-small", path.parent, setting.coco)
     saved = Checkpoint.load(path)

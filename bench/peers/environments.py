@@ -27,7 +27,7 @@ PINS = {
         "sleap-nn==0.3.5", "sleap-io==0.9.5", "antlr4-python3-runtime==4.9.3", "h5py==3.16.0",
         "imageio==2.39.0", "jsonpickle==5.0.0", "lazy-loader==0.6", "loguru==0.8.0",
         "omegaconf==2.4.0", "pandas==3.1.2", "psutil==7.2.2", "rich-click==1.9.9",
-        "simplejson==4.3.0", "skia-python==138.0",
+        "simplejson==4.3.0", "skia-python==144.1",
     ],
 }  # fmt: skip
 
@@ -46,7 +46,8 @@ def interpreter(peer: str) -> Path:
     venv.create(home, clear=True, symlinks=True)
     packages = sysconfig.get_path("purelib", "venv", {"base": str(home)})
     Path(packages, "project.pth").write_text(f"{project}\n")
-    command = [python, "-m", "pip", "install", "--no-deps", *PINS[peer]]
+    # sleap-nn declares no Python beyond 3.13, but the code that is timed runs on later ones.
+    command = [python, "-m", "pip", "install", "--no-deps", "--ignore-requires-python", *PINS[peer]]
     if (done := subprocess.run(command, capture_output=True, text=True, check=False)).returncode:
         raise InputError(f"pip could not install {peer}:\n{done.stderr}")
     stamp.write_text(wanted)

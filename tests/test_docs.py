@@ -58,14 +58,17 @@ def test_the_names_of_modules_and_functions_exist():
 def test_architecture(monkeypatch):
     made = run_page("architecture")
     monkeypatch.setattr(formats, "FORMATS", [made["Fish"](), *formats.FORMATS])
-    monkeypatch.setitem(PROTOCOLS, "within-10", made["Within10"]())
+    for protocol in made["Pck"](), made["Nearness"]():
+        monkeypatch.setitem(PROTOCOLS, protocol.name, protocol)
     Path("val.fish").write_text("a.jpg 10 10 90 50\nb.jpg 20 30 70 90\n")
     truth = read_split(".", "val")
     found = [truth.people_in(row).as_poses() for row in range(2)]
     for poses in found:
-        poses.joints[:, :, 0] += 9, 11  # The heads are within reach, and the tails are not.
+        poses.joints[:, :, 0] += 4, 24  # The heads are within reach, and the tails are not.
     write_results("found.json", truth, found)
-    assert posearena.evaluate("val.fish", "found.json", "within-10").metrics == {"ap": 50}
+    assert posearena.evaluate("val.fish", "found.json", "pck-box").metrics == {"pck": 50}
+    # A mean error of 14 pixels gives 0.72, which passes five of the ten thresholds.
+    assert posearena.evaluate("val.fish", "found.json", "nearness").metrics["ap"] == 50
 
 
 def test_datasets(datasets):

@@ -96,13 +96,13 @@ class PoseProtocol(Protocol[PoseMatches]):
 
     Attributes:
         thresholds: (T,) the similarities at which a pose matches, rising.
-        sizes: The `AREAS` that also get figures of their own.
+        area_ranges: The `AREAS` that also get figures of their own.
     """
 
     uses_areas = True
     size_name = "Square root of a person's area"
     thresholds = np.linspace(0.5, 0.95, 10)
-    sizes: tuple[str, ...] = ()
+    area_ranges: tuple[str, ...] = ()
 
     @abstractmethod
     def similarity(
@@ -161,7 +161,9 @@ class PoseProtocol(Protocol[PoseMatches]):
 
     def scores(self, matches: PoseMatches) -> Scores:
         """A figure with nobody to measure it on is NaN."""
-        sized = {"all": matches.rankings} | {size: matches.of_size(size) for size in self.sizes}
+        sized = {"all": matches.rankings} | {
+            size: matches.of_size(size) for size in self.area_ranges
+        }
         metrics = self.figures(matches, sized)
         official, notes = dict(metrics), self.caveats(matches.truth)
         if matches.uncapped and self.max_poses is not None:
@@ -174,12 +176,14 @@ class PoseProtocol(Protocol[PoseMatches]):
             official = self.figures(matches, capped)
             notes.append(_UNCAPPED.format(self.max_poses, "poses" if self.uses_joints else "boxes"))
         columns = {"AP": "ap", "AP50": "ap50", "AP75": "ap75"}
-        columns |= {f"AP{size[0].upper()}": f"ap_{size}" for size in self.sizes} | {"AR": "ar"}
+        columns |= {f"AP{size[0].upper()}": f"ap_{size}" for size in self.area_ranges} | {
+            "AR": "ar"
+        }
         table = {column: metrics[key] for column, key in columns.items() if key in metrics}
         return Scores(self.name, metrics, official, table, tuple(notes), uncapped=matches.uncapped)
 
     def figures(self, matches: PoseMatches, sized: dict[str, list[Ranking]]) -> dict[str, float]:
-        """AP and AR in percent, from the rankings of `all`, then of each of `sizes`."""
+        """AP and AR in percent, from the rankings of `all`, then of each of `area_ranges`."""
         rankings = [each for group in sized.values() for each in group]
         figures, percents = {}, (100 * self.thresholds).round().tolist()
         usual = {n: percents.index(n) for n in (50, 75) if n in percents}
@@ -187,7 +191,7 @@ class PoseProtocol(Protocol[PoseMatches]):
             overall, *others = np.reshape(values, (len(sized), -1))
             figures[name] = overall.mean()
             figures |= {f"{name}{n}": overall[place] for n, place in usual.items()}
-            figures |= {f"{name}_{self.sizes[n]}": own.mean() for n, own in enumerate(others)}
+            figures |= {f"{name}_{self.area_ranges[n]}": own.mean() for n, own in enumerate(others)}
         return {name: float(value) for name, value in figures.items()}
 
     def caveats(self, truth: Annotations) -> list[str]:

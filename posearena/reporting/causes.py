@@ -29,6 +29,8 @@ def errors(comparison: Comparison) -> Section:
     )
     if any(round(loss.cost, 1) < 0 for model in models for loss in model.errors.values()):
         text += " A cost is negative where an error helped, as a second try at one person can."
+    if comparison.sigmas:
+        meanings += " Nearness is by the OKS sigmas."
     if "extra_joints" in models[0].errors:
         meanings += " An extra joint is one that the truth does not label."
     rows = [

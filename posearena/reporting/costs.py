@@ -105,8 +105,8 @@ def training(comparison: Comparison, label: str) -> Section | str:
             plots.curves(models, "loss", "Loss"),
         ),
     ]
-    text = "Each model is scored with its last weights. The curves are of one plain pass, "
-    text += "and chose nothing."
+    text = "Each model is scored with its last weights. The curves are of one plain pass "
+    text += "under the dataset's own protocol, and chose nothing."
     helped = [
         f"{m.name} {figure(m.setup.helper_seconds / 60)}"
         for m in comparison.models

@@ -30,8 +30,8 @@ def examples(
 ) -> Section:
     text = (
         "The same images under each model, from few people to many. Beside each name is its poses' "
-        "mean similarity to the labels, from 0 to 1. Poses under a model's threshold, and weak "
-        "joints, are not drawn."
+        "mean keypoint similarity to the labels, from 0 to 1. Poses under a model's threshold, "
+        "and weak joints, are not drawn."
     )
     if not all(_has_picture(truth, example.row) for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."

@@ -14,7 +14,7 @@ class Boxes(PoseProtocol):
     uses_joints = False
     uses_areas = False
     max_poses = 100
-    sizes = "small", "medium", "large"
+    area_ranges = "small", "medium", "large"
 
     def match(self, truth: Annotations, poses: Sequence[Poses]) -> PoseMatches:
         return super().match(truth, [Poses.of_boxes(found.scored_boxes, 1) for found in poses])

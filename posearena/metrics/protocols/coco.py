@@ -22,7 +22,7 @@ class Coco(PoseProtocol):
 
     name = "coco"
     max_poses = 20
-    sizes = "medium", "large"
+    area_ranges = "medium", "large"
     published_on: Skeleton | None = COCO
 
     def similarity(

@@ -39,13 +39,15 @@ class _LiveTensors(TorchDispatchMode):
     def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__()
         self.peak = 0
-        self._storages: WeakSet[UntypedStorage] = WeakSet(w.untyped_storage() for w in weights)
+        self._weights = {each.untyped_storage() for each in weights}
+        self._weight_bytes = sum(storage.nbytes() for storage in self._weights)
+        self._others: WeakSet[UntypedStorage] = WeakSet()
 
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = operator(*args, **(kwargs or {}))
-        outputs = (leaf for leaf in tree_leaves(result) if isinstance(leaf, Tensor))
-        self._storages.update(output.untyped_storage() for output in outputs)
-        self.peak = max(self.peak, sum(storage.nbytes() for storage in self._storages))
+        made = {leaf.untyped_storage() for leaf in tree_leaves(result) if isinstance(leaf, Tensor)}
+        self._others.update(made - self._weights)
+        self.peak = max(self.peak, self._weight_bytes + sum(each.nbytes() for each in self._others))
         return result

@@ -46,8 +46,7 @@ def build_module(
 def resolve(model: Model) -> tuple[Any, dict[str, Any]]:
     """A trusted module's class, and its own arguments in their declared types."""
     home, _, name = model.class_path.rpartition(".")
-    trusted = ["posearena", *(plugin.module for plugin in entry_points(group=PLUGINS))]
-    if home not in sys.modules and not any(f"{home}.".startswith(f"{t}.") for t in trusted):
+    if home not in sys.modules and not _is_trusted(home):
         raise InputError(
             f"{model.class_path} is not part of posearena: import {home} first, or install it "
             f"with an entry point in the group {PLUGINS}"
@@ -56,6 +55,11 @@ def resolve(model: Model) -> tuple[Any, dict[str, Any]]:
     if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
         raise InputError(f"{model.class_path} is not a PoseModule")
     return cls, arguments_of(cls, model.init_args, "model.init_args", SHARED_ARGUMENTS)
+
+
+def _is_trusted(module: str) -> bool:
+    trusted = ["posearena", *(plugin.module for plugin in entry_points(group=PLUGINS))]
+    return any(f"{module}.".startswith(f"{each}.") for each in trusted)
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:

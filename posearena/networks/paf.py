@@ -36,7 +36,9 @@ class VGGFeatures(nn.Module):
 
     def __init__(self, width: int, pretrained: bool) -> None:
         super().__init__()
-        vgg, normalise = timm_features(Trunk("vgg19.tv_in1k", pretrained=pretrained))
+        # timm builds the classifier and drops it. Its 120 million weights take seconds to draw.
+        options = {} if pretrained else {"mlp_ratio": 1 / 4096, "num_classes": 0}
+        vgg, normalise = timm_features(Trunk("vgg19.tv_in1k", pretrained=pretrained), **options)
         ten = list(vgg.children())[:23]
         self.layers = nn.Sequential(
             normalise, *ten, conv_block(512, 2 * width, 3), conv_block(2 * width, width, 3)

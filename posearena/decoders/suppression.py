@@ -73,7 +73,9 @@ def unsuppressed(boxes: np.ndarray, groups: np.ndarray, overlap: float, most: in
             shared = width * max(min(y1, own[3, n]) - max(y0, own[1, n]), 0)
             beaten |= shared > overlap * (area + own[4, n] - shared)
         if not beaten:
-            own[:, filled[groups[row]]] = x0, y0, x1, y1, area
+            # Assigning to a slice would take seconds to compile, for its error message.
+            n = filled[groups[row]]
+            own[0, n], own[1, n], own[2, n], own[3, n], own[4, n] = x0, y0, x1, y1, area
             filled[groups[row]] += 1
             rows[count] = row
             count += 1

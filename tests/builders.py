@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import torch
 
@@ -6,7 +8,7 @@ from posearena.lightning_modules import GPN, MSPAF, PAF, FasterRCNN, MaskRCNN, T
 from posearena.networks.faster_rcnn import BoxHeads
 from posearena.networks.rcnn import RCNNHeads
 from posearena.networks.trunks import Trunk
-from posearena.recipes.reading import load_recipe
+from posearena.recipes.reading import read_recipe, runs_of
 from posearena.structures import COCO, People, Skeleton
 from posearena.targets import Batch, JointTargets
 
@@ -17,8 +19,46 @@ STAR = Skeleton.from_names(
 )
 
 
+# Overrides under which the demo's models take two thirds of the time, and still learn.
+NARROW = {"trunk.width": 32, "trunk.options.channels": [16, 32, 48, 64]}
+_NARROW_HEADS = {"keypoint_width": 32, "box_width": 64}
+# For a test in which what is learnt does not matter.
+SMALL_RCNN = {
+    "class_path": "posearena.lightning_modules.MaskRCNN",
+    "init_args": {
+        "keypoint_regions": 2,
+        "heads": {
+            "proposal_strides": [16],
+            "anchor_size": 3.5,
+            "proposals": 16,
+            "box_regions": 12,
+            "box_width": 16,
+            "keypoint_width": 8,
+            "keypoint_dilations": [1],
+            "keypoint_cells": 28,
+            "dense": True,
+            "max_people": 4,
+        },
+    },
+}
+
+
+def narrow_demo():
+    """The demo's recipe with narrow models, as plain values."""
+    recipe = read_recipe("demo")
+    recipe["trunk"]["width"] = NARROW["trunk.width"]
+    recipe["trunk"]["options"]["channels"] = NARROW["trunk.options.channels"]
+    recipe["models"]["mask-rcnn"]["model"]["init_args"]["heads"] |= _NARROW_HEADS
+    return recipe
+
+
+@cache
+def _narrow_runs():
+    return runs_of("demo", narrow_demo())
+
+
 def small_module(name, skeleton):
-    run = load_recipe("demo")[name]
+    run = _narrow_runs()[name]
     torch.manual_seed(0)
     return build_module(run.model, skeleton, run.trunk, run.optimizer)
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from tests.builders import narrow_demo
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "centre_point"
 
 
@@ -28,6 +30,7 @@ def test_the_example_is_under_100_lines():
 def test_a_plugin_goes_through_compare_and_predict(cli, scenes, tmp_path, monkeypatch):
     recipe = yaml.safe_load((EXAMPLE / "recipe.yaml").read_text())
     del recipe["models"]["gpn"]
+    recipe["trunk"] = narrow_demo()["trunk"]
     recipe["data"] |= {"input_size": 96, "crop_size": 64, "curve_images": 2}
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     install(tmp_path / "site")

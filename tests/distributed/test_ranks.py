@@ -13,6 +13,7 @@ from posearena.recipes.reading import read_recipe
 from posearena.training import scaling
 from posearena.training.folder import RunFolder
 from posearena.training.loggers import group_of
+from tests.builders import SMALL_RCNN
 from tests.jobs import start, wandb_sessions, weights
 
 # With the batch norms frozen too, which a CPU cannot synchronise, only rounding may differ.
@@ -52,9 +53,8 @@ def test_two_torchrun_nodes_finish_a_curriculum_in_minutes_on_mostly_empty_pictu
     curriculum, data_options, tmp_path
 ):
     generate(tmp_path / "sparse", "coco", Scenes(30, 12, size=(128, 96), people=(0, 1)))
-    model = read_recipe("demo")["models"]["mask-rcnn"]["model"]
     (recipe := tmp_path / "rcnn.json").write_text(
-        json.dumps(read_recipe(curriculum) | {"model": model})
+        json.dumps(read_recipe(curriculum) | {"model": SMALL_RCNN})
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

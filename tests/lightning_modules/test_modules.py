@@ -40,9 +40,9 @@ def test_each_model_overfits_a_few_images(scenes, name, skeleton, device):
         Batch(*(part.to(device) for part in batch)),
         module.optimizer.build(module.network),
     )
-    for step in range(120):
+    for step in range(80):
         for group in optimizer.param_groups:
-            group["lr"] = module.optimizer.rate(step / 120)
+            group["lr"] = module.optimizer.rate(step / 80)
         optimizer.zero_grad()
         sum(module.losses(batch).values()).backward()
         optimizer.step()

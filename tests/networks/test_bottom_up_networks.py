@@ -16,7 +16,7 @@ from posearena.structures import COCO, Skeleton
 from posearena.structures.maps import Maps
 from posearena.targets import JointTargets
 from posearena.training.transfer import carry_over
-from tests.builders import STAR, random_batch
+from tests.builders import NARROW, STAR, random_batch
 from tests.lightning_modules.test_modules import few_images
 from tests.targets.test_targets import grid
 
@@ -143,7 +143,7 @@ def test_each_of_two_decoders_has_the_ceiling_of_its_own_paradigm(scenes):
 def test_every_decoder_of_a_new_network_finds_the_people_that_it_overfits(
     scenes, paradigm, settings
 ):
-    (truth, batch), run = few_images(scenes, STAR, count=2), load_recipe("demo")["gpn"]
+    (truth, batch), run = few_images(scenes, STAR, count=2), load_recipe("demo", NARROW)["gpn"]
     module = paradigm(STAR, run.trunk, run.optimizer, **settings)
     optimizer = module.optimizer.build(module.network)
     for _ in range(80):

@@ -29,7 +29,7 @@ def test_a_trimmed_trunk_trains_just_the_layers_between_its_two_strides(name):
     assert all(p.grad is not None for p in pyramid.parameters() if p.requires_grad)
 
 
-def test_random_weights_are_not_frozen(scenes, tmp_path):
+def test_random_weights_are_not_frozen(datasets, tmp_path):
     small = {"trunk.frozen_stride": 4, "data": {"batch_size": 2, "curve_images": 1}}
-    saved = posearena.fit("demo", tmp_path, scenes, small | {"budget.steps": 2}, "gpn")
+    saved = posearena.fit("demo", tmp_path, datasets["coco"], small | {"budget.steps": 2}, "gpn")
     assert torch.load(saved)["state_dict"]["network.trunk.body.bn1.num_batches_tracked"] == 2

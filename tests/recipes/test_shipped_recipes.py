@@ -28,6 +28,7 @@ SMALL = {
 }
 SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1}
 SMALL_HEADS = {"proposals": 8, "box_regions": 8, "box_width": 8, "keypoint_width": 8}
+FEW = 2  # An untrained network finds people everywhere, and each costs time in later steps.
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +37,13 @@ def every_dataset(tmp_path_factory):
     formats = {name: name for name in ("coco", "mpii", "pascal", "waf")}
     formats |= {"posetrack": "posetrack18", "generated": "coco"}
     for name, format in formats.items():
-        generate(root / name, format, Scenes(train=4, val=2, size=(128, 96), people=(2, 3)))
+        frames = 2 if name == "posetrack" else 1
+        generate(root / name, format, Scenes(2, 1, frames, size=(128, 96), people=(2, 3)))
     return {name: root / name for name in formats}
+
+
+def _is_capped(settings):
+    return isinstance(settings, dict) and "max_people" in settings
 
 
 def shrunk(run):
@@ -45,6 +51,7 @@ def shrunk(run):
     arguments = run.model.init_args
     own = {key: value for key, value in SMALL_ARGUMENTS.items() if key in arguments}
     own |= {f"heads.{k}": v for k, v in SMALL_HEADS.items() if k in arguments.get("heads", ())}
+    own |= {f"{part}.max_people": FEW for part, value in arguments.items() if _is_capped(value)}
     trunk = {} if run.trunk.name == "paper" else {"trunk.name": "test_resnet"}
     return BRIEF | SMALL | trunk | {f"model.init_args.{key}": value for key, value in own.items()}
 

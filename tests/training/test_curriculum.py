@@ -19,6 +19,7 @@ from posearena.recipes.run import Relabel
 from posearena.structures import COCO, Poses
 from posearena.training.folder import RunFolder
 from posearena.training.relabel import relabel
+from tests.builders import SMALL_RCNN
 from tests.jobs import wandb_sessions
 
 
@@ -32,7 +33,8 @@ def test_stages_share_a_whole_budget_in_proportion():
 
 @pytest.mark.parametrize("name", ["gpn", "mspaf", "mask-rcnn"])
 def test_every_paradigm_goes_through_a_curriculum(curriculum, datasets, tmp_path, name):
-    overrides = {"budget.steps": 8, "model": read_recipe("demo")["models"][name]["model"]}
+    model = SMALL_RCNN if name == "mask-rcnn" else read_recipe("demo")["models"][name]["model"]
+    overrides = {"budget.steps": 8, "model": model}
     first, last = (
         tmp_path / "stage-coco.ckpt",
         posearena.fit(curriculum, tmp_path, datasets, overrides),
@@ -94,8 +96,9 @@ def test_a_later_stages_mistake_stops_the_run_before_it_trains(
     assert not RunFolder(tmp_path).begun
 
 
-def test_the_papers_curriculum_runs_on_real_samples(samples, tmp_path):
+def test_the_papers_curriculum_runs_on_real_samples(samples, tmp_path, monkeypatch):
     """A smoke test: the MPII pictures are validation pictures, so the weights are thrown away."""
+    monkeypatch.setattr("posearena.training.calibration.MOST_PICTURES", 4)
     links = {
         "mpii/images": "mpii/mmpose",
         "mpii/annot/train.json": "mpii/mmpose/test_mpii.json",

@@ -13,9 +13,10 @@ from posearena.formats import read_split, write_annotations
 from posearena.recipes.reading import load_recipe
 from posearena.structures import Skeleton
 from posearena.training.folder import RunFolder
-from tests.builders import MODELS
+from tests.builders import MODELS, NARROW, SMALL_RCNN
 
-BRIEF = {"budget.steps": 2, "data.input_size": 96, "data.crop_size": 64, "data.batch_size": 4}
+BRIEF = {"budget.steps": 2, "data.input_size": 64, "data.crop_size": 64, "data.batch_size": 4}
+BRIEF |= {"data.curve_images": 1}
 VAL = "annotations/person_keypoints_val.json"
 
 
@@ -42,6 +43,7 @@ def test_a_skeleton_of_one_joint_trains_with_clipped_gradients(data, tmp_path, n
         labels = read_split(data, split).converted(Skeleton.from_names(["nose"]))
         write_annotations(data / f"annotations/person_keypoints_{split}.json", labels)
     overrides = BRIEF | {"trainer.gradient_clip_val": 1, "trainer.precision": "bf16-mixed"}
+    overrides |= NARROW | ({"model": SMALL_RCNN} if name == "mask-rcnn" else {})
     model = posearena.fit("demo", tmp_path / "run", data, overrides, name)
     assert posearena.load_estimator(model).skeleton.joints == ("nose",)
 

@@ -12,6 +12,7 @@ from posearena.errors import InputError
 from posearena.lightning_modules import GPN
 from posearena.recipes.reading import read_recipe
 from posearena.training.folder import RunFolder
+from tests.builders import SMALL_RCNN
 from tests.jobs import kill_once, start, wandb_sessions, weights
 
 
@@ -19,9 +20,9 @@ def test_a_killed_run_ends_with_the_same_weights_in_the_same_wandb_run(
     cli, curriculum, datasets, data_options, tmp_path
 ):
     # Mask R-CNN, because it also draws random numbers in its steps.
-    model = read_recipe("demo")["models"]["mask-rcnn"]["model"]
+    changes = {"model": SMALL_RCNN, "save_seconds": 0.1}
     recipe, out = tmp_path / "rcnn.json", tmp_path / "killed"
-    recipe.write_text(json.dumps(read_recipe(curriculum) | {"model": model, "save_seconds": 0.2}))
+    recipe.write_text(json.dumps(read_recipe(curriculum) | changes))
     posearena.fit(recipe, tmp_path / "whole", datasets)
 
     command = "fit", recipe, *data_options, "--out", out, "--wandb"

@@ -14,6 +14,7 @@ from posearena.lightning_modules.compiled import Compiled
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
 from posearena.training import speed
+from tests.builders import NARROW
 from tests.jobs import weights
 
 TRUNK = Trunk("test_resnet", 8, pretrained=False)
@@ -69,6 +70,7 @@ def test_a_compiled_run_ends_with_the_same_weights_after_one_compilation(
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
     small = {"budget.steps": 3, "data.input_size": 96, "data.crop_size": 64, "data.batch_size": 2}
+    small |= NARROW | {"data.curve_images": 1}
     for wish in False, True:
         fit(
             "demo", tmp_path / str(wish), datasets["coco"], small | {"trainer.compile": wish}, "gpn"

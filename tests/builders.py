@@ -4,12 +4,24 @@ import numpy as np
 import torch
 
 from posearena.checkpoints.checkpoint import build_module
-from posearena.lightning_modules import GPN, MSPAF, PAF, FasterRCNN, MaskRCNN, TwoHeaded, TwoStage
+from posearena.datamodules.crops import warp_sample
+from posearena.formats import read_split
+from posearena.formats.images import read_listed_image
+from posearena.lightning_modules import (
+    GPN,
+    MSPAF,
+    PAF,
+    FasterRCNN,
+    MaskRCNN,
+    TwoHeaded,
+    TwoStage,
+)
 from posearena.networks.faster_rcnn import BoxHeads
 from posearena.networks.rcnn import RCNNHeads
 from posearena.networks.trunks import Trunk
 from posearena.recipes.reading import read_recipe, runs_of
 from posearena.structures import COCO, People, Skeleton
+from posearena.structures.geometry import PADDING_COLOUR, Affine
 from posearena.targets import Batch, JointTargets
 
 MODELS = ["gpn", "mspaf", "mask-rcnn"]
@@ -19,6 +31,24 @@ STAR = Skeleton.from_names(
 )
 
 
+PAPER = Trunk("paper", 16, pretrained=False)
+TINY = Trunk("test_resnet", 16, pretrained=False)
+IMAGES = torch.randint(256, (2, 64, 64, 3), generator=torch.Generator().manual_seed(0)).byte()
+
+# Overrides that take any recipe through two steps, and that shrink it.
+BRIEF = {
+    "budget.steps": 2,
+    "data.batch_size": 2,
+    "data.curve_images": 1,
+    "trunk.pretrained": False,
+    "trainer.accelerator": "cpu",
+}
+SMALL = {
+    "data.input_size": 64,
+    "data.crop_size": 64,
+    "trunk.width": 16,
+    "trainer.precision": "32-true",
+}
 # Overrides under which the demo's models take two thirds of the time, and still learn.
 NARROW = {"trunk.width": 32, "trunk.options.channels": [16, 32, 48, 64]}
 _NARROW_HEADS = {"keypoint_width": 32, "box_width": 64}
@@ -63,7 +93,7 @@ def small_module(name, skeleton):
     return build_module(run.model, skeleton, run.trunk, run.optimizer)
 
 
-_TRUNK, _HEADS = Trunk("test_resnet", 16, pretrained=False), {"proposals": 8, "box_width": 16}
+_HEADS = {"proposals": 8, "box_width": 16}
 PARADIGMS = {
     "gpn": (GPN, {"stacks": 2}),
     "gpn of the paper": (GPN, {"offset_loss": "squared", "targets": JointTargets(nudge=8)}),
@@ -83,7 +113,7 @@ def paradigm(name):
     """One of every kind of module, at its smallest."""
     kind, settings = PARADIGMS[name]
     torch.manual_seed(0)
-    return kind(COCO, _TRUNK, **settings)
+    return kind(COCO, TINY, **settings)
 
 
 def people_at(joints, boxes=None, crowd=None):
@@ -117,3 +147,44 @@ def random_batch(seed, crops=3, people=7, joints=4, width=96, height=64):
         boxes=torch.zeros(people, 4),
         sizes=torch.tensor(rng.uniform(20, 200, people)).float(),
     )
+
+
+def few_images(scenes, skeleton, count=3):
+    """Some labels, and their whole images as a batch, 96 pixels wide."""
+    truth = read_split(scenes, "train").subset(np.arange(count)).converted(skeleton)
+    warp = Affine.zoom(0.3, 0.3)
+    crops = [
+        warp_sample(read_listed_image(truth, row), truth.people_in(row), [], warp, (96, 96))
+        for row in range(count)
+    ]
+    return truth, Batch.collate(crops)
+
+
+def grid(batch, stride):
+    """(H, W, 2) each cell's centre, in pixels."""
+    _, height, width = batch.map_shape(stride)
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))) * stride + (stride - 1) / 2
+
+
+def lit(size, *points):
+    """Point n lights channel n of a picture in the padding's colour."""
+    image = np.full((size[1], size[0], 3), PADDING_COLOUR, np.uint8)
+    for channel, (x, y) in enumerate(points):
+        image[y, x, channel] = 255
+    return image
+
+
+def light(image, channel=0):
+    """The centre of a channel's brightness above the padding's."""
+    weights = np.asarray(image)[..., channel].astype(float) - PADDING_COLOUR[channel]
+    rows, columns = np.indices(weights.shape)
+    return np.average(columns, weights=weights), np.average(rows, weights=weights)
+
+
+def random_boxes(*shape, reach=96, sides=(4, 60)):
+    corners = torch.rand(*shape, 2) * 1.2 * reach - 0.2 * reach
+    extents = torch.empty(*shape, 2).uniform_(*np.log(sides)).exp()
+    return torch.cat([corners, corners + extents], -1)
+
+
+GERMAN = [name.replace("left", "links").replace("right", "rechts") for name in COCO.joints]

@@ -186,3 +186,10 @@ def real(samples):
     """Real COCO labels, and three real models' results, best first."""
     folder = samples / "coco/results"
     return folder / "sample250_truth.json", sorted(folder.glob("sample250_model_*.json"))
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    from tests.pretend_gpus import pretend_gpus
+
+    return pretend_gpus(monkeypatch)

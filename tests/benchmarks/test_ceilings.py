@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from posearena.benchmarks.ceiling import perfect_poses
+from posearena.errors import InputError
 from posearena.formats import read_split
+from posearena.lightning_modules import GPN, MSPAF, TwoHeaded
 from posearena.metrics import score
-from posearena.structures import Annotations, Images
-from tests.builders import MODELS, STAR, people_at, small_module
+from posearena.structures import COCO, Annotations, Images
+from tests.builders import MODELS, STAR, TINY, people_at, small_module
 
 
 @pytest.mark.parametrize(("name", "least"), [("gpn", 95), ("mspaf", 90), ("mask-rcnn", 99)])
@@ -39,3 +41,14 @@ def test_a_person_with_one_joint_is_kept_and_ranked_low(name):
     (poses,) = perfect_poses(small_module(name, STAR), truth, 256)
     assert len(poses) == 2 and poses.scores[0] > 2 * poses.scores[1]
     assert poses.joints[1, 1] == pytest.approx([200, 50], abs=0.01)
+
+
+def test_each_of_two_decoders_has_the_ceiling_of_its_own_paradigm(scenes):
+    truth, both = read_split(scenes, "val"), TwoHeaded(COCO, TINY)
+    for name, single in ("paf", MSPAF(COCO, TINY)), ("partition", GPN(COCO, TINY)):
+        both.choose_decoder(name)
+        ours, theirs = (score(truth, perfect_poses(m, truth, 256)).metrics for m in (both, single))
+        assert both.paradigm == single.paradigm
+        assert ours["ap"] == theirs["ap"] > 90
+    with pytest.raises(InputError, match="no decoder 'paf', only partition"):
+        single.choose_decoder("paf")

@@ -4,13 +4,11 @@ import json
 import shutil
 
 import pytest
-import torch
 import yaml
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import posearena
-from posearena.benchmarks.footprint import count_flops, peak_bytes
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
@@ -117,17 +115,3 @@ def test_checkpoints_are_judged_by_the_datasets_own_protocol(compared, format, t
         for tracker, result in model.tracking.items():
             filed = posearena.evaluate(data, tmp_path / model.name / f"{tracker}-results")
             assert result.mota.value == pytest.approx(filed.metrics["mota"])
-
-
-def test_flops_and_memory_are_those_of_a_network_worked_by_hand():
-    layers = [torch.nn.Conv2d(wide, 8, 3, padding=1, bias=False) for wide in (2, 8, 8)]
-    network = torch.nn.Sequential(*layers)
-
-    @torch.inference_mode()
-    def work():
-        network(torch.zeros(1, 2, 10, 10))
-
-    weights = 9 * 8 * (2 + 8 + 8)
-    assert count_flops(work) == 2 * weights * 100
-    # The input stays, and each layer holds its own input and output.
-    assert peak_bytes(network.parameters(), work) == 4 * (weights + 100 * (2 + 8 + 8))

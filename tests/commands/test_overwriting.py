@@ -14,7 +14,12 @@ from posearena.datasets.generate import FORMATS, generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.files import write_bytes
-from posearena.formats import read_split, result_files, results_name, write_results
+from posearena.formats import (
+    read_split,
+    result_files,
+    results_name,
+    write_results,
+)
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.images import IMAGE_SUFFIXES, read_image, write_image
 from posearena.formats.video import VIDEO_SUFFIXES, read_frames
@@ -66,32 +71,42 @@ def compare(out, **options):
 
 def test_a_users_files_are_never_replaced(home, scenes, quick_recipe):
     before = contents(home)
-    refused = [
-        *map(predict, ["photo.jpg", "other.ckpt", "labels.json", "link.json", "theirs.json"]),
-        *map(predict, ["new.csv", "new.slp", "new.mat", "photos", "photo.jpg/new.json"]),
-        predict("labels.json", scenes),
-        predict("gpn/run.json"),
-        predict(draw="photo.jpg"),
-        predict("same", draw="same"),
-        predict(source="photos", draw="originals"),
-        predict(source="photos", draw="photos"),
-        predict(source="clip.mp4", draw="other.mp4"),
-        predict(source=scenes, draw="new.pdf"),
-        *map(track, ["other.mp4", "gpn/results.json", "new.csv"]),
-        track(draw="other.mp4"),
-        track(draw="clip.mp4"),
-        lambda: posearena.check(scenes, "photo.jpg"),
-        lambda: posearena.export("gpn", "notes/net.onnx"),
-        lambda: posearena.detect("gpn", scenes, "gpn/results.json"),
-        lambda: posearena.fit(quick_recipe, "notes", scenes, model="gpn"),
-        lambda: leaderboard.export([], home / "notes/board.md"),
-        compare("notes", results={"theirs": "theirs.json"}),
-        compare(".", checkpoints={"gpn": "gpn"}, results={"before": "gpn/results.json"}),
-        compare(".", checkpoints={"gpn": "other.ckpt"}),
-    ]
-    for command in refused:
-        with pytest.raises(InputError, match=r"overwritten|must end in|folder|not a file"):
-            command()
+    refused = {
+        "is one of the inputs": [
+            predict("photo.jpg"),
+            predict(draw="photo.jpg"),
+            predict(source="photos", draw="photos"),
+            track(draw="clip.mp4"),
+            compare(".", checkpoints={"gpn": "gpn"}, results={"before": "gpn/results.json"}),
+        ],
+        "would be overwritten, and is not": [
+            *map(predict, ["labels.json", "link.json", "theirs.json", "gpn/run.json"]),
+            predict("labels.json", scenes),
+            predict(source="photos", draw="originals"),
+            predict(source="clip.mp4", draw="other.mp4"),
+            track("gpn/results.json"),
+            track(draw="other.mp4"),
+            lambda: posearena.check(scenes, "photo.jpg"),
+            lambda: posearena.export("gpn", "notes/net.onnx"),
+            lambda: posearena.detect("gpn", scenes, "gpn/results.json"),
+            lambda: posearena.fit(quick_recipe, "notes", scenes, model="gpn"),
+            lambda: leaderboard.export([], home / "notes/board.md"),
+            compare("notes", results={"theirs": "theirs.json"}),
+        ],
+        "must end in .json": [
+            *map(predict, ["other.ckpt", "new.csv", "new.slp", "new.mat"]),
+            *map(track, ["other.mp4", "new.csv"]),
+        ],
+        "is not a file": [predict("photos")],
+        "where a folder is needed": [predict("photo.jpg/new.json")],
+        "both a file and a folder": [predict("same", draw="same")],
+        "leave out the ending": [predict(source=scenes, draw="new.pdf")],
+        "holds another model": [compare(".", checkpoints={"gpn": "other.ckpt"})],
+    }
+    for message, commands in refused.items():
+        for command in commands:
+            with pytest.raises(InputError, match=message):
+                command()
     assert contents(home) == before
 
 
@@ -149,7 +164,8 @@ def test_results_replace_results_and_no_labels_in_every_format(tmp_path, format)
         path for path in contents(tmp_path / "data") if path.suffix in (".json", ".mat", ".txt")
     ]
     assert labels and not any(map(files[0][1].recognises, labels))
-    with pytest.raises(InputError, match=r"must end in|leave out the ending"):
+    message = "must end in" if out.suffix else "leave out the ending"
+    with pytest.raises(InputError, match=message):
         claim(result_files(tmp_path / "results.csv", truth))
 
 
@@ -164,8 +180,13 @@ def test_tracks_replace_neither_labels_nor_their_poses(cli, tmp_path):
     shutil.copytree(tmp_path / "poses", tmp_path / "copy")
     before = contents(tmp_path)
     cli("track", "--poses", tmp_path / "poses", "--out", labels, fails=True)
-    for name in "headless", "poses", "copy", "tracks.csv":
-        with pytest.raises(InputError, match=r"overwritten|into a folder"):
+    for name, message in {
+        "headless": "is not PoseTrack results",
+        "poses": "is one of the inputs",
+        "copy": "is not PoseTrack results",
+        "tracks.csv": "into a folder",
+    }.items():
+        with pytest.raises(InputError, match=message):
             posearena.track_poses(tmp_path / "poses", tmp_path / name)
     with pytest.raises(InputError, match="not tracker costs"):
         fit_tracker(labels, tmp_path / "poses", min(labels.iterdir()))
@@ -173,3 +194,17 @@ def test_tracks_replace_neither_labels_nor_their_poses(cli, tmp_path):
     for _ in range(2):
         posearena.track_poses(tmp_path / "poses", tmp_path / "tracks")
         fit_tracker(labels, tmp_path / "poses", tmp_path / "costs.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [("coco", "annotations/person_keypoints_val.json"), ("posetrack", "annotations/val")],
+)
+def test_predicting_on_a_dataset_never_replaces_its_labels(
+    compared, datasets, tmp_path, name, labels
+):
+    model, data = compared / "gpn", shutil.copytree(datasets[name], tmp_path / "data")
+    with pytest.raises(InputError, match="would be overwritten"):
+        posearena.predict(model, data, data / labels)
+    for _ in range(2):  # Earlier results may be replaced.
+        posearena.predict(model, data, tmp_path / "results")

@@ -1,17 +1,14 @@
 import json
 import shutil
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-import torch
 
 import posearena
-from posearena.checkpoints.checkpoint import Checkpoint, Model
 from posearena.commands.predict import MIN_REDUCED_SIDE
 from posearena.errors import InputError
-from posearena.formats import read_results, read_split
+from posearena.formats import read_split
 from posearena.formats.images import (
     list_images,
     read_image,
@@ -26,18 +23,6 @@ from tests.builders import MODELS
 @pytest.fixture(scope="module")
 def truth(scenes):
     return read_split(scenes, "val")
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_checkpoint_is_plain_values_and_predicts_what_was_reported(compared, truth, name):
-    assert torch.load(compared / name / "model.ckpt", weights_only=True)["format_version"] == 3
-    estimator = posearena.load_estimator(compared / name)
-    poses = estimator(read_listed_image(truth, row) for row in range(len(truth)))
-    for ours, saved in zip(
-        poses, read_results(compared / name / "results.json", truth), strict=True
-    ):
-        np.testing.assert_array_equal(ours.joints, saved.joints)
-        np.testing.assert_array_equal(ours.scores, saved.scores)
 
 
 def test_an_annotation_file_gives_the_comparisons_results(cli, compared, scenes, tmp_path):
@@ -107,25 +92,6 @@ def test_drawing_never_overwrites_the_pictures(compared, truth, tmp_path):
             posearena.predict(compared / "gpn", source, tmp_path / "out.json", draw=draw)
 
 
-def test_bad_checkpoints_are_named(compared, tmp_path):
-    good, bad = compared / "gpn/model.ckpt", tmp_path / "bad.ckpt"
-    for content in b"", b"not a checkpoint", good.read_bytes()[:5000]:
-        bad.write_bytes(content)
-        with pytest.raises(InputError, match=r"bad\.ckpt is damaged"):
-            posearena.load_estimator(bad)
-    torch.save(torch.load(good) | {"format_version": 99}, bad)
-    with pytest.raises(InputError, match="later posearena"):
-        posearena.load_estimator(bad)
-
-
-def test_loading_a_checkpoint_imports_nothing_foreign(compared, tmp_path, monkeypatch):
-    (tmp_path / "foreign.py").write_text("raise SystemExit('imported')")
-    monkeypatch.syspath_prepend(tmp_path)
-    replace(Checkpoint.load(compared / "gpn"), model=Model("foreign.Net")).save(tmp_path / "x.ckpt")
-    with pytest.raises(InputError, match="not part of posearena"):
-        posearena.load_estimator(tmp_path / "x.ckpt")
-
-
 def test_one_two_and_three_ranks_give_the_same_results(
     cli, compared, scenes, tmp_path, monkeypatch
 ):
@@ -180,3 +146,13 @@ def test_a_large_jpeg_is_decoded_smaller_and_its_poses_are_in_its_own_pixels(
     (expected,) = posearena.load_estimator(model, precision="32")([large])
     gaps = np.abs(expected.joints - np.reshape(best["keypoints"], (-1, 3))[:, :2])
     assert np.median(gaps, axis=(1, 2)).min() < 4
+
+
+def test_a_dataset_with_its_pictures_beside_the_labels_is_a_dataset(compared, datasets, tmp_path):
+    model, data = compared / "gpn", datasets["coco"]
+    (flat := tmp_path / "flat").mkdir()
+    for split in "train", "val":
+        shutil.copytree(data / split, flat, dirs_exist_ok=True)
+        shutil.copy(data / f"annotations/person_keypoints_{split}.json", flat / f"{split}.json")
+    with pytest.raises(InputError, match="drawings go into a folder"):
+        posearena.predict(model, flat, tmp_path / "out.json", draw=tmp_path / "drawn.mp4")

@@ -1,19 +1,15 @@
-"""What keeps a device fed, and what its budget counts."""
+"""What keeps a device fed."""
 
 import os
 import shutil
-import time
 from itertools import islice
 from types import SimpleNamespace
 
-import lightning
 import pytest
 import torch
 
 from posearena.datamodules import Augmentation, DataSettings, PoseDataModule
 from posearena.errors import InputError
-from posearena.lightning_modules.budget import Budget, BudgetClock
-from tests.builders import paradigm
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(fork|workers)")
 
@@ -51,23 +47,3 @@ def test_workers_are_divided_among_the_jobs_devices_alone(datasets, monkeypatch)
     strategy = SimpleNamespace(root_device=torch.device("cuda"))
     data.trainer = SimpleNamespace(strategy=strategy, num_devices=2, global_rank=0, world_size=2)
     assert data.train_dataloader().num_workers == 5
-
-
-def test_the_budget_leaves_out_the_first_step(datasets):
-    class SlowStart(lightning.Callback):
-        def on_train_batch_start(self, trainer, *_):
-            now[0] += 1 if trainer.global_step else 1000
-
-    now, clock = [0.0], BudgetClock(Budget(minutes=0.05), 1)
-    data = PoseDataModule.from_folder(datasets["coco"], DataSettings(crop_size=64, batch_size=2))
-    plain = {
-        "max_epochs": -1,
-        "logger": False,
-        "enable_checkpointing": False,
-        "limit_val_batches": 0,
-    }
-    trainer = lightning.Trainer(accelerator="cpu", callbacks=[SlowStart(), clock], **plain)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(time, "perf_counter", lambda: now[0])
-        trainer.fit(paradigm("gpn"), data)
-    assert (trainer.global_step, clock.seconds) == (4, 3)

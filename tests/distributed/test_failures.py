@@ -8,11 +8,9 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from posearena.distributed import lifeline
-from posearena.distributed.launchers import launcher
 from posearena.errors import InputError
 
 
@@ -143,26 +141,3 @@ def test_predict_ends_when_its_first_rank_is_killed(tmp_path):
     target, out = "posearena.commands.predict.load_estimator", tmp_path / "out.json"
     status, log = sabotaged(target, acts, "predict", "model.ckpt", tmp_path, "--out", out)
     assert status == -signal.SIGKILL and log.count("rank 0 died") == 1 and "Traceback" not in log
-
-
-@pytest.mark.parametrize(
-    ("task", "job_name", "expected"),
-    [
-        (["bash"], "mine", None),
-        (["sh", "-s"], "mine", None),
-        (["bash", "-c", "read line"], "interactive", "slurm"),  # srun within salloc
-        ([sys.executable, "-c", "input()"], "bash", "slurm"),
-        (None, "bash", None),
-        (None, "train", "slurm"),
-    ],
-)
-def test_a_shell_that_srun_started_is_no_launcher(task, job_name, expected, monkeypatch):
-    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
-    monkeypatch.setenv("SLURM_JOB_NAME", job_name)
-    with subprocess.Popen(task or ["cat"], stdin=subprocess.PIPE) as process:
-        if task:
-            monkeypatch.setenv("SLURM_TASK_PID", str(process.pid))
-        while not psutil.Process(process.pid).cmdline():
-            time.sleep(0.01)
-        assert launcher() == expected
-        process.kill()

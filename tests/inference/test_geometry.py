@@ -13,22 +13,7 @@ from posearena.inference.wrappers import tested
 from posearena.structures import COCO, Annotations, Images, Skeleton
 from posearena.structures.geometry import PADDING_COLOUR, Affine
 from posearena.structures.skeleton import canonical_name
-from tests.builders import STAR, people_at, small_module
-
-
-def lit(size, *points):
-    """Point n lights channel n of a picture in the padding's colour."""
-    image = np.full((size[1], size[0], 3), PADDING_COLOUR, np.uint8)
-    for channel, (x, y) in enumerate(points):
-        image[y, x, channel] = 255
-    return image
-
-
-def light(image, channel=0):
-    """The centre of a channel's brightness above the padding's."""
-    weights = np.asarray(image)[..., channel].astype(float) - PADDING_COLOUR[channel]
-    rows, columns = np.indices(weights.shape)
-    return np.average(columns, weights=weights), np.average(rows, weights=weights)
+from tests.builders import STAR, light, lit, people_at, small_module
 
 
 @pytest.mark.parametrize("mirror", [False, True])

@@ -22,8 +22,7 @@ from posearena.networks.rcnn import RCNNHeads
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO
 from posearena.structures.boxes import box_iou
-from tests.builders import small_module
-from tests.lightning_modules.test_modules import few_images
+from tests.builders import few_images, small_module
 
 TRUNK = {"name": "resnet10t", "width": 32, "pretrained": False}
 TRUNK["options"] = {"channels": [16, 32, 48, 64], "stem_width": 16}

@@ -8,8 +8,7 @@ from posearena.datamodules.people import PersonCrops
 from posearena.decoders.single_person import suppress_poses
 from posearena.formats.images import write_image
 from posearena.structures import COCO, Annotations, Images, Poses
-from tests.builders import STAR, people_at
-from tests.inference.test_geometry import light, lit
+from tests.builders import STAR, light, lit, people_at
 
 
 def test_a_persons_crop_has_their_joints_on_their_pixels_and_nobody_elses(tmp_path):

@@ -113,3 +113,9 @@ def test_a_step_schedule_holds_each_factor_until_the_next():
     assert [optimizer.rate(spent) for spent in (0.4, 0.5, 0.79, 1)] == [1, 0.1, 0.1, 0.01]
     with pytest.raises(InputError, match="drops"):
         Optimizer(drops=((150, 0.5),))
+
+
+def test_the_rate_rises_holds_and_falls_to_zero():
+    rate = Optimizer(learning_rate=1, warm_up=0.1, decay=0.5).rate
+    assert 0 < rate(0) < rate(0.05) < rate(0.1) == rate(0.5) == 1
+    assert (rate(0.75), rate(1), rate(1.1)) == (0.5, 0, 0)

@@ -4,25 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from posearena.benchmarks.ceiling import perfect_poses
-from posearena.errors import InputError
-from posearena.formats import read_split
 from posearena.inference.annotated import predict_rows
-from posearena.lightning_modules import GPN, MSPAF, PAF, TwoHeaded
+from posearena.lightning_modules import GPN, PAF, TwoHeaded
 from posearena.metrics import score
 from posearena.networks.trunks import Trunk
 from posearena.recipes.reading import load_recipe
-from posearena.structures import COCO, Skeleton
+from posearena.structures import COCO
 from posearena.structures.maps import Maps
 from posearena.targets import JointTargets
-from posearena.training.transfer import carry_over
-from tests.builders import NARROW, STAR, random_batch
-from tests.lightning_modules.test_modules import few_images
-from tests.targets.test_targets import grid
-
-PAPER = Trunk("paper", 16, pretrained=False)
-TINY = Trunk("test_resnet", 16, pretrained=False)
-IMAGES = torch.randint(256, (2, 64, 64, 3), generator=torch.Generator().manual_seed(0)).byte()
+from tests.builders import IMAGES, NARROW, PAPER, STAR, few_images, grid, random_batch
 
 
 @pytest.fixture(autouse=True)
@@ -75,17 +65,6 @@ def test_the_literal_settings_give_the_papers_loss():
     assert losses == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("gap", [0, 3])
-def test_only_centroids_that_nearly_coincide_in_one_crop_are_nudged_apart(gap):
-    batch = random_batch(0, people=4)
-    batch = batch._replace(owners=torch.tensor([0, 0, 0, 1]), labelled=torch.ones(4, 4).bool())
-    batch.joints[:] = batch.joints[0] + torch.tensor([0, gap, 50, 0])[:, None, None]
-    plain, nudged = (JointTargets(nudge=nudge).centroids(batch) for nudge in (0, 10))
-    assert float((nudged[0] - nudged[1]).norm()) == pytest.approx(10, abs=0.01)
-    torch.testing.assert_close(nudged[:2].mean(0), plain[:2].mean(0))
-    torch.testing.assert_close(nudged[2:], plain[2:])
-
-
 def test_paf_has_the_layers_that_cao_et_al_describe():
     network = PAF(COCO, Trunk("paper", 128, pretrained=False), batch_norm=False).network
 
@@ -98,43 +77,6 @@ def test_paf_has_the_layers_that_cao_et_al_describe():
     first, later = [(3, 128)] * 3 + [(1, 512), (1, 17)], [(7, 128)] * 5 + [(1, 128), (1, 17)]
     assert list(map(layout, network.confidence)) == [first] + 5 * [later]
     assert not any("running_mean" in key for key in network.affinity.state_dict())
-
-
-@pytest.mark.parametrize(
-    ("paradigm", "trunk", "settings"),
-    [
-        (PAF, PAPER, {"stages": 2, "layers": 1, "batch_norm": False}),
-        (PAF, TINY, {"stages": 3, "layers": 2}),
-        (TwoHeaded, PAPER, {"stacks": 2}),
-    ],
-)
-@torch.no_grad()
-def test_new_networks_carry_over_to_a_wider_reordered_skeleton(paradigm, trunk, settings):
-    wider = Skeleton.from_names(["top", *STAR.joints[::-1]], [*STAR.limbs, ("top", "nose")])
-    source, target = (paradigm(skeleton, trunk, **settings).eval() for skeleton in (STAR, wider))
-    for weights in source.parameters():
-        weights += 0.02 * torch.randn_like(weights)
-    carry_over(source, target)
-
-    def by_name(module):
-        fields = [name for grouping in module.groupings.values() for name in grouping.channels]
-        maps = torch.cat(module.network(IMAGES)[-1], dim=1)[0]
-        return dict(zip([*module.skeleton.joints, *fields], maps, strict=True))
-
-    before, after = by_name(source), by_name(target)
-    for name, maps in before.items():
-        torch.testing.assert_close(after[name], maps, atol=1e-3, rtol=1e-3)
-
-
-def test_each_of_two_decoders_has_the_ceiling_of_its_own_paradigm(scenes):
-    truth, both = read_split(scenes, "val"), TwoHeaded(COCO, TINY)
-    for name, single in ("paf", MSPAF(COCO, TINY)), ("partition", GPN(COCO, TINY)):
-        both.choose_decoder(name)
-        ours, theirs = (score(truth, perfect_poses(m, truth, 256)).metrics for m in (both, single))
-        assert both.paradigm == single.paradigm
-        assert ours["ap"] == theirs["ap"] > 90
-    with pytest.raises(InputError, match="no decoder 'paf', only partition"):
-        single.choose_decoder("paf")
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,8 @@ from posearena.lightning_modules import Optimizer, TwoStage
 from posearena.metrics import score
 from posearena.networks.pyranet import PyramidResidual
 from posearena.networks.trunks import Trunk
-from posearena.structures import Skeleton
 from posearena.targets import Batch
-from posearena.training.transfer import carry_over
-from tests.builders import STAR
-from tests.networks.test_bottom_up_networks import IMAGES, PAPER, TINY
+from tests.builders import IMAGES, PAPER, STAR, TINY
 
 
 def test_pyramid_modules_serve_the_stem_and_resolutions_of_16_and_up():
@@ -53,19 +50,6 @@ def test_every_stack_learns_a_few_people(scenes, prm):
         chosen = tested(estimator, Testing(mirror=False, stage=stack))
         poses = list(predict_rows(chosen, truth, range(2), truth.true_boxes()))
         assert score(truth, poses).metrics["ap"] > 50
-
-
-@pytest.mark.parametrize("trunk", [PAPER, TINY])
-@torch.no_grad()
-def test_stacks_carry_over_to_a_wider_reordered_skeleton(trunk):
-    torch.manual_seed(0)
-    wider = Skeleton.from_names(["top", *STAR.joints[::-1]])
-    source, target = (TwoStage(each, trunk, stacks=2, prm=True).eval() for each in (STAR, wider))
-    for weights in source.parameters():
-        weights += 0.05 * torch.randn_like(weights)
-    carry_over(source, target)
-    before, after = (module.network(IMAGES)[-1] for module in (source, target))
-    torch.testing.assert_close(after[:, 1:].flip(1), before, atol=1e-4, rtol=1e-4)
 
 
 def test_pyramid_modules_need_an_hourglass():

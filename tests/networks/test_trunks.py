@@ -1,7 +1,10 @@
+from copy import deepcopy
+
 import pytest
 import torch
 
 import posearena
+from posearena.errors import InputError
 from posearena.networks.trunks import Pyramid, Trunk
 
 IMAGES = torch.randint(255, (2, 64, 96, 3), generator=torch.Generator().manual_seed(0)).byte()
@@ -33,3 +36,38 @@ def test_random_weights_are_not_frozen(datasets, tmp_path):
     small = {"trunk.frozen_stride": 4, "data": {"batch_size": 2, "curve_images": 1}}
     saved = posearena.fit("demo", tmp_path, datasets["coco"], small | {"budget.steps": 2}, "gpn")
     assert torch.load(saved)["state_dict"]["network.trunk.body.bn1.num_batches_tracked"] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("timm/mobilenetv3_small_050", {}),
+        ("convnext_atto", {}),
+        ("test_vit", {"dynamic_img_size": True}),
+        ("swin_tiny_patch4_window7_224", {"strict_img_size": False, "depths": [1, 1, 1, 1]}),
+    ],
+)
+def test_any_kind_of_timm_network_gives_the_same_pyramid(name, options):
+    pyramid = Pyramid(Trunk(name, 8, pretrained=False, options=options))
+    levels = pyramid(torch.zeros(2, 64, 96, 3, dtype=torch.uint8))
+    assert [level.shape for level in levels] == [(2, 8, 64 // s, 96 // s) for s in (4, 8, 16, 32)]
+    sum(level.sum() for level in levels).backward()
+    assert all(w.grad is not None for w in pyramid.parameters() if w.requires_grad)
+
+
+@pytest.mark.parametrize("name", ["hrnet_w18_small", "resnet10t"])
+def test_the_weights_that_ddp_would_wait_for_in_vain_are_frozen_and_no_others(name):
+    pyramid = Pyramid(Trunk(name, 8, pretrained=False, max_stride=16))
+    plain, before = deepcopy(pyramid), deepcopy(pyramid.state_dict())
+    sum(level.sum() for level in plain(torch.ones(2, 64, 64, 3, dtype=torch.uint8))).backward()
+    pyramid.freeze_unused()
+    learning = [weights.requires_grad for weights in pyramid.parameters()]
+    assert learning == [weights.grad is not None for weights in plain.parameters()]
+    assert all(learning) == (name == "resnet10t") and all(m.training for m in pyramid.modules())
+    torch.testing.assert_close(pyramid.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["resnet19", "hf-hub:somebody/resnet18", "local-dir:resnet18"])
+def test_a_trunk_is_one_of_timms_own(name):
+    with pytest.raises(InputError, match="no model named"):
+        Trunk(name)

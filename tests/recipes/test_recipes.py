@@ -4,7 +4,6 @@ import pytest
 
 from posearena.checkpoints.checkpoint import Checkpoint, build_module
 from posearena.errors import InputError
-from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
 from posearena.recipes.reading import load_recipe
 from posearena.recipes.trainer import trainer_arguments
@@ -93,12 +92,6 @@ def test_the_trainers_callbacks_and_logger_are_given_by_class_path(tmp_path):
     assert arguments["callbacks"][0].log_momentum and arguments["logger"].save_dir == str(tmp_path)
 
 
-def test_the_rate_rises_holds_and_falls_to_zero():
-    rate = Optimizer(learning_rate=1, warm_up=0.1, decay=0.5).rate
-    assert 0 < rate(0) < rate(0.05) < rate(0.1) == rate(0.5) == 1
-    assert (rate(0.75), rate(1), rate(1.1)) == (0.5, 0, 0)
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_coco_small_compares_the_small_recipes(name):
     assert load_recipe("coco-small")[name] == load_recipe(f"{name}-small")[f"{name}-small"]
@@ -110,3 +103,26 @@ def test_fine_tuning_from_nothing_is_warned_of(recipe, capsys):
     assert not capsys.readouterr().err
     load_recipe(recipe)
     assert "fine-tuning gpn-mpii. Without --init" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (
+            "r.yaml",
+            "data: {batch_size: 2}\nseed: 1\ndata: {workers: 0}",
+            "given twice, on lines 1 and 3",
+        ),
+        ("r.yaml", "models:\n  a: {}\n  a: {}", "'a' is given twice, on lines 2"),
+        ("r.yaml", "data.workers: 1\ndata: {workers: 0}", "'data.workers' is given twice"),
+        ("r.json", '{"seed": 1, "seed": 2}', "'seed' is given twice"),
+    ],
+)
+def test_a_repeated_key_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}: .*{message}"):
+        load_recipe(tmp_path / name)
+
+
+def test_another_trunk_does_not_inherit_the_recipes_options():
+    assert load_recipe("demo", {"trunk.name": "resnet18"})["gpn"].trunk.options == {}

@@ -12,20 +12,8 @@ from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.recipes.reading import SHIPPED, load_recipe, read_recipe
 from posearena.training.folder import RunFolder
+from tests.builders import BRIEF, SMALL
 
-BRIEF = {
-    "budget.steps": 2,
-    "data.batch_size": 2,
-    "data.curve_images": 1,
-    "trunk.pretrained": False,
-    "trainer.accelerator": "cpu",
-}
-SMALL = {
-    "data.input_size": 64,
-    "data.crop_size": 64,
-    "trunk.width": 16,
-    "trainer.precision": "32-true",
-}
 SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1}
 SMALL_HEADS = {"proposals": 8, "box_regions": 8, "box_width": 8, "keypoint_width": 8}
 FEW = 2  # An untrained network finds people everywhere, and each costs time in later steps.
@@ -81,13 +69,15 @@ def test_a_full_size_recipe_takes_two_steps_on_real_photographs(recipe, samples,
     assert_trained(tmp_path)
 
 
-@pytest.mark.parametrize("recipe", ["paf-coco", "mask-rcnn-r50-coco"])
+@pytest.mark.parametrize(
+    ("recipe", "trunk"), [("paf-coco", "vgg19"), ("mask-rcnn-r50-coco", "resnet50")]
+)
 def test_a_trunk_that_cannot_be_downloaded_says_how_to_go_on(
-    recipe, every_dataset, tmp_path, monkeypatch
+    recipe, trunk, every_dataset, tmp_path, monkeypatch
 ):
     def offline(*_, **__):
         raise ConnectionError("the hub cannot be reached")
 
     monkeypatch.setattr(timm.models._builder, "load_pretrained", offline)
-    with pytest.raises(InputError, match=r"(vgg19|resnet50).*cannot be reached.*--no-pretrained"):
+    with pytest.raises(InputError, match=rf"{trunk}.*cannot be reached.*--no-pretrained"):
         fit(recipe, tmp_path, every_dataset, SMALL)

@@ -5,13 +5,7 @@ import pytest
 import torch
 
 from posearena.targets import JointTargets, affinity_fields
-from tests.builders import random_batch
-
-
-def grid(batch, stride):
-    """(H, W, 2) each cell's centre, in pixels."""
-    _, height, width = batch.map_shape(stride)
-    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))) * stride + (stride - 1) / 2
+from tests.builders import grid, random_batch
 
 
 @pytest.mark.parametrize("stride", [4, 8])
@@ -63,3 +57,14 @@ def test_a_limb_whose_ends_coincide_has_a_finite_field():
     batch = random_batch(0)
     batch.joints[:, 1] = batch.joints[:, 0]
     assert affinity_fields(batch, torch.tensor([[0, 1]]), 4)[0].isfinite().all()
+
+
+@pytest.mark.parametrize("gap", [0, 3])
+def test_only_centroids_that_nearly_coincide_in_one_crop_are_nudged_apart(gap):
+    batch = random_batch(0, people=4)
+    batch = batch._replace(owners=torch.tensor([0, 0, 0, 1]), labelled=torch.ones(4, 4).bool())
+    batch.joints[:] = batch.joints[0] + torch.tensor([0, gap, 50, 0])[:, None, None]
+    plain, nudged = (JointTargets(nudge=nudge).centroids(batch) for nudge in (0, 10))
+    assert float((nudged[0] - nudged[1]).norm()) == pytest.approx(10, abs=0.01)
+    torch.testing.assert_close(nudged[:2].mean(0), plain[:2].mean(0))
+    torch.testing.assert_close(nudged[2:], plain[2:])

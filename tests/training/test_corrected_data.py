@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,13 +10,10 @@ import torch
 
 import posearena
 from posearena.checkpoints.checkpoint import Checkpoint
-from posearena.datamodules import PoseDataModule, Source
 from posearena.errors import InputError
-from posearena.formats import read_split
 from posearena.formats.images import read_image, write_image
-from posearena.recipes.reading import load_recipe
-from posearena.structures import COCO, Skeleton
-from posearena.structures.sides import mirror_obstacle
+from posearena.structures import COCO
+from tests.builders import GERMAN
 
 RECIPE = {
     "model": {"class_path": "posearena.lightning_modules.GPN"},
@@ -25,7 +21,6 @@ RECIPE = {
     "data": {"dataset": "coco", "input_size": 64, "crop_size": 64, "batch_size": 2},
     "budget": {"steps": 2},
 }
-GERMAN = [name.replace("left", "links").replace("right", "rechts") for name in COCO.joints]
 
 
 @pytest.fixture
@@ -127,47 +122,9 @@ def test_declared_sides_train_as_english_ones_do(fit, data):
     assert estimator.testing.mirror and estimator.skeleton.mirror.tolist() == order
 
 
-def test_the_labels_show_sides_that_the_names_hide(datasets):
-    labels = read_split(datasets["coco"], "train")
-
-    def renamed(names):
-        return replace(labels, skeleton=Skeleton.from_names(names))
-
-    assert mirror_obstacle(renamed(["schnauze", *COCO.joints[1:]])) is None
-    partly = renamed([*COCO.joints[:11], *GERMAN[11:]])
-    assert "links_hip on one side" in mirror_obstacle(partly)
-    for other in partly, renamed(GERMAN):
-        mixture = PoseDataModule([Source(labels), Source(other)], labels).mixture
-        assert [part.mirror for part in mixture.parts] == [None, None]
-
-
-@pytest.mark.parametrize("dataset", ["coco", "bees"])
-def test_real_labels_with_english_sides_are_mirrored(samples, dataset):
-    assert mirror_obstacle(read_split(samples / dataset, "train")) is None
-
-
 def test_the_threshold_owes_nothing_to_the_validation_split(fit, data):
     settings = {"budget__steps": 40, "data__batch_size": 8, "optimizer__learning_rate": 0.01}
     first = Checkpoint.load(fit(**settings)).min_score
     for picture in (data / "val").iterdir():
         write_image(picture, np.zeros_like(read_image(picture)))
     assert Checkpoint.load(fit("blind", **settings)).min_score == first is not None
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        (
-            "r.yaml",
-            "data: {batch_size: 2}\nseed: 1\ndata: {workers: 0}",
-            "given twice, on lines 1 and 3",
-        ),
-        ("r.yaml", "models:\n  a: {}\n  a: {}", "'a' is given twice, on lines 2"),
-        ("r.yaml", "data.workers: 1\ndata: {workers: 0}", "'data.workers' is given twice"),
-        ("r.json", '{"seed": 1, "seed": 2}', "'seed' is given twice"),
-    ],
-)
-def test_a_repeated_key_is_refused(tmp_path, name, text, message):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(InputError, match=f"{name}: .*{message}"):
-        load_recipe(tmp_path / name)

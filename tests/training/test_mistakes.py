@@ -4,13 +4,10 @@ import json
 import shutil
 
 import pytest
-import torch
 
 import posearena
-from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
 from posearena.formats import read_split, write_annotations
-from posearena.recipes.reading import load_recipe
 from posearena.structures import Skeleton
 from posearena.training.folder import RunFolder
 from tests.builders import MODELS, NARROW, SMALL_RCNN
@@ -28,13 +25,6 @@ def data(datasets, tmp_path):
 @pytest.fixture(scope="module")
 def model(datasets, tmp_path_factory):
     return posearena.fit("demo", tmp_path_factory.mktemp("run"), datasets["coco"], BRIEF, "gpn")
-
-
-@pytest.mark.parametrize(
-    "pair", ["leftpaw rightpaw", "lheel rheel", "LF_paw RF_paw", "legL1 legR1", "earleft earright"]
-)
-def test_sides_are_paired_however_they_are_spelt(pair):
-    assert Skeleton.from_names(["tail", *pair.split(), "rear"]).mirror.tolist() == [0, 2, 1, 3]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -64,10 +54,6 @@ def test_a_setting_that_cannot_work_is_named(datasets, tmp_path, overrides, mess
         posearena.fit("demo", tmp_path, datasets["coco"], BRIEF | overrides, "gpn")
 
 
-def test_another_trunk_does_not_inherit_the_recipes_options():
-    assert load_recipe("demo", {"trunk.name": "resnet18"})["gpn"].trunk.options == {}
-
-
 def test_a_missing_validation_picture_is_found_before_training(data, tmp_path):
     max((data / "val").iterdir()).unlink()
     with pytest.raises(InputError, match="validation split lacks 1 of its pictures"):
@@ -86,32 +72,6 @@ def test_a_second_job_in_one_folder_is_refused(datasets, tmp_path):
         posearena.fit("demo", tmp_path, datasets["coco"], BRIEF, "gpn")
 
 
-def test_a_launchers_processes_must_match_the_devices(monkeypatch):
-    given = {"TORCHELASTIC_RUN_ID": "x", "WORLD_SIZE": "2", "RANK": "1", "LOCAL_RANK": "1"}
-    for name, value in given.items():
-        monkeypatch.setenv(name, value)
-    with pytest.raises(InputError, match="2 processes were started"):
-        Ranks({"accelerator": "cpu"})
-
-
-@pytest.mark.parametrize(("name", "labels"), [("coco", VAL), ("posetrack", "annotations/val")])
-def test_predicting_on_a_dataset_never_replaces_its_labels(model, datasets, tmp_path, name, labels):
-    data = shutil.copytree(datasets[name], tmp_path / "data")
-    with pytest.raises(InputError, match="would be overwritten"):
-        posearena.predict(model, data, data / labels)
-    for _ in range(2):  # Earlier results may be replaced.
-        posearena.predict(model, data, tmp_path / "results")
-
-
-def test_a_dataset_with_its_pictures_beside_the_labels_is_a_dataset(model, data, tmp_path):
-    (flat := tmp_path / "flat").mkdir()
-    for split in "train", "val":
-        shutil.copytree(data / split, flat, dirs_exist_ok=True)
-        shutil.copy(data / f"annotations/person_keypoints_{split}.json", flat / f"{split}.json")
-    with pytest.raises(InputError, match="drawings go into a folder"):
-        posearena.predict(model, flat, tmp_path / "out.json", draw=tmp_path / "drawn.mp4")
-
-
 def test_labels_that_share_no_joint_with_the_model_are_refused(model, data, tmp_path):
     content = json.loads((data / VAL).read_text())
     content["categories"][0]["keypoints"] = [f"point {n}" for n in range(17)]
@@ -120,11 +80,3 @@ def test_labels_that_share_no_joint_with_the_model_are_refused(model, data, tmp_
         posearena.predict(model, data, tmp_path / "out.json")
     with pytest.raises(InputError, match="matched by name"):
         posearena.fit("demo", tmp_path / "run", data, BRIEF, "gpn")
-
-
-def test_a_checkpoint_that_lacks_a_weight_is_named(model, tmp_path):
-    content = torch.load(model, weights_only=True)
-    content["state_dict"].popitem()
-    torch.save(content, tmp_path / "short.ckpt")
-    with pytest.raises(InputError, match=r"short\.ckpt: the checkpoint does not fit"):
-        posearena.load_estimator(tmp_path / "short.ckpt")

@@ -1,21 +1,16 @@
 """A single-person network that trains on a detector's region proposals."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from torchvision.ops import box_iou
 
 from posearena import compare, fit
-from posearena.datamodules.crops import Augmentation, Draw
-from posearena.datamodules.people import PersonCrops
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.recipes.run import Proposals
 from posearena.training import detectors as proposals
-from tests.builders import people_at
-from tests.recipes.test_shipped_recipes import BRIEF, SMALL
+from tests.builders import BRIEF, SMALL, people_at
 
 TINY = BRIEF | SMALL | {"trunk.name": "test_resnet"}
 SECOND = TINY | {"model.init_args.size": [64, 64], "model.init_args.stacks": 2}
@@ -29,16 +24,6 @@ def test_a_proposal_is_kept_for_the_posed_person_whom_it_overlaps_most_and_by_ov
     kept = proposals.keep_proposals(people, found, Proposals("", per_person=2), rng)
     none = [np.nan] * 4
     np.testing.assert_array_equal(kept, [[best, none], [second] * 2, [none] * 2, [none] * 2])
-
-
-def test_a_crop_frames_a_proposal_or_else_the_true_box(datasets):
-    labels, still = read_split(datasets["coco"], "train"), Augmentation((1, 1), 0, mirror=False)
-    boxes = np.full((len(labels.people), 3, 4), np.nan)
-    boxes[0, 0] = np.tile(labels.people.joints[0, 0], 2) + np.repeat([-90, 90], 2)
-    proposed = replace(labels, people=replace(labels.people, proposals=boxes))
-    plain, crops = (PersonCrops(table, (64, 64), still) for table in (labels, proposed))
-    assert crops[Draw(0, 0, (0,))].joints[0, 0].tolist() == pytest.approx([31.5, 31.5])
-    assert crops[Draw(0, 1, (0,))].images.equal(plain[Draw(0, 1, (0,))].images)
 
 
 def test_a_run_makes_its_proposals_once_from_the_detector_beside_it(

@@ -5,14 +5,20 @@ from posearena.datamodules import DataSettings, PoseDataModule, Source
 from posearena.decoders.paf import field_limbs
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.lightning_modules import GPN
+from posearena.lightning_modules import GPN, PAF, TwoHeaded, TwoStage
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO, Skeleton
 from posearena.training.transfer import carry_over
-from tests.builders import MODELS, small_module
+from tests.builders import (
+    IMAGES,
+    MODELS,
+    PAPER,
+    STAR,
+    TINY,
+    small_module,
+)
 
 WIDER = Skeleton.from_names(["head_top", *COCO.joints[::-1]], [*COCO.limbs, ("head_top", "nose")])
-IMAGES = torch.randint(256, (1, 64, 64, 3), generator=torch.Generator().manual_seed(0)).byte()
 
 
 def stacked_gpn(_, skeleton):
@@ -22,9 +28,9 @@ def stacked_gpn(_, skeleton):
 def outputs_by_name(module):
     joints = module.skeleton.joints
     if module.paradigm == "top-down":
-        (found,) = module.eval().network(IMAGES, [torch.tensor([[5.0, 5, 50, 60, 1]])])
+        (found,) = module.eval().network(IMAGES[:1], [torch.tensor([[5.0, 5, 50, 60, 1]])])
         return dict(zip(joints, found.logits[0], strict=True))
-    logits, fields = module.eval().network(IMAGES)[-1]
+    logits, fields = module.eval().network(IMAGES[:1])[-1]
     if module.paradigm == "partition":
         names = [(joint, "offset") for joint in joints]
     else:
@@ -64,3 +70,43 @@ def test_joints_that_a_dataset_never_labels_get_no_gradient_from_it(datasets, na
     (gradient,) = torch.autograd.grad(loss, stages[-1].logits)
     taught = {j for j, g in zip(data.skeleton.joints, gradient.unbind(1), strict=True) if g.any()}
     assert taught == set(mpii.skeleton.joints) < set(data.skeleton.joints)
+
+
+@pytest.mark.parametrize(
+    ("paradigm", "trunk", "settings"),
+    [
+        (PAF, PAPER, {"stages": 2, "layers": 1, "batch_norm": False}),
+        (PAF, TINY, {"stages": 3, "layers": 2}),
+        (TwoHeaded, PAPER, {"stacks": 2}),
+    ],
+)
+@torch.no_grad()
+def test_new_networks_carry_over_to_a_wider_reordered_skeleton(paradigm, trunk, settings):
+    torch.manual_seed(0)
+    wider = Skeleton.from_names(["top", *STAR.joints[::-1]], [*STAR.limbs, ("top", "nose")])
+    source, target = (paradigm(skeleton, trunk, **settings).eval() for skeleton in (STAR, wider))
+    for weights in source.parameters():
+        weights += 0.02 * torch.randn_like(weights)
+    carry_over(source, target)
+
+    def by_name(module):
+        fields = [name for grouping in module.groupings.values() for name in grouping.channels]
+        maps = torch.cat(module.network(IMAGES)[-1], dim=1)[0]
+        return dict(zip([*module.skeleton.joints, *fields], maps, strict=True))
+
+    before, after = by_name(source), by_name(target)
+    for name, maps in before.items():
+        torch.testing.assert_close(after[name], maps, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("trunk", [PAPER, TINY])
+@torch.no_grad()
+def test_stacks_carry_over_to_a_wider_reordered_skeleton(trunk):
+    torch.manual_seed(0)
+    wider = Skeleton.from_names(["top", *STAR.joints[::-1]])
+    source, target = (TwoStage(each, trunk, stacks=2, prm=True).eval() for each in (STAR, wider))
+    for weights in source.parameters():
+        weights += 0.05 * torch.randn_like(weights)
+    carry_over(source, target)
+    before, after = (module.network(IMAGES)[-1] for module in (source, target))
+    torch.testing.assert_close(after[:, 1:].flip(1), before, atol=1e-4, rtol=1e-4)

@@ -7,14 +7,14 @@ demo: install
 	$(BIN)/posearena demo --out runs/demo
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # The same tests, with every dependency at its lower bound.
 test-lowest: install
 	$(BIN)/python -m pip install uv
 	$(BIN)/uv venv --clear --python $(PYTHON) build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --editable ".[test]"
-	OMP_NUM_THREADS=1 build/lowest/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 build/lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check

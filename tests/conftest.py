@@ -46,6 +46,15 @@ def start_fork_server(stack):
     os.environ["FORK_SERVER"] = address
 
 
+def pytest_collection_modifyitems(items):
+    """The files that need `compared` come first, and so all go to one of pytest's processes.
+
+    The other has the rest to do meanwhile, and does not wait for the training.
+    """
+    first = {item.path for item in items if "compared" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in first)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -19,7 +19,6 @@ from posearena.formats.results import read_boxes
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
 from posearena.inference.tracked import track_table
-from posearena.inference.wrappers import Refined
 from posearena.metrics import score_boxes
 from posearena.progress import with_progress
 from posearena.recipes.reading import dotted
@@ -135,7 +134,7 @@ class Entrant:
 
 
 def _runtime(estimator: Estimator) -> str:
-    refiner = estimator.refiner if isinstance(estimator, Refined) else estimator
+    refiner = getattr(estimator, "refiner", estimator)
     first, second = str(estimator.runtime), str(refiner.runtime)
     return first if first == second else f"{first}; its refiner: {second}"
 

@@ -48,24 +48,25 @@ def load_estimator(
     if batch_size is not None:
         require_positive(batch_size=batch_size)
     testing |= {} if input_size is None else {"input_size": input_size}
-    estimator = Opener(precision, device).model(checkpoint, testing).estimator
+    opener = Opener(precision, device)
+    estimator = opener.model(checkpoint, testing).estimator
     estimator.operate_at(min_score)
     if is_pretrained(checkpoint) and estimator.needs_boxes and not boxes_given:
         detector = detector or DEFAULT_DETECTOR
     estimator.batch_size = batch_size or 0
-    return wrapped(estimator, detector, refiner)
+    return wrapped(estimator, detector, refiner, opener)
 
 
 def wrapped(
     estimator: Estimator,
     detector: DetectorSettings | Path | str | None,
     refiner: Path | str | None,
-    opener: Opener = Opener(),
+    opener: Opener,
 ) -> Estimator:
-    """The estimator with these, on its device, in its precision and at its batch size."""
+    """The estimator with these, in its precision and at its batch size."""
     if not estimator.finds_joints and (detector or refiner):
         raise InputError("this model finds boxes alone, so it takes no detector or refiner")
-    opener = replace(opener, precision=estimator.precision, device=estimator.device)
+    opener = replace(opener, precision=estimator.precision)
     if detector is not None:
         from posearena.checkpoints.detectors import open_detector  # Each kind needs torch.
 

@@ -38,7 +38,7 @@ def add_flip_and_scales(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--scales", dest="testing.scales", type=float, nargs="+", metavar="X",
-        help="average a bottom-up model's maps over these multiples of the input size",
+        help="average over these multiples of the input size",
     )  # fmt: skip
     add(
         "--mirror", dest="testing.mirror", action=argparse.BooleanOptionalAction,

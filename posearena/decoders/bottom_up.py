@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -22,6 +23,12 @@ class BottomUpDecoder:
             there is no limit.
     """
 
+    field_kind: ClassVar[Literal["offsets", "directions"] | None] = None
+    """Offsets are in input pixels, and trained only near their joints. Directions have no scale.
+
+    Without a kind, the maps of several views cannot be averaged, and their poses are merged.
+    """
+
     threshold: float = 0.15
     max_people: int | None = None
 
@@ -38,6 +45,13 @@ class BottomUpDecoder:
 
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         """(N, K) the candidate that is each joint of each person, or -1."""
+        raise NotImplementedError
+
+    def mirrored_fields(self, skeleton: Skeleton) -> list[tuple[int, int]]:
+        """For each x and y pair of fields: the pair that holds it in a mirror image, and a sign.
+
+        That is -1 if it points the other way there, and 0 if there is none.
+        """
         raise NotImplementedError
 
     def group(self, candidates: Candidates, skeleton: Skeleton) -> Poses:

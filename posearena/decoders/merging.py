@@ -5,23 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from posearena.structures import Poses, Skeleton
-from posearena.structures.boxes import box_areas, extents
+from posearena.structures.boxes import long_and_short
 from posearena.structures.similarity import joint_similarity, oks_spreads
 
-MIN_OKS = 0.3  # Of two views' poses of one person, by the area of the box around its joints.
+MIN_OKS = 0.3  # Of two views' poses of one person.
 MIN_SIMILARITY = 0.1  # A joint that is further off is on another limb, and is not averaged.
 _GUESSED = 1e-6  # The weight of a joint that has a place but no score.
 
 
-def merge_poses(views: Sequence[Poses], skeleton: Skeleton) -> Poses:
+def merge_poses(views: Sequence[Poses], skeleton: Skeleton, near: float) -> Poses:
     """The best first. Each pose, from the best down, takes the most similar of every other view.
 
     Joints are averaged by their scores. A view that misses a person counts as a score of 0.
+
+    Args:
+        near: Pixels within which two joints agree, however small their body is.
     """
     everyone = Poses.concatenate(views)
     order = np.argsort(-everyone.scores, kind="stable")
     poses, view_of = everyone[order], np.repeat(range(len(views)), list(map(len, views)))[order]
-    spreads = oks_spreads(box_areas(extents(poses.joints)).clip(1), skeleton.sigmas)
+    longer, shorter = long_and_short(poses.scored_boxes)
+    areas = longer * np.maximum(shorter, longer / 4)  # A fish or a worm may have no width at all.
+    spreads = oks_spreads(areas, skeleton.sigmas).clip(near**2)
     free = np.ones(len(poses), bool)
     members = []
     for best in range(len(poses)):

@@ -50,6 +50,8 @@ class PAFDecoder(BottomUpDecoder):
         max_gaps: How many of the ten points may fail to.
     """
 
+    field_kind = "directions"
+
     min_projection: float = 0.05
     max_gaps: int = 2
 
@@ -73,6 +75,12 @@ class PAFDecoder(BottomUpDecoder):
             self.max_gaps,
         )
         return replace(found, links=links, link_scores=scores)
+
+    def mirrored_fields(self, skeleton: Skeleton) -> list[tuple[int, int]]:
+        limbs = field_limbs(skeleton)
+        stored = {(b, a): (n, -1) for n, (a, b) in enumerate(limbs.tolist())}
+        stored |= {(a, b): (n, 1) for n, (a, b) in enumerate(limbs.tolist())}
+        return [stored.get((a, b), (0, 0)) for a, b in skeleton.mirror[limbs].tolist()]
 
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         assert candidates.links is not None and candidates.link_scores is not None

@@ -33,6 +33,8 @@ class PartitionDecoder(BottomUpDecoder):
             `one-at-a-time`, as in the paper's Algorithm 1. With `none`, a part is one person.
     """
 
+    field_kind = "offsets"
+
     cut: float = 1.0
     cut_pixels: float = 6.0
     partition: bool = True
@@ -50,6 +52,9 @@ class PartitionDecoder(BottomUpDecoder):
         return voting(
             peaks, fields.reshape(-1, 2, *fields.shape[1:])[joint, :, row, column], stride
         )
+
+    def mirrored_fields(self, skeleton: Skeleton) -> list[tuple[int, int]]:
+        return [(joint, 1) for joint in skeleton.mirror.tolist()]
 
     def parts(self, candidates: Candidates) -> np.ndarray:
         """(M,) the part that each candidate is in, named by its first member."""

@@ -4,13 +4,11 @@ A view is mirrored with its padding, so flipping its maps puts every cell back e
 """
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from posearena.decoders import BottomUpDecoder, PartitionDecoder
-from posearena.decoders.paf import field_limbs
+from posearena.decoders import BottomUpDecoder
 from posearena.inference.arrays import Array, constant, flip, logit, sigmoid, take
 from posearena.inference.inputs import View
 from posearena.structures import Skeleton
@@ -29,13 +27,14 @@ def averaged_maps(
     skeleton: Skeleton,
 ) -> Maps:
     """The views' mean on the `grid` (rows, columns) of scale 1, which each of them must cover."""
-    are_offsets, count = isinstance(decoder, PartitionDecoder), 0
+    are_offsets, count = decoder.field_kind == "offsets", 0
     confidences: Any = 0
     total = weights = confidences
     for view, (logits, fields) in views:
         confidence, signs = sigmoid(logits), np.ones(fields.shape[1])
         if view.original:
-            order, signs = _mirrored_fields(skeleton, are_offsets)
+            pairs, ways = np.transpose(decoder.mirrored_fields(skeleton))
+            order, signs = np.add.outer(2 * pairs, [0, 1]).ravel(), np.outer(ways, [-1.0, 1])
             confidence, fields = unmirrored(confidence, skeleton), flip(take(fields, order, 1), 3)
         confidence = _resampled(confidence, view.scale, grid)
         vectors = _resampled(fields, view.scale, grid).reshape(len(fields), -1, 2, *grid)
@@ -57,20 +56,3 @@ def _resampled(maps: Array, scale: float, grid: tuple[int, int]) -> Array:
         below, above = take(maps, lower, axis), take(maps, (lower + 1).clip(0, last), axis)
         maps = below + (above - below) * constant(shares, maps)
     return maps
-
-
-@cache
-def _mirrored_fields(skeleton: Skeleton, are_offsets: bool) -> tuple[list[int], np.ndarray]:
-    """For each field channel, the one that holds it in a mirrored view, and its sign there.
-
-    The sign is 0 for a limb whose mirror image has no field.
-    """
-    if are_offsets:
-        twins = [(joint, 1) for joint in skeleton.mirror.tolist()]
-    else:
-        limbs = field_limbs(skeleton)
-        stored = {(b, a): (n, -1) for n, (a, b) in enumerate(limbs.tolist())}
-        stored |= {(a, b): (n, 1) for n, (a, b) in enumerate(limbs.tolist())}
-        twins = [stored.get((a, b), (0, 0)) for a, b in skeleton.mirror[limbs].tolist()]
-    order = [2 * twin + axis for twin, _ in twins for axis in (0, 1)]
-    return order, np.outer([sign for _, sign in twins], [-1.0, 1]).ravel()

@@ -43,7 +43,7 @@ class BottomUpEstimator(Estimator):
             self.decoder = MulticutDecoder(source.threshold, source.max_people, source=source)
 
     def check(self, testing: Testing) -> None:
-        if not isinstance(self._source, BUILT_IN):
+        if self._source.field_kind is None:  # Its candidates have neither votes nor links.
             testing.refuse("multicut")
 
     def run_network(self, images: Array, boxes: list[Array] | None) -> Iterable[Maps]:
@@ -51,7 +51,7 @@ class BottomUpEstimator(Estimator):
 
     def averaged(self, job: Job) -> list[View]:
         plain = all(view.scale == 1 and view.original is None for view in job.views)
-        if plain or not isinstance(self._source, BUILT_IN):
+        if plain or self._source.field_kind is None:
             return job.views
         warps, sizes = zip(*(self.framing(each.region) for each in job.requests), strict=True)
         columns, rows = (side // self.network.stride for side in sizes[0])

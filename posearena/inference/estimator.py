@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import repeat, starmap
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -153,7 +153,7 @@ class Estimator(ABC):
         to_corner = Affine(np.column_stack([np.eye(2), -region[:2]]))
         return to_corner.then(Affine.zoom(scale, scale)), padded(*scale * extent)
 
-    def following(self, testing: Testing) -> Self:
+    def following(self, testing: Testing) -> "Estimator":
         """A copy with these settings, but for their views. Its module chooses among decoders."""
         self.check(testing)
         other = copy(self)
@@ -225,6 +225,10 @@ class Estimator(ABC):
                 found.append(Detection(poses, candidates, request.boxes))
         return found
 
+    def revise(self, job: Job, found: list[Detection]) -> list[Detection]:
+        """A last look at what was collected. Unlike `collect`, it may run another network."""
+        return found
+
     # How the steps are run.
 
     @contextmanager
@@ -254,7 +258,8 @@ class Estimator(ABC):
 
         def collected(job: Job, after_network: Any) -> list[Detection]:
             with after_network:
-                return self.collect(job)
+                found = self.collect(job)
+            return self.revise(job, found)
 
         jobs = ahead(map(self.prepare, batches), lead)
         return starmap(collected, ahead(map(launched, jobs), lead))

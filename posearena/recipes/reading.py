@@ -106,6 +106,8 @@ def dotted(recipe: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("`stages` is a list, each entry of which has a `name`")
     if len({str(stage["name"]).casefold() for stage in stages}) < len(stages):
         raise InputError("two stages have the same name")
+    if not isinstance(model := recipe.get("model", {}), Mapping):  # A class needs no more.
+        recipe = {**recipe, "model": {"class_path": model}}
     return once(flatten({**recipe, "stages": {stage["name"]: stage for stage in stages}}))
 
 

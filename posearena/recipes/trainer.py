@@ -21,11 +21,12 @@ def with_class_defaults(settings: dict[str, Any]) -> dict[str, Any]:
     return json.loads(parser.dump(parsed, format="json", skip_unset=False))["trainer"]
 
 
-def trainer_arguments(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Every argument of the Trainer but `plugins`, with each class path made an object."""
+def trainer_arguments(settings: Mapping[str, Any], instantiate: bool = True) -> dict[str, Any]:
+    """Every argument of the Trainer but `plugins`, by default with each class path an object."""
     parser = ArgumentParser(exit_on_error=False)
     parser.add_class_arguments(Trainer, skip={"plugins"}, instantiate=False)
     try:
-        return vars(parser.instantiate(parser.parse_object(dict(settings))))
+        parsed = parser.parse_object(dict(settings))
+        return vars(parser.instantiate(parsed) if instantiate else parsed)
     except (ArgumentError, ValueError) as error:
         raise InputError(f"trainer: {error}") from error

@@ -12,12 +12,11 @@ from lightning.pytorch.loggers import CSVLogger, Logger
 from timm.layers import convert_sync_batchnorm
 
 from posearena import __version__
-from posearena.checkpoints.checkpoint import Checkpoint, build_module
+from posearena.checkpoints.checkpoint import build_module
 from posearena.checkpoints.loading import load_estimator
 from posearena.datamodules import PoseDataModule, Source
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
-from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.annotated import predict_whole_pictures, true_boxes_for
 from posearena.inference.hardware import choose_precision, describe
@@ -41,7 +40,7 @@ from posearena.training.relabel import (
     write_relabelled,
 )
 from posearena.training.stage import train_stage
-from posearena.training.transfer import carry_over, freeze
+from posearena.training.transfer import freeze, start_from
 
 
 class Curriculum:
@@ -190,11 +189,7 @@ class Curriculum:
             trunk = replace(trunk, frozen_stride=0)  # Random weights are not worth keeping.
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
         if source and not resuming:
-            trained = Checkpoint.load(Path(source)).module()
-            try:
-                carry_over(trained, module)
-            except InputError as error:
-                raise InputError(f"cannot start from {source}: {error}") from error
+            start_from(source, module)
         if self.sync_batchnorm:
             # Lightning's own conversion drops the activations that timm keeps inside its norms.
             module.network = convert_sync_batchnorm(module.network).train()

@@ -4,15 +4,20 @@ from dataclasses import replace
 
 from posearena.checkpoints.checkpoint import Checkpoint, build_module
 from posearena.errors import InputError
+from posearena.inference.runtime import precision_name
 from posearena.recipes.run import Run
+from posearena.recipes.trainer import trainer_arguments
 from posearena.structures import Skeleton
 from posearena.training.data import Splits
 from posearena.training.relabel import joints_to_fill
-from posearena.training.transfer import freeze
+from posearena.training.transfer import freeze, start_from
 
 
-def dry_run(run: Run, data: Splits) -> Checkpoint:
-    """What the run will save, with no weights."""
+def dry_run(run: Run, data: Splits, init: str | None = None) -> Checkpoint:
+    """What the run will save, with no weights. Its first stage starts from any `init`."""
+    precision_name(run.trainer.get("precision", "auto"))
+    ours = {"precision", "compile", "cuda_graphs", "sync_batchnorm"}
+    trainer_arguments({k: v for k, v in run.trainer.items() if k not in ours}, instantiate=False)
     skeletons: dict[str, Skeleton] = {}
     trunk = replace(run.trunk, pretrained=False)
     for number, stage in enumerate(run.curriculum):
@@ -28,6 +33,8 @@ def dry_run(run: Run, data: Splits) -> Checkpoint:
                 "pass --data.augmentation.mirror false"
             )
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
+        if init and not number:
+            start_from(init, module)
         freeze(module, stage.frozen)
     planned = run.checkpoint(skeleton)
     module.skeleton = planned.skeleton

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.detectors import open_detector
+from posearena.checkpoints.opening import Opener
 from posearena.errors import InputError, naming
 from posearena.files import write_json
 from posearena.formats import read_split
@@ -57,7 +59,7 @@ def train_all(
         raise InputError(f"--parallel is one of {', '.join(MODES)}, not {parallel}")
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
     inputs = [path / "model.ckpt" if path.is_dir() else path for path in entered]
-    read, planned, finished, begun = cache(usable_split), {}, {}, []
+    read, planned, finished, begun = cache(usable_split), dict[str, Checkpoint](), {}, []
     for number, (name, run) in enumerate(runs.items()):
         folder = RunFolder(out / name)
         check_proposals(run, folder, list(runs)[:number])
@@ -71,7 +73,10 @@ def train_all(
                 if Checkpoint.load(folder.model).testing != run.final_testing:
                     claim([(folder.model, _RETESTED)], inputs)
         with naming(name):
-            planned[name] = dry_run(run, splits)
+            awaited = _needed(replace(run, proposals=None), out, list(planned))
+            planned[name] = dry_run(run, splits, None if folder.begun or awaited else run.init)
+            if run.proposals and run.proposals.source in planned:
+                open_detector(run.proposals.source, Opener("32", "cpu", planned))
     check(planned)
     read.cache_clear()  # The jobs need the memory.
     unfinished = {name: run for name, run in runs.items() if name not in finished}

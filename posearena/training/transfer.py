@@ -1,9 +1,17 @@
 """Carrying weights over to a module on another skeleton, and freezing parts of one."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from posearena.errors import InputError
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.errors import InputError, naming
 from posearena.lightning_modules import PoseModule
+
+
+def start_from(checkpoint: Path | str, module: PoseModule) -> None:
+    trained = Checkpoint.load(Path(checkpoint)).module()
+    with naming(f"cannot start from {checkpoint}"):
+        carry_over(trained, module)
 
 
 def carry_over(source: PoseModule, target: PoseModule) -> None:

@@ -115,3 +115,21 @@ def test_checkpoints_are_judged_by_the_datasets_own_protocol(compared, format, t
         for tracker, result in model.tracking.items():
             filed = posearena.evaluate(data, tmp_path / model.name / f"{tracker}-results")
             assert result.mota.value == pytest.approx(filed.metrics["mota"])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"init": "nowhere.ckpt"}, "no such checkpoint"),
+        ({"trainer": {"gradient_clip": 1}}, "gradient_clip"),
+        ({"trainer": {"precision": "bf61"}}, "not bf61"),
+        ({"model": "TwoStage", "proposals": {"source": "a"}}, "a is not a Faster or Mask R-CNN"),
+    ],
+)
+def test_a_later_models_mistake_stops_the_first_from_training(scenes, tmp_path, mistake, message):
+    recipe = {"model": "GPN", "budget": {"steps": 1}, "models": {"a": {}, "b": mistake}}
+    recipe["trunk"] = {"name": "test_resnet", "width": 8, "pretrained": False}
+    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
+    with pytest.raises(InputError, match=f"b: .*{message}"):
+        posearena.compare(tmp_path / "recipe.json", tmp_path / "out", scenes)
+    assert not (tmp_path / "out/a").exists()

@@ -11,7 +11,7 @@ from posearena.datamodules.crops import warp_sample
 from posearena.errors import InputError
 from posearena.formats.regions import around, views
 from posearena.inference import Detection, Estimator, Testing
-from posearena.inference.wrappers import Refined, tested
+from posearena.inference.wrappers import Refined, Wrapper, tested
 from posearena.inference.wrappers.refined import refinable, refined
 from posearena.lightning_modules import TwoStage
 from posearena.networks.trunks import Trunk
@@ -106,6 +106,23 @@ def test_a_plugin_gets_the_flip_test_by_default_and_scales_on_request(scales, mi
     assert poses.scores == pytest.approx([0.9, 0.6])
     (boxed,) = estimator([lit_picture()], [np.array([[110, 20, 190, 120, 1.0]])])
     assert boxed.scores == pytest.approx([0.6])
+
+
+def test_a_plugins_own_wrapper_and_methods_survive_its_settings():
+    class BestOnly(Wrapper):
+        def revise(self, job, found):
+            return [each._replace(poses=each.poses[:1]) for each in found]
+
+    class Named(Biased):
+        def name(self):
+            return "biased"
+
+    own = BestOnly(Named(torch.nn.Identity(), BODY, 64))
+    estimator = tested(tested(own, Testing((1, 2))), Testing(input_size=224))
+    (poses,) = estimator([lit_picture()])
+    assert poses.joints == pytest.approx(JOINTS[:1], abs=0.3)
+    assert (estimator.name(), estimator.takes_boxes, own.input_size) == ("biased", False, 64)
+    assert estimator.useful_size == 224
 
 
 def test_what_is_set_on_a_wrapper_holds_within_it_also_after_pickling():

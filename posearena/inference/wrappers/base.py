@@ -1,24 +1,35 @@
 """What all wrappers share: each passes on whatever it does not change."""
 
 from collections.abc import Hashable, Iterable
+from copy import copy
 from typing import Any
+
+import numpy as np
 
 from posearena.inference.arrays import Array
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.inputs import Job, Request
+from posearena.inference.testing import Testing
+from posearena.structures.geometry import Affine
 
 
 class Wrapper(Estimator):
     """An estimator around another, whose attributes are its own: set on one, they hold for both.
 
-    What belongs to the wrapper alone goes into `__slots__`.
+    A subclass changes `prepare`, `launch`, `collect` or `revise`. What belongs to it alone goes
+    into `__slots__`.
     """
 
-    __slots__ = ("finds_joints", "inner", "needs_boxes")
+    __slots__ = ("finds_joints", "inner", "needs_boxes", "takes_boxes")
 
     def __init__(self, inner: Estimator) -> None:
         self.__dict__, self.inner = inner.__dict__, inner
         self.needs_boxes, self.finds_joints = inner.needs_boxes, inner.finds_joints
+        self.takes_boxes = inner.takes_boxes
+
+    def __getattr__(self, name: str) -> Any:
+        """A paradigm's own methods, and what belongs to the wrappers within."""
+        return getattr(object.__getattribute__(self, "inner"), name)
 
     def __setstate__(self, state: tuple[Any, dict[str, Any]]) -> None:
         """A copy, or an unpickled wrapper, shares its attributes too."""
@@ -48,6 +59,15 @@ class Wrapper(Estimator):
     def decode(self, output: Any) -> Detection:
         return self.inner.decode(output)
 
+    def framing(self, region: np.ndarray) -> tuple[Affine, tuple[int, int]]:
+        return self.inner.framing(region)
+
+    def following(self, testing: Testing) -> Estimator:
+        other = copy(self)
+        Wrapper.__init__(other, self.inner.following(testing))
+        other.needs_boxes = self.needs_boxes
+        return other
+
     def input_shape(self, request: Request) -> Hashable:
         return self.inner.input_shape(request)
 
@@ -59,3 +79,6 @@ class Wrapper(Estimator):
 
     def collect(self, job: Job) -> list[Detection]:
         return self.inner.collect(job)
+
+    def revise(self, job: Job, found: list[Detection]) -> list[Detection]:
+        return self.inner.revise(job, found)

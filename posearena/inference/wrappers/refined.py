@@ -41,8 +41,8 @@ class Refined(Wrapper):
     def useful_size(self) -> float:
         return np.inf
 
-    def collect(self, job: Job) -> list[Detection]:
-        firsts, refiner, found = self.inner.collect(job), self.refiner, []
+    def revise(self, job: Job, found: list[Detection]) -> list[Detection]:
+        firsts, refiner, found = self.inner.revise(job, found), self.refiner, []
         with self.step("refine"):
             rows, boxes = zip(*(refinable(each.poses) for each in firsts), strict=True)
             scored = (np.insert(each, 4, 1, axis=1) for each in boxes)

@@ -10,14 +10,16 @@ from posearena.inference.inputs import Job, Request, View
 from posearena.inference.testing import Testing
 from posearena.inference.wrappers.base import Wrapper
 
+NEAR = 4  # Input pixels: a cell of most maps.
+
 
 def tested(estimator: Estimator, testing: Testing) -> Estimator:
-    """A paradigm's estimator under these settings. It is mirrored unless they say otherwise."""
+    """A module's estimator under these settings. It is mirrored unless they say otherwise."""
     # A recipe may ask all its models to mirror, the detectors among them.
     if testing.mirror is None or not estimator.finds_joints:
         can = estimator.finds_joints and not estimator.skeleton.mirror_obstacle
         testing = replace(testing, mirror=can)
-    estimator = estimator.core.following(testing)
+    estimator = estimator.following(testing)
     if tuple(testing.scales) != (1,):
         estimator = Scaled(estimator, testing.scales)
     return Mirrored(estimator) if testing.mirror else estimator
@@ -31,6 +33,9 @@ class _SeveralViews(Wrapper):
 
     __slots__ = ()
 
+    def following(self, testing: Testing) -> Estimator:
+        return self.inner.following(testing)  # Those settings have views of their own.
+
     def collect(self, job: Job) -> list[Detection]:
         with self.step("decode"):
             views = self.core.averaged(job)
@@ -39,10 +44,12 @@ class _SeveralViews(Wrapper):
             return found[0]
         with self.step("decode"):
             # The joints move, so a tracker could not find them among a view's candidates.
-            return [
-                Detection(merge_poses([d.poses for d in each], self.skeleton), None, each[0].boxes)
-                for each in zip(*found, strict=True)
-            ]
+            merged = []
+            for warp, each in zip(views[0].warps, zip(*found, strict=True), strict=True):
+                near = NEAR * views[0].scale / warp.scale
+                poses = merge_poses([d.poses for d in each], self.skeleton, near)
+                merged.append(Detection(poses, None, each[0].boxes))
+            return merged
 
     def _alone(self, job: Job, view: View) -> list[Detection]:
         found = self.inner.collect(Job(job.requests, [replace(view, original=None)]))

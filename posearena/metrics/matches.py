@@ -85,7 +85,8 @@ class Matches(ABC):
             runs = weigh(self.found_images[each.found], weights, run_bounds(each.hit))
             sought = self._count(each.sought, weights)
             curves.append(average_precision(runs, sought, self.recall_levels))
-        return known_mean(np.transpose(curves))
+        # Contiguous rows are summed in the same order as above, and so to the same last digit.
+        return known_mean(np.stack(curves, axis=1))
 
     def ap_of(self, rankings: list[Ranking]) -> np.ndarray:
         """(C,) the AP of each, in percent."""

@@ -55,7 +55,7 @@ def run_models(
     for name, entrant in entrants.items():
         poses, (latency, costs) = entrant.predict(out / name), timings[name]
         estimator, model = entrant.estimator, entrant.variant.model
-        parameters = sum(map(count_parameters, estimator.networks))
+        counts = map(count_parameters, estimator.networks)
         result = ModelResult(
             name,
             str(out / name / results_name(truth)),
@@ -63,7 +63,7 @@ def run_models(
             ceiling=entrant.ceiling(poses),
             latency_ms=latency,
             costs=costs,
-            parameters=parameters if is_countable(estimator) else None,
+            parameters=sum(counts) if is_countable(estimator) else None,
             scaling=scaled(model) if scaling and model in lineup.runs else [],
             setup=entrant.setup(),
             min_score=estimator.operating_threshold,

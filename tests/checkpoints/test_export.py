@@ -160,7 +160,7 @@ def test_pyranets_pooling_exports_for_crops_of_one_size(tmp_path, monkeypatch):
     crops = torch.from_numpy(np.random.default_rng(2).integers(256, size=(4, 96, 64, 3))).byte()
     network = posearena.load_estimator(tmp_path / "a.onnx", device="cpu").network
     assert network.session.get_inputs()[0].shape == ["batch", 96, 64, 3]
-    assert network(crops)[0].equal(forward(None, crops)[0])
+    np.testing.assert_array_equal(network(crops.numpy())[0], forward(None, crops)[0])
 
 
 def test_an_export_that_is_wrong_at_other_sizes_is_not_kept(tmp_path, monkeypatch):

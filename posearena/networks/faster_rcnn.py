@@ -19,6 +19,7 @@ from posearena.targets.constants import constant
 
 CONFIDENT = 0.5  # The score of a box that is more likely a person than not.
 ALL_APART = 0.9  # Of the proposals. In an ordinary picture, most are merged or dropped.
+MANY_BOXES, FEW_CONFIDENT = 200, 1 / 8
 CORRECTION_UNITS = (0.1, 0.1, 0.2, 0.2)  # Of the box head's outputs.
 MAX_OVERLAP = 0.5  # Of two people's boxes.
 MIN_SIDE = 0.01  # Pixels
@@ -175,7 +176,9 @@ class BoxRCNN(nn.Module):
 
 def _more_may_follow(scores: np.ndarray, earlier: np.ndarray, proposals: int) -> bool:
     """From the scores of the people among all `proposals`, and among their `earlier` half."""
-    if not (confident := (scores >= CONFIDENT).sum()):
+    confident = (scores >= CONFIDENT).sum()
+    # Among hundreds of weak boxes, a weak model always has a few more confident false alarms.
+    if not confident or (len(scores) >= MANY_BOXES and confident < FEW_CONFIDENT * len(scores)):
         # False alarms can repeat in a crowd as its people do, and rank above them all.
         return len(scores) >= ALL_APART * proposals
     return bool(confident > (earlier >= CONFIDENT).sum())

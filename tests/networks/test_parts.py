@@ -8,8 +8,10 @@ from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.ops import MultiScaleRoIAlign
 
+from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN
 from posearena.networks.pooling import Cells, Regions
 from posearena.networks.proposer import training_proposals
+from posearena.networks.trunks import Trunk
 from tests.builders import paradigm, random_boxes
 
 
@@ -55,3 +57,21 @@ def test_proposals_and_people_equal_torchvisions_in_training_too():
         rows = torch.column_stack([theirs["boxes"], theirs["scores"]])
         assert len(rows) > 1
         np.testing.assert_allclose(ours.people[:100], rows, atol=1e-3)
+
+
+@pytest.mark.parametrize(("confident", "last"), [(0.6, 16 * 4**4), (0.03, 16 * 4**3)])
+def test_the_search_follows_a_crowd_but_not_a_weak_models_false_alarms(confident, last):
+    """Every third proposal is a separate box, of which this share is confident, up to 2,000."""
+    network = BoxRCNN(Trunk("test_resnet", 8, pretrained=False), BoxHeads(proposals=16)).eval()
+
+    def corrected(features, proposed):
+        (count,) = map(len, proposed.values())
+        bodies = np.arange(count).clip(0, 2000) // 3
+        corners = np.column_stack(np.divmod(bodies, 50)) * 5.0
+        is_confident = (bodies % round(1 / confident) == 0) | np.isin(bodies, [4, 12])
+        return [np.column_stack([corners, corners + 4, np.where(is_confident, 0.9, 0.1)])]
+
+    network.corrected = corrected
+    with torch.inference_mode():
+        (found,) = network.search(network.features(torch.zeros(1, 256, 256, 3, dtype=torch.uint8)))
+    assert last / 4 < len(found.proposals) <= last

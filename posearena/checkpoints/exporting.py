@@ -134,10 +134,8 @@ def _checked(
         for images in map(_noise, checked):
             (outputs,) = theirs(images.numpy())
             for wanted, found in zip(network(images), _several(outputs), strict=True):
-                if (
-                    not (error := abs(found - wanted.numpy()).max())
-                    <= TOLERANCE * wanted.std() + 1e-4
-                ):
+                error = abs(found - wanted.numpy()).max()
+                if not error <= TOLERANCE * wanted.std() + 1e-4:
                     shape = "x".join(map(str, images.shape))
                     raise InputError(f"the export is off by {error:.2g} on {shape} images")
     return content

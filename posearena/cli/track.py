@@ -76,6 +76,8 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     else:
         from posearena.checkpoints.loading import load_estimator
         from posearena.inference.tracked import fit_to_model
+        from posearena.memory import keep_freed_memory
 
+        keep_freed_memory()
         estimator = load_estimator(options.model, **model_options(options))
         fit_to_model(options.truth, estimator, options.out, options.costs, options.images)

@@ -71,9 +71,9 @@ def compare(
     """
     keep_freed_memory()
     out = Path(out)
-    stages: dict[str, Any] = {"detector": detector} if detector else {}
-    stages |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
-    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, stages)
+    pipeline: dict[str, Any] = {"detector": detector} if detector else {}
+    pipeline |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
+    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, pipeline)
     lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
     labels, truth_name = _truth(lineup, data, out)
     truth = labels if protocol is None else scored_by(protocol, labels)

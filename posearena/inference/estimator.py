@@ -249,7 +249,7 @@ class Estimator(ABC):
 
     def _run_batches(self, batches: Iterator[list[Request]]) -> Iterator[list[Detection]]:
         """While a GPU runs one batch, the host decodes the one before and warps the one after."""
-        in_step = self.runtime.on_cpu or self.timed or self.batch_size == 1
+        in_step = self.runtime.on_cpu or self.timed or self.batching.size == 1
         lead = 0 if in_step else BATCHES_AHEAD
 
         def launched(job: Job) -> tuple[Job, Any]:

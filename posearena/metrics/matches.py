@@ -8,9 +8,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from posearena.metrics.average_precision import average_precision, run_bounds, weigh
-from posearena.metrics.sides import Side, known_mean, percent, same_owner
+from posearena.metrics.sides import Side, percent, same_owner
 from posearena.structures import Annotations, Skeleton
 from posearena.structures.boxes import extents
+from posearena.structures.means import known_mean
 from posearena.structures.similarity import joint_similarity
 
 

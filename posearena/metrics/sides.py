@@ -127,12 +127,6 @@ def track_numbers(truth: Annotations, image: np.ndarray, ids: np.ndarray | None)
     return np.unique(sequence_numbers(truth)[image] * len(image) + ranks, return_inverse=True)[1]
 
 
-def known_mean(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, of the values that are not NaN. It is NaN where all are."""
-    known = (~np.isnan(values)).sum(axis=-1)
-    return np.nansum(values, axis=-1) / np.where(known > 0, known, np.nan)
-
-
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where the whole is 0."""
     return 100 * part / np.where(whole > 0, whole, np.nan)

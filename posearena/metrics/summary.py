@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posearena.metrics.sides import known_mean
+from posearena.structures.means import known_mean
 
 Figures = dict[str, np.ndarray]  # Each metric's (K,) values.
 

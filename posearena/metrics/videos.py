@@ -7,8 +7,8 @@ from posearena.metrics.clear_mot import clear_mot
 from posearena.metrics.heads import HeadProtocol
 from posearena.metrics.joint_matching import JointMatches
 from posearena.metrics.scores import Scores
-from posearena.metrics.sides import known_mean
 from posearena.metrics.summary import Figures, totals
+from posearena.structures.means import known_mean
 
 
 class VideoProtocol(HeadProtocol):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from posearena.structures import Candidates, Poses
+from posearena.structures.means import known_mean
 
 _SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the height from the middle.
 SIZE_OF_A_POINT = 100  # Pixels. Assumed where there is nothing with an extent to go by.
@@ -52,13 +53,6 @@ def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.nd
 def length(vectors: np.ndarray) -> np.ndarray:
     """The lengths of (..., 2) vectors; several times faster than `np.linalg.norm`."""
     return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
-
-
-def known_mean(values: np.ndarray, axis: int, default: float = np.nan) -> np.ndarray:
-    """The mean of what is not NaN, or `default` where all is."""
-    known = values == values
-    counts = known.sum(axis)
-    return np.where(counts > 0, np.where(known, values, 0).sum(axis) / counts.clip(1), default)
 
 
 def extent(joints: np.ndarray) -> np.ndarray:

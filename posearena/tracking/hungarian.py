@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from posearena.structures import Poses
-from posearena.tracking.frame import Frame, known_mean, length, only
+from posearena.structures.means import known_mean
+from posearena.tracking.frame import Frame, length, only
 from posearena.tracking.graph import MIN_JOINT_SCORE
 from posearena.tracking.scale import Scale
 

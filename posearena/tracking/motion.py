@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from posearena.tracking.frame import known_mean, length
+from posearena.structures.means import known_mean
+from posearena.tracking.frame import length
 from posearena.tracking.nodes import Nodes
 
 _MISMATCH = 0.3  # Person sizes. A joint that is further off counts no more against its pose.

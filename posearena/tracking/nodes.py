@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from posearena.structures import Candidates, Poses
+from posearena.structures.means import known_mean
 from posearena.structures.rows import Rows
 from posearena.tracking.costs import Costs, Features
-from posearena.tracking.frame import find, known_mean, length
+from posearena.tracking.frame import find, length
 from posearena.tracking.scale import Scale
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from posearena.structures import Poses
+from posearena.structures.means import known_mean
 from posearena.tracking.blocks import Track, blocks
-from posearena.tracking.frame import known_mean, length
+from posearena.tracking.frame import length
 
 LONGEST_OCCLUSION = 36  # Frames.
 _LONGEST_OVERLAP = 8  # Frames in which both halves of a broken track may have joints.

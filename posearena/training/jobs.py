@@ -34,6 +34,7 @@ _RECIPE = Kind(
     "a job's recipe", (".json",), opens_with(rb'\{\n "models": \{.*\n   "save_seconds": ')
 )
 _RETESTED = Kind("a checkpoint", (".ckpt",), Path.exists)  # Its run has been admitted.
+_Finished = tuple[Run, Record, dict[str, Annotations]]  # With its training labels.
 
 
 def validation_split(run: Run, data: DataFolders, out: Path) -> Annotations:
@@ -58,6 +59,27 @@ def train_all(
     if parallel not in MODES:
         raise InputError(f"--parallel is one of {', '.join(MODES)}, not {parallel}")
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
+    planned, begun, finished = _checked(runs, datasets, out, entered)
+    check(planned)
+    unfinished = {name: run for name, run in runs.items() if name not in finished}
+    _train(unfinished, begun, datasets, out, wandb, parallel)
+    # Only now does this process take a GPU, which a job may have needed whole.
+    for name, (run, record, labels) in finished.items():
+        device = device_for(run.trainer.get("accelerator"), run.trainer.get("devices", 1))
+        with (folder := RunFolder(out / name)).locked():
+            folder.finish(run, record, labels, device)
+
+
+def _checked(
+    runs: Mapping[str, Run],
+    datasets: Mapping[str, Mapping[str, Path]],
+    out: Path,
+    entered: Iterable[Path],
+) -> tuple[dict[str, Checkpoint], list[Record], dict[str, _Finished]]:
+    """What each run will save, the records of those that have begun, and the finished ones.
+
+    No other run's labels outlive this, since the jobs need the memory.
+    """
     inputs = [path / "model.ckpt" if path.is_dir() else path for path in entered]
     read, planned, finished, begun = cache(usable_split), dict[str, Checkpoint](), {}, []
     for number, (name, run) in enumerate(runs.items()):
@@ -77,15 +99,7 @@ def train_all(
             planned[name] = dry_run(run, splits, None if folder.begun or awaited else run.init)
             if run.proposals and run.proposals.source in planned:
                 open_detector(run.proposals.source, Opener("32", "cpu", planned))
-    check(planned)
-    read.cache_clear()  # The jobs need the memory.
-    unfinished = {name: run for name, run in runs.items() if name not in finished}
-    _train(unfinished, begun, datasets, out, wandb, parallel)
-    # Only now does this process take a GPU, which a job may have needed whole.
-    for name, (run, record, labels) in finished.items():
-        device = device_for(run.trainer.get("accelerator"), run.trainer.get("devices", 1))
-        with (folder := RunFolder(out / name)).locked():
-            folder.finish(run, record, labels, device)
+    return planned, begun, finished
 
 
 def _train(

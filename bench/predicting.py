@@ -12,7 +12,7 @@ from bench.peers.torchvision_rcnn import Predictor
 from posearena import fit, load_estimator
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.memory import keep_freed_memory
 
 IMAGES, PARTS, WARM_UP = 538, 4, 4

@@ -1,14 +1,30 @@
-"""Importing torch and its kin without the garbage collector, which would take a fifth longer."""
+"""Importing what is large, or optional."""
 
 import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+
+from posearena.errors import InputError
+
+
+def extra(module: str, name: str, purpose: str) -> ModuleType:
+    """A library that the extra `name` installs. `purpose` is what needs it, such as `a .slp`."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        install = f"pip install 'posearena[{name}]'"
+        raise InputError(f"{purpose} needs {error.name}: {install}") from None
 
 
 @contextmanager
 def uncollected() -> Iterator[None]:
-    """Pause the collector while imports make a million objects that all stay alive."""
+    """Pause the collector while imports make a million objects that all stay alive.
+
+    With it, torch and its kin take a fifth longer.
+    """
     enabled, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:

@@ -63,6 +63,13 @@ def require_folder(path: Path, what: str) -> None:
         raise InputError(f"{path}: {what} go into a folder, so leave out the ending {path.suffix}")
 
 
+def require_new_folder(path: Path, what: str) -> None:
+    """Refuse a folder that holds anything. Labels in it may have been corrected since."""
+    require_folder(path, what)
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path} exists, and {what} need a new or empty folder")
+
+
 def opens_with(pattern: bytes) -> Callable[[Path], bool]:
     """A test of whether a file's first bytes match this regular expression."""
     return lambda path: re.match(pattern, _ends(path)[0], re.DOTALL) is not None

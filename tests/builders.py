@@ -6,7 +6,7 @@ import torch
 from posearena.checkpoints.checkpoint import build_module
 from posearena.datamodules.crops import warp_sample
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.lightning_modules import (
     GPN,
     MSPAF,

@@ -26,7 +26,7 @@ from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.files import write_json
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference.hardware import describe, device_for
 from posearena.lightning_modules import MaskRCNN
 from posearena.metrics import score

@@ -4,7 +4,7 @@ import numpy as np
 
 from posearena.benchmarks.results import Ceiling
 from posearena.datamodules.crops import warp_sample
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.formats.regions import views
 from posearena.inference import Testing
 from posearena.lightning_modules import PoseModule

@@ -11,7 +11,7 @@ from scipy.stats import theilslopes
 from posearena.benchmarks.footprint import count_flops, is_countable, peak_bytes
 from posearena.benchmarks.results import Costs, Latency
 from posearena.formats import regions
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes
 from posearena.inference.estimator import STEPS

@@ -15,7 +15,8 @@ from posearena.errors import InputError
 from posearena.files import json_list
 from posearena.formats import result_files, write_results
 from posearena.formats.drawings import DRAWING, write_drawing
-from posearena.formats.images import Reduced, read_listed_image
+from posearena.formats.images import Reduced
+from posearena.formats.listed import read_listed_image
 from posearena.formats.results import (
     BOXES,
     POSES,

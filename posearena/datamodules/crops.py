@@ -11,7 +11,8 @@ import numpy as np
 from posearena.datamodules.cache import PictureCache
 from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
-from posearena.formats.images import Reduced, listed_size, read_listed_reduced
+from posearena.formats.images import Reduced
+from posearena.formats.listed import listed_size, read_listed_reduced
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine, halved
 from posearena.structures.sides import mirror_obstacle

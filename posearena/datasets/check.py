@@ -13,7 +13,7 @@ from posearena.drawing.sheets import sample_sheet
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_split
 from posearena.formats.drawings import DRAWING, write_drawing
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.metrics import protocol_named
 from posearena.outputs import claim
 from posearena.progress import with_progress

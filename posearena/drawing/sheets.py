@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from posearena.drawing.skeletons import draw_poses
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.structures import Annotations
 from posearena.structures.geometry import Affine, box_corners
 

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from posearena.errors import InputError
+from posearena.errors import InputError, naming
 from posearena.formats import coco, mpii, pascal, posetrack, waf
 from posearena.formats.base import Format
 from posearena.formats.coco.writing import annotations_kind, write_annotations
+from posearena.formats.kinds import of_category
 from posearena.formats.mpii import single
 from posearena.formats.posetrack import cvpr17
 from posearena.formats.probe import Probe
+from posearena.formats.records import Records
 from posearena.formats.repairs import are_fractions, are_percentages
+from posearena.formats.results.pairing import paired
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 from posearena.structures.rows import Split
@@ -44,14 +47,22 @@ FORMATS: list[Format] = [
 ]
 
 
-def read_annotations(path: Path | str) -> Annotations:
-    """An annotation file, a folder of PoseTrack sequences, or a dataset's validation split."""
-    probe = Probe(_existing(path))
+def read_annotations(path: Path | str, category: str | None = None) -> Annotations:
+    """A file of labels, a folder of PoseTrack sequences, or a dataset's validation split.
+
+    Args:
+        category: The one kind of body to keep. It is needed where skeletons differ.
+    """
+    probe = Probe(_existing(path), category)
+    if (truth := _read(probe)) is None:
+        raise InputError(f"{path}: {_why_unknown(probe)}")
+    return truth
+
+
+def _read(probe: Probe) -> Annotations | None:
     if format := _recognised(probe):
         return _signed(format.read_labels(probe), format, probe)
-    if probe.path.is_dir() and (truth := find_split(probe, "val")) is not None:
-        return truth
-    raise InputError(f"{path}: {_why_unknown(probe)}")
+    return find_split(probe, "val") if probe.path.is_dir() else None
 
 
 def _recognised(probe: Probe) -> Format | None:
@@ -76,14 +87,15 @@ def _why_unknown(probe: Probe) -> str:
     return f"holds no labels in a known format ({names}). {found}docs/datasets.md lists each layout"
 
 
-def read_split(folder: Path | str, split: str) -> Annotations:
-    """The `train` or `val` split of a dataset, in the layout that it is published in."""
+def read_split(folder: Path | str, split: str, category: str | None = None) -> Annotations:
+    """The `train` or `val` split of a dataset: a folder as it is published, or a file of labels."""
     folder = Path(folder)
     if split not in ("train", "val"):
         raise InputError(f"a split is 'train' or 'val', not {split!r}")
-    if not folder.is_dir():
-        raise InputError(f"{folder}: there is no such folder")
-    if (truth := find_split(Probe(folder), split)) is None:
+    probe = Probe(_existing(folder), category)
+    if (truth := find_split(probe, split)) is None:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: {_why_unknown(probe)}")
         raise InputError(
             f"{folder}: found no {split} split, such as annotations/person_keypoints_{split}.json "
             f"(COCO), {mpii.release.RELEASE_FILE} (MPII) or annotations/{split}/*.json "
@@ -94,6 +106,9 @@ def read_split(folder: Path | str, split: str) -> Annotations:
 
 def find_split(folder: Probe, split: str) -> Annotations | None:
     """`read_split`, or None where no format finds one."""
+    if not folder.path.is_dir():
+        format = _recognised(folder)
+        return _signed(format.read_share(folder, split), format, folder) if format else None
     for format in FORMATS:
         if (truth := format.find_split(folder, split)) is not None:
             if (folder.path / GENERATED_MARK).exists():
@@ -103,7 +118,9 @@ def find_split(folder: Probe, split: str) -> Annotations | None:
 
 
 def _signed(truth: Annotations, format: Format, probe: Probe) -> Annotations:
-    """The table, saying where it came from."""
+    """The table of the category that is asked for, saying where it came from."""
+    with naming(probe.path):
+        truth = of_category(truth, probe.category)
     return replace(truth, format=truth.format or format.name, inputs=(probe.path, *truth.inputs))
 
 
@@ -129,8 +146,8 @@ def result_files(path: Path, truth: Annotations, tracked: bool = False) -> list[
 
 
 def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
-    """The poses for each row of `truth.images`, on `truth.skeleton`."""
-    poses = _format_of(truth).read_results(_existing(path), truth)
+    """Any tool's poses for each row of `truth.images`, on `truth.skeleton`."""
+    poses = _any_results(Probe(_existing(path)), truth)
     found = Split.of(poses, Poses.empty(len(truth.skeleton))).rows
     if are_fractions(found.joints, found.present):
         raise InputError(f"{path}: every joint is a fraction of its picture; give pixels")
@@ -139,6 +156,18 @@ def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
             f"{path}: its joints end at 100, as percentages do, unlike the labels'; give pixels"
         )
     return poses
+
+
+def _any_results(probe: Probe, truth: Annotations) -> Sequence[Poses]:
+    """A tool's own results; else a second labeller's file; else the results of the truth's kind."""
+    for format in FORMATS:
+        if format.holds_results(probe):
+            return format.read_results(probe.path, truth)
+    own = _format_of(truth)
+    if own.takes_labels_as_results and probe.opening != "[" and (labels := _read(probe)):
+        with naming(probe.path):
+            return paired(Records.of_labels(labels), labels.images, labels.skeleton, truth)
+    return own.read_results(probe.path, truth)
 
 
 def write_results(path: Path | str, truth: Annotations, poses: Sequence[Poses]) -> None:

@@ -1,12 +1,17 @@
-"""The interface that every format of labels has."""
+"""The interface that every format has."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from posearena.errors import InputError
 from posearena.formats import results
+from posearena.formats.details import Detail
+from posearena.formats.holdout import SPLIT_WORDS, as_validation, share_of
+from posearena.formats.origins import Origin, WritePoses
+from posearena.formats.picture_copies import copy_pictures
 from posearena.formats.probe import Probe
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses, Skeleton
@@ -37,52 +42,111 @@ class Layout:
     labelled: Skeleton | None = None
 
 
-class Format(ABC):
-    """One way of storing labels, with the results that go with them.
+class Format:
+    """One way of storing labels, results or both.
 
-    A subclass needs `name`, `suffixes` and `read_labels`. By default, it takes every file with one
-    of those endings, finds a split in `SPLIT.ENDING`, and has COCO's list as its results.
+    A format of labels needs `name`, `suffixes` and `read_labels`. By default, it takes every file
+    with one of those endings, finds a split in `SPLIT.ENDING`, and has COCO's list as its results.
+    A format of results needs `name`, `holds_results` and `read_results`.
 
     Attributes:
-        name: What `Annotations.format` says of its tables.
+        name: What `Annotations.format` says of its tables, and what `--format` calls it.
         editions: Other names that `read_labels` may give them.
         suffixes: The endings of its label files, in lower case and with the dot.
         split_files: Glob patterns for a split's file within a dataset's folder, in order.
+        unsplit_files: The same for the one file of a folder that has no splits.
+        takes_labels_as_results: Whether a second labeller's file can be scored against its own.
+            Where results look like labels, it cannot.
         results_name: What to call the file or folder that `write_results` makes.
+        holds: What `write_labels` keeps besides joints, or None if it writes no labels.
+        pose_suffixes: The endings of `--out` that choose its `pose_writer`.
         layouts: What `data generate --format` can write.
     """
 
     name: ClassVar[str]
     editions: ClassVar[tuple[str, ...]] = ()
-    suffixes: ClassVar[tuple[str, ...]]
+    suffixes: ClassVar[tuple[str, ...]] = ()
     split_files: ClassVar[tuple[str, ...]] = ("{split}.*", "annotations/{split}.*")
+    unsplit_files: ClassVar[tuple[str, ...]] = ()
+    takes_labels_as_results: ClassVar[bool] = True
     results_name: ClassVar[str] = "results.json"
+    holds: ClassVar[Detail | None] = None
+    pose_suffixes: ClassVar[tuple[str, ...]] = ()
     layouts: ClassVar[tuple[Layout, ...]] = ()
 
     def recognises(self, probe: Probe) -> bool:
         """Whether a file or folder holds such labels. Where endings are shared, look inside."""
         return probe.suffix in self.suffixes
 
-    @abstractmethod
     def read_labels(self, probe: Probe) -> Annotations:
         """The labels of what it recognises, in pixels from 0."""
+        raise NotImplementedError
 
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         """The `train` or `val` split of a dataset, or None if the folder has none of this kind."""
-        for pattern in self.split_files:
-            for path in sorted(folder.path.glob(pattern.format(split=split))):
-                if self.recognises(probe := folder.at(path)):
-                    return self.read_labels(probe)
-        return None
+
+        def find(patterns: Sequence[str], word: str = "") -> list[Probe]:
+            paths = (
+                p for each in patterns for p in sorted(folder.path.glob(each.format(split=word)))
+            )
+            visible = (path for path in paths if not path.name.startswith("."))
+            return list(filter(self.recognises, map(folder.at, dict.fromkeys(visible))))
+
+        def named(split: str) -> list[Probe]:
+            return [probe for word in SPLIT_WORDS[split] for probe in find(self.split_files, word)]
+
+        if own := named(split):
+            return self.read_labels(own[0])
+        if not self.unsplit_files or named("val"):
+            return None
+        if named("train") and (test := named("test")):
+            return as_validation(self.read_labels(test[0]))
+        if len(whole := find(self.unsplit_files)) > 1:
+            one, other = (each.path for each in whole[:2])
+            raise InputError(f"{one} and {other.name} both hold labels. Give the file to use")
+        return self.read_share(whole[0], split) if whole else None
+
+    def read_share(self, probe: Probe, split: str) -> Annotations:
+        """A split of the one file that it recognises. A tenth of the pictures are held out."""
+        return share_of(self.read_labels(probe), split)
+
+    def write_labels(self, path: Path, labels: Annotations) -> None:
+        """One file, which names the pictures where they are. The inverse of `read_labels`."""
+        raise InputError(f"{path}: {self.name} labels are a folder, so leave out the ending")
+
+    def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
+        """Labels and their pictures, into a new folder that can be moved.
+
+        Args:
+            splits: `train` and `val`, or `train` alone for labels that have no splits.
+        """
+        for split, labels in splits.items():
+            copied = copy_pictures(labels, folder / "images" / split)
+            self.write_labels(folder / f"{split}{self.suffixes[0]}", copied)
+
+    def holds_results(self, probe: Probe) -> bool:
+        """Whether these are its own results, which labels of any format can score."""
+        return False
 
     def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
         """The poses for each row of `truth.images`, on `truth.skeleton`."""
         return results.read_poses(path, truth)
 
     def write_results(self, path: Path, truth: Annotations, poses: Sequence[Poses]) -> None:
-        """The inverse of `read_results`."""
+        """Write the results that go with its labels: a benchmark's submission, or COCO's list."""
         results.write_poses(path, truth, poses)
 
     def result_files(self, path: Path, truth: Annotations, tracked: bool) -> list[Output]:
         """The files that `write_results` makes there, each with how to know an earlier one."""
         return [(path, results.POSES)]
+
+    def pose_files(self, path: Path, origin: Origin) -> list[Output] | None:
+        """What `pose_writer` would replace there, or None if it has none. It may refuse `path`."""
+        return None
+
+    def pose_writer(self, path: Path, origin: Origin) -> AbstractContextManager[WritePoses]:
+        """What takes the poses of `predict` or `track`, one picture at a time and in order.
+
+        Nothing is at `path` until the block has succeeded.
+        """
+        raise NotImplementedError

@@ -9,8 +9,18 @@ import numpy as np
 from posearena.structures import Annotations, People
 
 HELD_OUT_SHARE = 0.1
+SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+}
 _NEAR = 0.15  # Of a body's size: how far its joints move, on average, between two near copies.
 _MOST_COMPARED = 16  # Bodies of a picture.
+
+
+def as_validation(test: Annotations) -> Annotations:
+    note = "The dataset has no validation split, so its `test` split serves as `val`."
+    return replace(test, notes=(*test.notes, note))
 
 
 def share_of(whole: Annotations, split: str) -> Annotations:
@@ -19,11 +29,11 @@ def share_of(whole: Annotations, split: str) -> Annotations:
     Neighbouring frames of a video are near copies, and on both sides they would inflate the score.
     So a run of them is taken in order, under its first one's hash, and at most one run is cut.
     """
-    wanted, names = int(np.ceil(HELD_OUT_SHARE * len(whole))), whole.images.files.tolist()
+    wanted, names = int(np.ceil(HELD_OUT_SHARE * len(whole))), whole.images.names.tolist()
     runs = sorted(_runs(whole), key=lambda run: zlib.crc32(names[run[0]].encode()))
     held_out = [row for run in runs for row in run][:wanted]
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
-    note = f"The export has no splits; {len(held_out):,} of its pictures are held out as `val`."
+    note = f"The labels have no splits; {len(held_out):,} of their pictures are held out as `val`."
     share = whole.subset(np.flatnonzero(chosen))
     return replace(share, notes=(*whole.notes, note), set_aside=whole.images[~chosen])
 
@@ -32,7 +42,7 @@ def _runs(whole: Annotations) -> list[list[int]]:
     """All rows in the order of their names, cut wherever the next is no near copy."""
     from posearena.formats.images import natural_order  # Its module is slow to import.
 
-    names, posed = whole.images.files.tolist(), whole.people[whole.people.posed]
+    names, posed = whole.images.names.tolist(), whole.people[whole.people.posed]
     people = posed.split(posed.image, len(whole))
     order = sorted(range(len(names)), key=lambda row: natural_order(names[row]))
     runs = [[row] for row in order[:1]]

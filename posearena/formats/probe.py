@@ -22,17 +22,19 @@ class Probe:
 
     Attributes:
         suffix: A file's ending in lower case, or nothing for a folder.
+        category: The one kind of body that is asked for. A reader needs it only to choose among
+            skeletons, with `kinds.chosen_kinds`.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, category: str | None = None) -> None:
+        self.path, self.category = path, category
         self.suffix = "" if path.is_dir() else path.suffix.lower()
         self._decoded: dict[Any, Any] = {}
         self._within: dict[Path, Probe] = {}
 
     def at(self, path: Path) -> "Probe":
         """The one probe of a path within this folder."""
-        return self._within.setdefault(path, Probe(path))
+        return self._within.setdefault(path, Probe(path, self.category))
 
     @cached_property
     def opening(self) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import first_holding
+from posearena.formats import repairs
 from posearena.formats.repairs.sizes import AREA_PER_BOX
-from posearena.structures import Annotations, Images, People, Polygons, Poses, Skeleton
-from posearena.structures.boxes import box_areas
+from posearena.structures import Annotations, Category, Images, People, Polygons, Poses, Skeleton
+from posearena.structures.boxes import box_areas, extents
 from posearena.structures.rows import JointRows
 
 DERIVED_AREAS = f"Areas are {AREA_PER_BOX} of each person's box"
@@ -36,6 +37,7 @@ class Records(JointRows):
         head_boxes: (N, 4) pixels.
         track_ids: (N,) whole numbers.
         bare: (N,) True for a record that has no list of joints, not even an empty one.
+        category: (N,) index among the file's categories.
     """
 
     image: np.ndarray
@@ -47,6 +49,7 @@ class Records(JointRows):
     head_boxes: np.ndarray
     track_ids: np.ndarray
     bare: np.ndarray
+    category: np.ndarray
 
     @classmethod
     def of(cls, image: Sequence[int] | np.ndarray, joints: np.ndarray, **known: np.ndarray) -> Self:
@@ -60,6 +63,7 @@ class Records(JointRows):
             "head_boxes": np.full((count, 4), np.nan),
             "track_ids": np.full(count, np.nan),
             "bare": np.zeros(count, bool),
+            "category": np.zeros(count, np.int64),
         }
         joints = np.where(np.isfinite(joints[..., :1] + joints[..., 1:]), joints, np.nan)
         return cls(np.array(image, np.int64), joints, **defaults | known)
@@ -81,6 +85,50 @@ class Records(JointRows):
             head_boxes=self.head_boxes + pixels,
         )
 
+    def as_labels(
+        self,
+        skeleton: Skeleton,
+        images: Images,
+        root: Path,
+        categories: Sequence[Category] = (Category(1, "animal"),),
+        notes: Sequence[str] = (),
+        area: float = np.nan,
+    ) -> Annotations:
+        """The table of a labelling tool's file, repaired as a COCO file is, and scored by OKS.
+
+        Args:
+            area: Every body's, in square pixels, if it is known.
+        """
+        records = self[np.argsort(self.image, kind="stable")]
+        present = records.present
+        boxes = np.where(np.isnan(records.boxes), extents(records.joints), records.boxes)
+        boxes = np.nan_to_num(boxes)
+        people = People(
+            image=records.image,
+            joints=np.nan_to_num(records.joints),
+            visibility=(present * (1 + records.visible)).astype(np.uint8),
+            boxes=np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]),
+            areas=AREA_PER_BOX * box_areas(boxes) if np.isnan(area) else np.full(len(boxes), area),
+            crowd=np.zeros(len(records), bool),
+            track_ids=_whole(records.track_ids) if len(records) else None,
+            category=records.category if categories[1:] else None,
+        )
+        table = Annotations(skeleton, images, people, root=root, categories=tuple(categories))
+        if np.isnan(area) and len(records):
+            boxless = np.isnan(records.boxes).all()
+            basis = "the extent of its joints" if boxless else "its box"
+            notes = [*notes, f"For OKS, each {table.noun}'s area is {AREA_PER_BOX} of {basis}."]
+        table = replace(table, notes=tuple(notes))
+        return repairs.with_usable_sizes(repairs.with_usable_joints(table))
+
+    @classmethod
+    def of_labels(cls, labels: Annotations) -> Self:
+        """The posed people, as results of equal score."""
+        people = labels.people[labels.people.posed]
+        known = {"track_ids": people.track_ids, "category": people.category}
+        given = {name: column for name, column in known.items() if column is not None}
+        return cls.of(people.image, people.labelled_joints, **given)
+
     def as_truth(
         self,
         skeleton: Skeleton,
@@ -91,7 +139,7 @@ class Records(JointRows):
         notes: Sequence[str] = (),
         ignore_regions: Polygons | None = None,
     ) -> Annotations:
-        """The annotation table, with the boxes and areas that training needs."""
+        """A benchmark's table, unrepaired, with the boxes and areas that training needs."""
         records = self[np.argsort(self.image, kind="stable")]
         present = records.present
         boxless = ~np.all(records.boxes[:, 2:] > records.boxes[:, :2], axis=1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.formats.regions import views
 from posearena.gaps import attempt, with_labels, without_gaps
 from posearena.inference.estimator import Detection, Estimator

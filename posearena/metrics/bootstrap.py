@@ -29,7 +29,7 @@ class Estimate:
 
 def picture_names(truth: Annotations) -> np.ndarray:
     """(I,) MPII's groups and people share pictures. A row that names none counts as its own."""
-    files = truth.images.files
+    files = truth.images.names
     return np.where(files == "", np.char.mod("Record %d", np.arange(1, len(truth) + 1)), files)
 
 

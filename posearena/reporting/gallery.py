@@ -8,7 +8,7 @@ from PIL import Image
 
 from posearena.benchmarks.results import Comparison, Example
 from posearena.drawing.skeletons import draw_poses
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.leaderboard.pages import (
     Block,
     Picture,

@@ -6,11 +6,12 @@ memory pages, until it holds the whole dataset again.
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from posearena.structures.boxes import extents
+from posearena.structures.names import plural
 from posearena.structures.poses import Poses
 from posearena.structures.rows import Rows
 from posearena.structures.skeleton import Skeleton
@@ -33,6 +34,8 @@ class Images(Rows):
         regions: (I, 4) the box in which a protocol lets a method look for people.
         crowd_index: (I,) CrowdPose's measure of overlap, from 0 up.
         anchors: (I, 4) within each region, the box that holds the centres of the people meant.
+        frames: (I,) each one's number from 0 within a file that holds many, such as a video. A
+            picture that has a file to itself has -1.
     """
 
     ids: np.ndarray
@@ -43,6 +46,14 @@ class Images(Rows):
     regions: np.ndarray | None = None
     crowd_index: np.ndarray | None = None
     anchors: np.ndarray | None = None
+    frames: np.ndarray | None = None
+
+    @property
+    def names(self) -> np.ndarray:
+        """(I,) text that tells pictures apart: `files`, or `FILE#FRAME` for a frame of one."""
+        if self.frames is None:
+            return self.files
+        return np.where(self.frames < 0, self.files, self.files + "#" + self.frames.astype(str))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +71,7 @@ class People(Rows):
         track_ids: (N,) identities within a sequence.
         unscored: (N,) True for a person whom the benchmark's own kit leaves out, labelled or not.
         proposals: (N, M, 4) pixels: a detector's boxes on each person, padded with NaN.
+        category: (N,) index in `Annotations.categories`, where there are several.
     """
 
     image: np.ndarray
@@ -72,6 +84,7 @@ class People(Rows):
     track_ids: np.ndarray | None = None
     unscored: np.ndarray | None = None
     proposals: np.ndarray | None = None
+    category: np.ndarray | None = None
 
     @property
     def posed(self) -> np.ndarray:
@@ -111,6 +124,13 @@ class Polygons:
     vertices: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
 
 
+class Category(NamedTuple):
+    """A kind of body. `id` is what results carry, in the formats that have one."""
+
+    id: int | str = 1
+    name: str = "person"
+
+
 @dataclass(frozen=True, eq=False)
 class Annotations:
     """One split of a dataset.
@@ -119,8 +139,8 @@ class Annotations:
         format: The name of the format that it was read from, which decides that of its results.
         protocol: The benchmark's own way of scoring.
         root: The folder that `images.files` are relative to.
-        category_id: The id that results must carry, in the formats that have one.
-        other_categories: The ids of those that share its skeleton, and are taken as one with it.
+        categories: The kinds of body. They share the skeleton, and are learnt and scored as one.
+        other_categories: The file's other kinds, which `--category` has left out.
         set_aside: The pictures of an export with no splits that are in its other share.
         model_labelled: The joints that a model labelled, where it was confident.
         notes: For the user: what the reader had to derive or assume.
@@ -135,16 +155,25 @@ class Annotations:
     format: str = ""
     protocol: str = "coco"
     root: Path = Path()
-    category_id: int | str = 1
+    categories: tuple[Category, ...] = (Category(),)
+    other_categories: tuple[Category, ...] = ()
     model_labelled: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    other_categories: tuple[int | str, ...] = ()
     set_aside: Images | None = None
     derived_boxes: bool = False
     inputs: tuple[Path, ...] = ()
 
     def __len__(self) -> int:
         return len(self.images)
+
+    @property
+    def noun(self) -> str:
+        """What to call one of the bodies in a message."""
+        return (len(self.categories) == 1 and self.categories[0].name) or "body"
+
+    @property
+    def nouns(self) -> str:
+        return plural(self.noun)
 
     @property
     def labelled_images(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
 from posearena.errors import InputError
 from posearena.files import atomic
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.outputs import Kind, claim, opens_with

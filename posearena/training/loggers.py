@@ -15,7 +15,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference.annotated import true_boxes_for
 from posearena.progress import say
 

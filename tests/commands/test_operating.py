@@ -15,7 +15,8 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.detectors import load_detector
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.formats.images import read_image, read_listed_image, write_image
+from posearena.formats.images import read_image, write_image
+from posearena.formats.listed import read_listed_image
 from posearena.formats.video import VideoWriter
 from posearena.inference.detectors import DetectorSettings
 from posearena.metrics.threshold import operating_threshold

@@ -16,7 +16,7 @@ from posearena.datasets.unpack import unpack
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 
 NOISE = np.random.default_rng(0).bytes(30_000)
 LABELS = "annotations_trainval2017.zip"

@@ -11,7 +11,7 @@ from posearena.drawing.figures import FIGURE
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_results, read_split, results_name, write_results
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.metrics import evaluate, score
 from posearena.metrics.regions import keep_in_region
 from posearena.structures import Poses

@@ -61,7 +61,7 @@ def test_an_export_without_splits_holds_out_a_tenth(tmp_path, file, pictures):
     assert (len(train), len(val)) == (27, 3)
     assert {*train.images.ids, *val.images.ids} == {image["id"] for image in whole["images"]}
     assert len(train.people) + len(val.people) == len(whole["annotations"])
-    assert "3 of its pictures are held out" in val.notes[-1]
+    assert "3 of their pictures are held out" in val.notes[-1]
 
 
 def test_a_missing_split_is_none_and_an_ambiguous_one_is_refused(tmp_path):

@@ -13,12 +13,11 @@ from posearena.formats import read_annotations
 from posearena.formats.images import (
     count_pages,
     list_images,
-    listed_size,
     read_image,
-    read_listed_image,
     read_reduced,
     write_image,
 )
+from posearena.formats.listed import listed_size, read_listed_image
 from posearena.formats.video import read_frames
 from tests.formats.coco_files import HEIGHT, WIDTH, random_truth, save
 

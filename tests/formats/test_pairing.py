@@ -61,7 +61,7 @@ def test_an_unsplit_export_takes_results_for_all_its_pictures(tmp_path):
     truth = labels(pictures=20)
     save(tmp_path / "export/_annotations.coco.json", truth)
     scores = evaluate(tmp_path / "export", save(tmp_path / "export/val.json", results(truth)))
-    assert scores.metrics["ap"] == pytest.approx(100) and "2 of its pictures" in scores.notes[0]
+    assert scores.metrics["ap"] == pytest.approx(100) and "2 of their pictures" in scores.notes[0]
 
 
 def test_one_splits_folder_is_scored_whole(tmp_path):

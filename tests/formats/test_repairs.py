@@ -20,7 +20,7 @@ SLIPS = {
     "area of 1": (lambda body: {"area": 1}, "`area`"),
     "area of 100": (lambda body: {"area": 100}, "`area`"),
     "area of the picture": (lambda body: {"area": WIDTH * HEIGHT}, "`area`"),
-    "one area of 1": (lambda body: {"area": 1} if body["id"] == 3 else {}, "1 people"),
+    "one area of 1": (lambda body: {"area": 1} if body["id"] == 3 else {}, "1 fish"),
     "zeros": (lambda body: {"bbox": [0, 0, 0, 0], "area": 1}, "`bbox`"),
     "minus ones": (lambda body: {"bbox": [-1, -1, -1, -1], "area": -1}, "`bbox`"),
     "unit boxes": (lambda body: {"bbox": [0, 0, 1, 1], "area": 1}, "`bbox`"),
@@ -31,9 +31,12 @@ SLIPS = {
         lambda b: (
             {"bbox": [0, 0, WIDTH, HEIGHT], "area": WIDTH * HEIGHT} if b["id"] % 3 < 1 else {}
         ),
-        "8 people",
+        "8 fish",
     ),
-    "some corners": (lambda b: {"bbox": corners(b["bbox"])} if b["id"] % 2 else {}, "12 people's"),
+    "some corners": (
+        lambda b: {"bbox": corners(b["bbox"])} if b["id"] % 2 else {},
+        "12 annotations",
+    ),
     "fractions": (
         lambda b: {"bbox": (b["bbox"] / SIZE).tolist(), "area": b["area"] / WIDTH / HEIGHT},
         "fractions",

@@ -10,7 +10,7 @@ from PIL import Image
 
 from posearena import InputError
 from posearena.checkpoints.detectors import load_detector
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference.detectors import DetectorSettings
 from posearena.structures.boxes import box_iou
 

@@ -12,7 +12,7 @@ from posearena.checkpoints.detectors import load_detector
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.formats import read_split
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.inference.detectors import DetectorSettings
 from posearena.inference.detectors.rcnn import RCNNDetector
 from posearena.lightning_modules import MaskRCNN

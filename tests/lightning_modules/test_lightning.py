@@ -23,7 +23,7 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.lightning_modules import GPN, schedule
 from posearena.metrics import score
 from posearena.networks.trunks import Trunk

@@ -13,7 +13,7 @@ from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
-from posearena.formats.images import read_listed_image
+from posearena.formats.listed import read_listed_image
 from posearena.formats.video import VideoWriter, read_frames
 from posearena.inference import Detection
 from posearena.inference.batching import Batching

@@ -23,9 +23,9 @@ from posearena.formats.coco_records import (
     image_rows,
     positions,
 )
-from posearena.formats.repairs.sizes import AREA_PER_BOX, with_sizes
+from posearena.formats.repairs.sizes import AREA_PER_BOX
 from posearena.formats.wholebody import PARTS, WHOLEBODY
-from posearena.structures import COCO, Annotations, Images, People
+from posearena.structures import COCO, Annotations, Category, Images, People
 from posearena.structures.boxes import box_areas, box_iou
 
 
@@ -44,23 +44,26 @@ def tabulate(dataset: Dataset) -> Annotations:
     wanted = [str(each.id) for each in (category, *others)]
     records = _select(dataset, images.ids, wanted, notes)
     people = _people(records, parts, crowdpose, notes)
-    people = repairs.without_copies(repairs.without_placeholders(people, notes), notes)
-    pictures = images.sizes[people.image]
-    people = repairs.in_pixels(people, pictures, notes)
-    if crowdpose:  # Its kit has no areas but these.
-        boxes = corners(people.boxes)
-        people = replace(people, boxes=boxes, areas=np.maximum(AREA_PER_BOX * box_areas(boxes), 1))
-    else:
-        people = with_sizes(people, pictures, notes)
-    table = Annotations(
-        skeleton,
-        images,
-        people,
-        protocol="crowdpose" if crowdpose else "coco",
-        category_id=category.id,
-        notes=tuple(notes),
-        other_categories=tuple(each.id for each in others),
+    if others:
+        places = {id: place for place, id in enumerate(wanted)}
+        kinds = [places.get(str(id), 0) for id in records.values("category_id", object)]
+        people = replace(people, category=np.array(kinds, np.int64))
+    table = repairs.with_usable_joints(
+        Annotations(
+            skeleton,
+            images,
+            people,
+            protocol="crowdpose" if crowdpose else "coco",
+            categories=tuple(Category(c.id, c.name or "person") for c in (category, *others)),
+            notes=tuple(notes),
+        )
     )
+    if crowdpose:  # Its kit has no areas but these.
+        boxes = corners(table.people.boxes)
+        areas = np.maximum(AREA_PER_BOX * box_areas(boxes), 1)
+        table = replace(table, people=replace(table.people, boxes=boxes, areas=areas))
+    else:
+        table = repairs.with_usable_sizes(table)
     if b'"Label Studio"' in bytes(dataset.info):
         _refuse_lost_poses(dataset, table, wanted)
     return table

@@ -21,7 +21,7 @@ from posearena.structures.boxes import box_areas
 
 def write_annotations(path: Path, annotations: Annotations, info: dict | None = None) -> None:
     """Write a COCO file, or a CrowdPose one if the images have a crowd index."""
-    images, category = annotations.images, annotations.category_id
+    images, category = annotations.images, annotations.categories[0].id
     dataset = {
         "info": info or {},
         "images": _image_records(images),

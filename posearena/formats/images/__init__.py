@@ -15,7 +15,6 @@ from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats.images.depth import spread, to_8_bit_rgb
 from posearena.formats.images.file import PictureFile, Samples, file_version
-from posearena.structures import Annotations
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 JPEG_QUALITY = 92
@@ -120,35 +119,6 @@ def _sampled_depth(path: Path, pages: list[int]) -> int:
             with suppress(InputError):
                 depth = max(depth, file.read(page).depth or 8)
     return depth
-
-
-def read_listed_image(annotations: Annotations, index: int) -> np.ndarray:
-    """One of a dataset's pictures, which must have the size that its labels were made for."""
-    return read_listed_reduced(annotations, index).pixels
-
-
-def read_listed_reduced(annotations: Annotations, index: int, side: float = np.inf) -> Reduced:
-    """`read_listed_image`, as small as `read_reduced` makes it."""
-    path = annotations.path(index)
-    image = read_reduced(path, side)
-    height, width = (image.factor * count for count in image.pixels.shape[:2])
-    listed_width, listed_height = annotations.images.sizes[index].tolist()
-    if listed_width and listed_height and (width, height) != (listed_width, listed_height):
-        turned = (height, width) == (listed_width, listed_height)
-        cause = "labelled with another EXIF rotation" if turned else "resized after labelling"
-        raise InputError(
-            f"{path} is {width}x{height} pixels, but the annotations say "
-            f"{listed_width}x{listed_height}. Was it {cause}?"
-        )
-    return image
-
-
-def listed_size(annotations: Annotations, index: int) -> np.ndarray:
-    """(2,) a picture's upright width and height: the listed ones, or else those in its header."""
-    if (size := annotations.images.sizes[index]).all():
-        return size
-    with closing(PictureFile(annotations.path(index))) as file:
-        return np.array(file.size())
 
 
 def write_image(path: Path, rgb: np.ndarray, trailer: bytes = b"") -> None:

@@ -17,6 +17,7 @@ from posearena.structures import Annotations, Poses
 
 
 class WithMpiiResults(Format):
+    takes_labels_as_results = False
     results_name = "results.mat"
 
     def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:

@@ -97,6 +97,7 @@ def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
 class MpiiSingle(Format):
     name = "mpii-single"
     suffixes = (".json", ".mat")
+    takes_labels_as_results = False
     results_name = "results.mat"
     layouts = (Layout(name, MPII, _write_dataset),)
 

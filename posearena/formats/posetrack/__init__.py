@@ -158,6 +158,7 @@ class PoseTrack(Format):
     name = "posetrack18"
     editions = ("posetrack17", "posetrack21")
     suffixes = (".json", ".mat")
+    takes_labels_as_results = False
     results_name = "results"
     layouts = (
         replace(_LAYOUT, name="posetrack17", skeleton=POSETRACK17),

@@ -112,6 +112,7 @@ def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:
 class MultiPersonPoseTrack(Format):
     name = "posetrack-cvpr17"
     suffixes = (".mat",)
+    takes_labels_as_results = False
     results_name = "results.mat"
     layouts = (Layout(name, MPII_SCORED, _write_dataset, "", _PICTURE, sequence="{scene:06}"),)
 

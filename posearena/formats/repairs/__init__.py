@@ -5,11 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.structures import People, Poses
+from posearena.formats.repairs.sizes import with_sizes
+from posearena.structures import Annotations, People, Poses
 
 _MANY = 10  # Poses.
 _PERCENT = 125  # A joint may be placed a little outside its picture.
 _RARE = 0.001  # Of the labelled joints. A real one can lie in the picture's very corner.
+
+
+def with_usable_joints(table: Annotations) -> Annotations:
+    """Without placeholders and copies, and in pixels. `people.boxes` begin with x and y."""
+    notes = list(table.notes)
+    people = without_copies(without_placeholders(table.people, notes), notes)
+    people = in_pixels(people, table.images.sizes[people.image], notes)
+    return replace(table, people=people, notes=tuple(notes))
+
+
+def with_usable_sizes(table: Annotations) -> Annotations:
+    """With boxes as corners, and areas. `people` has them as `sizes.with_sizes` takes them."""
+    notes = list(table.notes)
+    people = with_sizes(table.people, table.images.sizes[table.people.image], notes, table.nouns)
+    return replace(table, people=people, notes=tuple(notes))
 
 
 def in_pixels(people: People, pictures: np.ndarray, notes: list[str]) -> People:

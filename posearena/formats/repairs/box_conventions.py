@@ -47,7 +47,9 @@ def as_corners(
         likelier = _overhang(boxes, pictures) | (_offsets(numbers, spans) < _offsets(boxes, spans))
         changed = likelier & _may_be_corners(people, numbers)
         boxes[changed] = numbers[changed]
-        notes.append(f"{changed.sum():,} people's `bbox` fits only as {_CORNERS}, and is read so.")
+        notes.append(
+            f"`bbox` of {changed.sum():,} annotations fits only as {_CORNERS}, and is read so."
+        )
     if _are_whole_pictures(people[judged], boxes[judged], pictures[judged]).sum() >= enough:
         boxes[whole := _are_whole_pictures(people, boxes, pictures)] = 0
         changed |= whole

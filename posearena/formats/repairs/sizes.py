@@ -23,12 +23,13 @@ _MEDIAN_AREAS, _LEAST_AREA = (0.015, 0.75), 0.001
 _MOST_SPREAD = 6  # Of the boxes' areas, between the deciles, that one area for all can stand for.
 
 
-def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People:
+def with_sizes(people: People, pictures: np.ndarray, notes: list[str], nouns: str) -> People:
     """The people with usable boxes and areas. What had to be changed is added to `notes`.
 
     Args:
         people: `boxes` has the file's four numbers, or zeros. `areas` has NaN where it gives none.
         pictures: (N, 2) the width and height of each one's picture, or 0.
+        nouns: What the notes call them.
     """
     posed = people.posed
     judged = np.flatnonzero(posed)[:: np.count_nonzero(posed) // _MOST_JUDGED + 1]
@@ -59,7 +60,7 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str]) -> People
         (flat, f"have a flat `bbox`; it is widened to {LEAST_WIDTH} of the body's length"),
         (~usable & ~points, f"have no usable `area`; it is {AREA_PER_BOX} of their box"),
     ):
-        notes += [f"{count.sum():,} people {text}."] if count.any() else []
+        notes += [f"{count.sum():,} {nouns} {text}."] if count.any() else []
     return replace(people, boxes=boxes, areas=areas)
 
 
@@ -92,7 +93,7 @@ def _area_of_a_point(
 ) -> float:
     """The area for a body that has one labelled point and no box, given the `others`' areas."""
     if len(others):
-        notes.append("People with one labelled joint and no box get the others' median area.")
+        notes.append("Those with one labelled joint and no box get the others' median area.")
         return float(np.median(others))
     listed = pictures[pictures.all(axis=1)]
     size = POINT_SHARE * np.median(np.hypot(*listed.T)) if len(listed) else POINT_SIZE

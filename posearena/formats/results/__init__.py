@@ -104,7 +104,8 @@ def write_boxes(path: Path, truth: Annotations, boxes: Sequence[np.ndarray]) -> 
 
 
 def _identities(truth: Annotations) -> list[Record]:
-    return [{"image_id": id, "category_id": truth.category_id} for id in truth.images.ids.tolist()]
+    category = truth.categories[0].id
+    return [{"image_id": id, "category_id": category} for id in truth.images.ids.tolist()]
 
 
 def pose_records(
@@ -163,13 +164,13 @@ def _select(records: list[Result], truth: Annotations) -> Selection:
 
 def _are_people(records: list[Result], truth: Annotations) -> np.ndarray:
     """(N,) which results are of the truth's kind. In a file of one category, all are."""
-    found, category = category_ids(records), str(truth.category_id)
-    wanted = {category, *map(str, truth.other_categories)}
+    found, category = category_ids(records), str(truth.categories[0].id)
+    wanted = {str(each.id) for each in truth.categories}
     if len(found) <= 1:
         if found - wanted:
             say(f"Reading the results' category {min(found)} as the annotations' {category}")
         return np.ones(len(records), bool)
-    if truth.other_categories and len(found) == len(wanted):  # Some tools number them from 1.
+    if len(found) == len(wanted):  # Some tools number them from 1.
         return np.ones(len(records), bool)
     if not found & wanted:
         raise InputError(f"none of its {len(found)} categories is the annotations' {category}")

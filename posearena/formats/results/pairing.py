@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from pathlib import PurePosixPath
@@ -10,10 +11,37 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats.coco_records import Result, image_rows
-from posearena.structures import Annotations, Images
+from posearena.formats.records import Records
+from posearena.structures import Annotations, Images, Poses, Skeleton
 from posearena.structures.boxes import box_iou
 
 _MOST_COMPARED = 50  # Results.
+
+
+def paired(
+    records: Records, images: Images, skeleton: Skeleton | None, truth: Annotations
+) -> Sequence[Poses]:
+    """A tool's poses for each row of `truth.images`, on the truth's skeleton.
+
+    Args:
+        records: Their `image` is a row of `images`.
+        images: The pictures as the tool names them: by `files`, and `frames` of a video.
+        skeleton: The tool's. Without one, its joints must be the truth's, in that order.
+    """
+    listed = Images.concatenate([truth.images, truth.set_aside or truth.images[:0]])
+    names = images.names.tolist()
+    rows = _by_name(names, [-1] * len(names), listed.names.tolist())[records.image]
+    if len(strays := np.flatnonzero(rows < 0)):
+        raise InputError(
+            f"it has poses for {names[records.image[strays[0]]]!r}, which the annotations do not "
+            f"list ({len(strays):,} of {len(rows):,} poses are for such images)"
+        )
+    if skeleton is not None:
+        skeleton.require_shared(truth.skeleton)
+        records = records.converted(skeleton, truth.skeleton)
+    elif (count := records.joints.shape[1]) != len(truth.skeleton):
+        raise InputError(f"its poses have {count} joints, and the labels' {len(truth.skeleton)}")
+    return replace(records, image=rows)[rows < len(truth)].as_results(len(truth))
 
 
 def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
@@ -35,7 +63,7 @@ def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
     return np.where(rows < len(truth), rows, -1)
 
 
-def _by_name(names: list[str | None], rows_of_ids: list[int], files: list[str]) -> np.ndarray:
+def _by_name(names: Sequence[str | None], rows_of_ids: list[int], files: list[str]) -> np.ndarray:
     """(N,) the row among `files` of each name, or that of the id where there is no name."""
     by_stem, ids_of = defaultdict(list), defaultdict(set)
     for row, file in enumerate(files):
@@ -62,7 +90,7 @@ def _by_name(names: list[str | None], rows_of_ids: list[int], files: list[str]) 
             )
         return rows[0] if rows else -1
 
-    return np.array(list(map(find, names, rows_of_ids)))
+    return np.array(list(map(find, names, rows_of_ids)), np.int64)
 
 
 def _ends_alike(one: PurePosixPath, other: PurePosixPath) -> bool:

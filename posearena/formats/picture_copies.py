@@ -1,0 +1,44 @@
+"""A table's pictures as files of their own in a new folder, which labelling tools need."""
+
+import shutil
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from posearena.progress import with_progress
+from posearena.structures import Annotations
+
+
+def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
+    """The same labels on copies, with sizes. No two share a stem, and frames become PNG files."""
+    from posearena.formats import images, listed  # They are slow to import.
+
+    folder.mkdir(parents=True, exist_ok=True)
+    names, frames, sizes = _own_names(labels), labels.images.frames, labels.images.sizes.copy()
+    for row, name in enumerate(with_progress(names, "Copying the pictures", len(names))):
+        if frames is None or frames[row] < 0:
+            sizes[row] = listed.listed_size(labels, row)
+            shutil.copyfile(labels.path(row), folder / name)
+        else:
+            images.write_image(folder / name, pixels := listed.read_listed_image(labels, row))
+            sizes[row] = pixels.shape[1::-1]
+    copies = replace(labels.images, files=np.array(names, str), sizes=sizes, frames=None)
+    return replace(labels, images=copies, root=folder)
+
+
+def _own_names(labels: Annotations) -> list[str]:
+    paths = list(map(PurePosixPath, labels.images.files.tolist()))
+    frames = [-1] * len(paths) if labels.images.frames is None else labels.images.frames.tolist()
+    stems = [p.stem if n < 0 else f"{p.stem}-{n:06}" for p, n in zip(paths, frames, strict=True)]
+    if len(set(map(str.lower, stems))) < len(stems):
+        stems = [
+            f"{p.parent.name}-{stem}".lstrip("-") for p, stem in zip(paths, stems, strict=True)
+        ]
+    counts = Counter(map(str.lower, stems))
+    return [
+        (stem if counts[stem.lower()] == 1 else f"{stem}-{row}")
+        + (path.suffix if n < 0 else ".png")
+        for row, (stem, path, n) in enumerate(zip(stems, paths, frames, strict=True))
+    ]

@@ -75,6 +75,7 @@ class Checkpoint:
 
     Attributes:
         min_score: The operating threshold under `testing`, once `fit` has chosen it.
+        category: What the bodies that it was trained on are called.
     """
 
     model: Model
@@ -84,6 +85,7 @@ class Checkpoint:
     state_dict: dict[str, Any]
     testing: Testing = field(default_factory=Testing)
     min_score: float | None = None
+    category: str = "person"
 
     def header(self) -> dict[str, Any]:
         """All but the weights, as plain values."""
@@ -131,6 +133,7 @@ class Checkpoint:
             module.choose_decoder(name)
         estimator = tested(module.estimator(self.input_size, precision), self.testing)
         estimator.operate_at(self.min_score)
+        estimator.category = self.category
         if self.testing.stage:  # Only a pass shows how many stacks there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
         return estimator

@@ -103,6 +103,7 @@ def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
         exported.field_names(decoder, plain.skeleton),
         tested.testing,
         tested.operating_threshold,
+        tested.category,
     )
 
 

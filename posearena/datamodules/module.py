@@ -109,6 +109,7 @@ class PoseDataModule(LightningDataModule):
     """Crops from a mixture of datasets, on the union of their skeletons, and validation images.
 
     Attributes:
+        category: What the bodies of the first source are called.
         val: The validation split, which a Trainer's `validate`, `test` and `predict` take whole.
         curve: Those of its images that are scored during training.
         pace: The share of the budget that is spent at a step. If it is set, whoever set it stops
@@ -127,6 +128,7 @@ class PoseDataModule(LightningDataModule):
         self.settings = settings.settled(source.labels for source in sources)
         self.seed, self.easy_first = seed, easy_first
         self.skeleton = Skeleton.union([source.labels.skeleton for source in sources])
+        self.category = sources[0].labels.noun
         self.sources = [Source(labels.converted(self.skeleton), w) for labels, w in sources]
         self.cut_with(scene_crops)
         self.val, self.curve = val, val.subset(val.spread(settings.curve_images))

@@ -63,6 +63,7 @@ class Estimator(ABC):
         testing: The settings that `wrappers.tested` gave it.
         operating_threshold: The lowest score of a pose that is taken for real. All poses are
             returned, and `poses.above(estimator.operating_threshold)` keeps those.
+        category: What the bodies that it finds are called.
         timed: Run one step at a time and wait for a GPU after each, so that `seconds` has the
             GPU's time and not only the host's. On the CPU it changes nothing.
     """
@@ -79,6 +80,7 @@ class Estimator(ABC):
     batch_size: int = 0
     testing: Testing = field(default=Testing(mirror=False), kw_only=True)
     operating_threshold: float = field(default=USUAL_THRESHOLD, kw_only=True)
+    category: str = field(default="person", kw_only=True)
     timed: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:

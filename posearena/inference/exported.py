@@ -75,6 +75,7 @@ class Header:
         fields: The joint, or the limb from one joint to another, of each pair of field channels.
         testing: Its `stage` and `decoder` are built into the graph.
         min_score: The operating threshold. Format 1 has none.
+        category: What its bodies are called.
     """
 
     paradigm: str
@@ -86,6 +87,7 @@ class Header:
     fields: list[list[str]]
     testing: Testing
     min_score: float | None = None
+    category: str = "person"
 
     def __post_init__(self) -> None:
         require_positive(stride=self.stride)
@@ -245,4 +247,5 @@ def _estimator(network: OnnxNetwork, changes: Mapping[str, Any]) -> Estimator:
     else:
         estimator = BottomUpEstimator(*shared, decoder=decoding)
     estimator.operate_at(header.min_score)
+    estimator.category = header.category
     return tested(estimator, replace(testing, stage=None))

@@ -82,6 +82,8 @@ class SelfDescribing(LightningModule):
             "input_size": settings.input_size,
             "testing": settings.trained_testing(),
         }
+        if isinstance(data, PoseDataModule):
+            header["category"] = data.category
         # An argument that is no plain value costs only this: the Trainer can still resume.
         with suppress(TypeError):
             checkpoint |= stamped(header) | checkpoint

@@ -156,10 +156,11 @@ class Run:
         settings = self.stages[number].relabel
         return (settings and settings.teacher) or self.stages[number - 1].name
 
-    def checkpoint(self, skeleton: Skeleton) -> Checkpoint:
+    def checkpoint(self, skeleton: Skeleton, category: str = "person") -> Checkpoint:
         """What this run will save, but with no weights."""
         skeleton, size = self.data.trained_skeleton(skeleton), self.data.input_size
-        return Checkpoint(self.model, self.trunk, skeleton, size, {}, self.final_testing)
+        testing = self.final_testing
+        return Checkpoint(self.model, self.trunk, skeleton, size, {}, testing, category=category)
 
     def syncs_batchnorm(self, devices: int) -> bool:
         """It makes devices wait for each other at every norm, so by default only a small share."""

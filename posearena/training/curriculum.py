@@ -166,7 +166,7 @@ class Curriculum:
         settings.pop("sync_batchnorm", None)  # `_module` has seen to it.
         # An earlier stage's model may label data, and `testing` must not change what is learnt.
         testing = run.final_testing if stage == self.stages[-1] else Testing(mirror=False)
-        model = replace(run.checkpoint(data.skeleton), testing=testing)
+        model = replace(run.checkpoint(data.skeleton, data.category), testing=testing)
         saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
             title, module, data, stage.budget, settings, loggers, start, saving

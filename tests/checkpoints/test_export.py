@@ -33,7 +33,7 @@ def untrained(path, name, **arguments):
     """Save a checkpoint with seeded weights."""
     trunk = Trunk("test_resnet", 8, pretrained=False, max_stride=16)
     model = Model(f"posearena.lightning_modules.{name}", arguments)
-    planned = Checkpoint(model, trunk, COCO, 96, {})
+    planned = Checkpoint(model, trunk, COCO, 96, {}, category="bee")
     torch.manual_seed(0)
     replace(planned, state_dict=planned.module(trained=False).state_dict()).save(path)
     return path
@@ -52,6 +52,16 @@ def single(tmp_path_factory):
     folder = tmp_path_factory.mktemp("single")
     posearena.export(untrained(folder / "model.ckpt", "TwoStage", size=(32, 64)), folder / "a.onnx")
     return folder / "a.onnx"
+
+
+def test_a_model_knows_what_its_bodies_are_called(single, tmp_path):
+    checkpoint = single.with_name("model.ckpt")
+    for model in checkpoint, single:
+        assert posearena.load_estimator(model, scales=[1, 2]).category == "bee"
+    earlier = torch.load(checkpoint)
+    del earlier["category"]
+    torch.save(earlier, tmp_path / "model.ckpt")
+    assert posearena.load_estimator(tmp_path).category == "person"
 
 
 def rewritten(source, path, change=lambda model: None, **header):

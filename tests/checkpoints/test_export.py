@@ -57,7 +57,7 @@ def single(tmp_path_factory):
 def test_a_model_knows_what_its_bodies_are_called(single, tmp_path):
     checkpoint = single.with_name("model.ckpt")
     for model in checkpoint, single:
-        assert posearena.load_estimator(model, scales=[1, 2]).category == "bee"
+        assert posearena.load_estimator(model, mirror=True).category == "bee"
     earlier = torch.load(checkpoint)
     del earlier["category"]
     torch.save(earlier, tmp_path / "model.ckpt")

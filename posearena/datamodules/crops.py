@@ -12,7 +12,7 @@ from posearena.datamodules.cache import PictureCache
 from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
 from posearena.formats.images import Reduced
-from posearena.formats.listed import listed_size, read_listed_reduced
+from posearena.formats.listed import listed_size, prepare_videos, read_listed_reduced
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine, halved
 from posearena.structures.sides import mirror_obstacle
@@ -102,6 +102,7 @@ class Crops:
 
     def keep_pictures(self, capacity: int) -> None:
         """Decode no picture twice, as far as so many bytes go."""
+        prepare_videos(self.labels)
         self._cache = PictureCache(HALVINGS * len(self.labels), capacity) if capacity else None
 
     @property

@@ -153,7 +153,7 @@ def _oddities(truth: Annotations, joints: dict[str, int]) -> Iterator[str]:
     sizes = np.where(truth.images.sizes > 0, truth.images.sizes, np.inf)[people.image, None]
     outside = ((people.joints < -1) | (people.joints > sizes)).any(axis=2) & (people.visibility > 0)
     if outside.any():
-        first = truth.images.files[people.image[outside.any(axis=1).argmax()]]
+        first = truth.images.names[people.image[outside.any(axis=1).argmax()]]
         yield f"{outside.sum():,} labelled joints lie outside their picture, first in {first}."
 
 
@@ -169,6 +169,6 @@ def _label_problems(truth: Annotations) -> Iterator[str]:
 def _conflicts(train: Annotations, val: Annotations) -> Iterator[str]:
     if differing := set(train.skeleton.joints) ^ set(val.skeleton.joints):
         yield f"Only one of the splits has the joints {', '.join(sorted(differing))}."
-    paths = [{truth.path(row) for row in range(len(truth))} for truth in (train, val)]
+    paths = [{truth.root / name for name in truth.images.names.tolist()} for truth in (train, val)]
     if shared := paths[0] & paths[1]:
         yield f"{len(shared):,} pictures are in both splits, such as {min(shared)}."

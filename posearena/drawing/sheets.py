@@ -37,7 +37,7 @@ def _tile(truth: Annotations, row: int) -> np.ndarray:
     masked = [*box_corners(people.boxes[~people.posed]), *truth.ignore_regions_in(row)]
     cv2.polylines(tile, [_pixels(fit.points(polygon)) for polygon in masked], True, RED)
     tile[:18] //= 3
-    caption = str(truth.images.files[row])[-55:]
+    caption = str(truth.images[row : row + 1].names[0])[-55:]
     cv2.putText(tile, caption, (4, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.42, WHITE, 1, cv2.LINE_AA)
     return tile
 

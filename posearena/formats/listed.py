@@ -1,13 +1,21 @@
-"""The pictures that an annotation table lists."""
+"""The pictures that an annotation table lists: files of their own, pages or frames of a video."""
 
-from contextlib import closing
+from collections import defaultdict
+from contextlib import closing, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.images import Reduced, read_reduced
+from posearena.formats.images import IMAGE_SUFFIXES, Reduced, read_reduced
 from posearena.formats.images.file import PictureFile
-from posearena.structures import Annotations
+from posearena.progress import with_progress
+from posearena.structures import Annotations, Images
+
+if TYPE_CHECKING:
+    from posearena.formats.video.random_access import Video
 
 
 def read_listed_image(annotations: Annotations, index: int) -> np.ndarray:
@@ -17,10 +25,13 @@ def read_listed_image(annotations: Annotations, index: int) -> np.ndarray:
 
 def read_listed_reduced(annotations: Annotations, index: int, side: float = np.inf) -> Reduced:
     """`read_listed_image`, as small as `read_reduced` makes it."""
-    path = annotations.path(index)
-    image = read_reduced(path, side)
+    images, path = annotations.images, annotations.path(index)
+    if (frame := images.frame(index)) is None or _is_picture(path):
+        image = read_reduced(path, side, frame)
+    else:
+        image = Reduced(_video(path).frame(frame, _listed_frames(images)[images.files[index]]))
     height, width = (image.factor * count for count in image.pixels.shape[:2])
-    listed_width, listed_height = annotations.images.sizes[index].tolist()
+    listed_width, listed_height = images.sizes[index].tolist()
     if listed_width and listed_height and (width, height) != (listed_width, listed_height):
         turned = (height, width) == (listed_width, listed_height)
         cause = "labelled with another EXIF rotation" if turned else "resized after labelling"
@@ -35,5 +46,38 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
     """(2,) a picture's upright width and height: the listed ones, or else those in its header."""
     if (size := annotations.images.sizes[index]).all():
         return size
-    with closing(PictureFile(annotations.path(index))) as file:
+    path = annotations.path(index)
+    if annotations.images.frame(index) is not None and not _is_picture(path):
+        return np.array(_video(path).size())
+    with closing(PictureFile(path)) as file:
         return np.array(file.size())
+
+
+def prepare_videos(annotations: Annotations) -> None:
+    """Go through the listed videos once, before workers are forked who would each do so."""
+    listed = _listed_frames(annotations.images)
+    if videos := [file for file in listed if not _is_picture(Path(file))]:
+        for file in with_progress(videos, "Indexing the videos", len(videos)):
+            with suppress(InputError):  # Whoever asks for one of its frames is told.
+                _video(annotations.root / file).prepare(listed[file])
+
+
+def _is_picture(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _video(path: Path) -> "Video":
+    from posearena.formats.video.random_access import video_at  # FFmpeg is slow to import.
+
+    return video_at(path)
+
+
+@lru_cache(maxsize=16)
+def _listed_frames(images: Images) -> dict[str, set[int]]:
+    """The numbers of each file's frames."""
+    listed = defaultdict(set)
+    if images.frames is not None:
+        for file, frame in zip(images.files.tolist(), images.frames.tolist(), strict=True):
+            if frame >= 0:
+                listed[file].add(frame)
+    return listed

@@ -55,6 +55,10 @@ class Images(Rows):
             return self.files
         return np.where(self.frames < 0, self.files, self.files + "#" + self.frames.astype(str))
 
+    def frame(self, row: int) -> int | None:
+        """Its number within its file, or None if it has the file to itself."""
+        return None if self.frames is None or self.frames[row] < 0 else int(self.frames[row])
+
 
 @dataclass(frozen=True, eq=False)
 class People(Rows):

@@ -54,7 +54,7 @@ class Fingerprint:
 def labels_hash(labels: Annotations) -> str:
     """Changes with the list of images or any joint. Runs of every format hold this one."""
     names = tuple(map(without_marks, labels.skeleton.joints))
-    people, text = labels.people, repr((names, labels.images.files.tolist())).encode()
+    people, text = labels.people, repr((names, labels.images.names.tolist())).encode()
     return digest([text, *(c.tobytes() for c in (people.image, people.joints, people.visibility))])
 
 
@@ -80,6 +80,15 @@ def _of_arrays(*arrays: np.ndarray) -> str:
 
 
 def _of_files(paths: list[Path]) -> str:
+    """A file that is listed many times, as a video is, is read once."""
+    files = list(dict.fromkeys(paths))
     with ThreadPool(_READERS) as pool:
-        hashes = pool.imap(lambda path: hashlib.sha256(path.read_bytes()).digest(), paths, 16)
-        return digest(with_progress(hashes, "Reading the training pictures", len(paths)))
+        read = pool.imap(_of_file, files, 1 + min(15, len(files) // 100))
+        shown = with_progress(read, "Reading the training pictures", len(files))
+        hashes = dict(zip(files, shown, strict=True))
+    return digest(map(hashes.__getitem__, paths))
+
+
+def _of_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -1,10 +1,10 @@
 """Frames from a video, a stack or a folder of pictures, and frames into a video.
 
 Videos are decoded from start to end, because neither seeking nor a header's frame count is
-reliable.
+reliable. `random_access` seeks where it can check that the result is the same.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -47,7 +47,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and count_pages(path) > 1
 
 
-def read_frames(path: Path | str, lost: list[str] | None = None) -> Iterator[Frame]:
+def read_frames(path: Path | str, lost: list[str] | None = None) -> Generator[Frame]:
     """Each readable frame of a video, or of a stack or a folder of pictures taken at `ASSUMED_FPS`.
 
     Each damaged stretch or unreadable picture adds a message to `lost`. Without that list, the

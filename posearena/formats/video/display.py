@@ -43,9 +43,13 @@ class Display:
             pixels = to_8_bit_rgb(pixels, max(depth, self._sampled_depth))
         return np.ascontiguousarray(self._turned(pixels, frame))
 
-    def _turned(self, pixels: np.ndarray, frame: Any) -> np.ndarray:
+    def orient(self, frame: Any) -> None:
+        """Take the orientation that a frame gives, for it and those after it."""
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             self._matrix = struct.unpack_from("2i4x2i", matrix)
+
+    def _turned(self, pixels: np.ndarray, frame: Any) -> np.ndarray:
+        self.orient(frame)
         # A stored (x, y) is shown at (ax + cy, bx + dy).
         a, b, c, d = self._matrix
         if abs(b) + abs(c) > abs(a) + abs(d):

@@ -20,7 +20,7 @@ from posearena.formats.video.packets import Packets, ffmpeg_log
 
 # Seconds. A longer jump is a wild timestamp, unless the header's duration has room for it.
 MAX_HOLE = 600.0
-_MAX_REORDERED = 16  # Frames, as many as H.264 lets a decoder hold.
+MAX_REORDERED = 16  # Frames, as many as H.264 lets a decoder hold.
 
 # Decoders also log errors for healthy files, such as a webcam's odd markers. These mean damage.
 _BAD_PICTURE = re.compile(
@@ -131,7 +131,7 @@ class Timeline:
             while row and self._errors and self._is_earlier(stamp, held[row - 1][1]):
                 row -= 1
             held.insert(row, (frame, stamp))
-            while len(held) > (_MAX_REORDERED if self._errors else 1):
+            while len(held) > (MAX_REORDERED if self._errors else 1):
                 yield release()
         while held:
             yield release()
@@ -159,9 +159,9 @@ class Timeline:
                 frames = self._stream.codec_context.decode(packet)
             except av.FFmpegError:
                 trouble = True
-        if any(_BAD_PICTURE.search(text) for *_, text in log) or (packet and packet.is_corrupt):
+        if is_flawed(log) or (packet and packet.is_corrupt):
             self._flawed.add(place)
-        if trouble or place in self._flawed or any(map(_is_concealed, frames)):
+        if trouble or place in self._flawed or any(map(is_concealed, frames)):
             self._errors.append(place)
         return frames
 
@@ -233,7 +233,7 @@ class Timeline:
 
     def _judge(self, frame: Any, mark: _Mark, when: tuple[int, float]) -> None:
         """Damage spreads from frame to frame until a good keyframe."""
-        flawed = _is_concealed(frame) or mark.place in self._flawed
+        flawed = is_concealed(frame) or mark.place in self._flawed
         if self._packets.infers_times and self._stream.codec_context.has_b_frames:
             # A frame that waited for B-frames in the hole may have been given another's time.
             flawed |= self._error_within(mark.place, mark.place + self._reach())
@@ -261,5 +261,10 @@ class Timeline:
             self._lost.append(f"{self._path}: {'; '.join(parts)}")
 
 
-def _is_concealed(frame: Any) -> bool:
+def is_flawed(log: list[tuple[int, str, str]]) -> bool:
+    """Whether a decoder's log tells of a damaged picture."""
+    return any(_BAD_PICTURE.search(text) for *_, text in log)
+
+
+def is_concealed(frame: Any) -> bool:
     return frame.is_corrupt or bool(frame.decode_error_flags)

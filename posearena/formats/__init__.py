@@ -147,7 +147,8 @@ def result_files(path: Path, truth: Annotations, tracked: bool = False) -> list[
 
 def read_results(path: Path | str, truth: Annotations) -> Sequence[Poses]:
     """Any tool's poses for each row of `truth.images`, on `truth.skeleton`."""
-    poses = _any_results(Probe(_existing(path)), truth)
+    category = truth.categories[0].name if truth.other_categories else None
+    poses = _any_results(Probe(_existing(path), category), truth)
     found = Split.of(poses, Poses.empty(len(truth.skeleton))).rows
     if are_fractions(found.joints, found.present):
         raise InputError(f"{path}: every joint is a fraction of its picture; give pixels")

@@ -86,6 +86,8 @@ class Dataset(msgspec.Struct):
 class Result(Posed, gc=False, kw_only=True):
     score: float
     file_name: str | None = None
+    page: Side | None = None
+    seconds: float | None = None
 
 
 class Selection:

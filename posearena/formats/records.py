@@ -118,7 +118,7 @@ class Records(JointRows):
             boxless = np.isnan(records.boxes).all()
             basis = "the extent of its joints" if boxless else "its box"
             notes = [*notes, f"For OKS, each {table.noun}'s area is {AREA_PER_BOX} of {basis}."]
-        table = replace(table, notes=tuple(notes))
+        table = replace(table, notes=tuple(notes), own_ids=False)
         return repairs.with_usable_sizes(repairs.with_usable_joints(table))
 
     @classmethod

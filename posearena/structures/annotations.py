@@ -149,6 +149,8 @@ class Annotations:
         model_labelled: The joints that a model labelled, where it was confident.
         notes: For the user: what the reader had to derive or assume.
         derived_boxes: The format has no boxes like COCO's, so they may come from the joints.
+        own_ids: Whether the file gives `images.ids` for results to use. If not, results name their
+            pictures, and the ids are made up.
         inputs: The paths that it was read from, which no result may replace.
     """
 
@@ -166,6 +168,7 @@ class Annotations:
     set_aside: Images | None = None
     derived_boxes: bool = False
     inputs: tuple[Path, ...] = ()
+    own_ids: bool = True
 
     def __len__(self) -> int:
         return len(self.images)

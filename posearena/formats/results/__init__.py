@@ -5,6 +5,7 @@ They serve for pictures and videos, and for every format of labels that has no r
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ from posearena.formats.coco_records import (
     NULL,
     Result,
     Selection,
-    category_ids,
     corners,
     flat_rows,
     numbers_in,
@@ -26,10 +26,10 @@ from posearena.formats.coco_records import (
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.records import as_dicts
 from posearena.formats.repairs import are_fractions
-from posearena.formats.results.pairing import refuse_stems_as_ids, result_rows
+from posearena.formats.results.category_ids import are_wanted, result_category
+from posearena.formats.results.image_ids import refuse_stems_as_ids, result_rows
 from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.outputs import JSON, Kind, opens_with
-from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.structures.boxes import extents
 
@@ -104,8 +104,10 @@ def write_boxes(path: Path, truth: Annotations, boxes: Sequence[np.ndarray]) -> 
 
 
 def _identities(truth: Annotations) -> list[Record]:
-    category = truth.categories[0].id
-    return [{"image_id": id, "category_id": category} for id in truth.images.ids.tolist()]
+    """Made-up ids mean nothing to a reader, so such pictures are named as well."""
+    names = {} if truth.own_ids else {"file_name": truth.images.names}
+    category = {"category_id": result_category(truth)}
+    return [each | category for each in as_dicts(image_id=truth.images.ids, **names)]
 
 
 def pose_records(
@@ -159,22 +161,8 @@ def completed(poses: Poses) -> Poses:
 
 def _select(records: list[Result], truth: Annotations) -> Selection:
     rows = result_rows(records, truth)
-    return Selection(records, np.where(_are_people(records, truth), rows, -1), "$")
-
-
-def _are_people(records: list[Result], truth: Annotations) -> np.ndarray:
-    """(N,) which results are of the truth's kind. In a file of one category, all are."""
-    found, category = category_ids(records), str(truth.categories[0].id)
-    wanted = {str(each.id) for each in truth.categories}
-    if len(found) <= 1:
-        if found - wanted:
-            say(f"Reading the results' category {min(found)} as the annotations' {category}")
-        return np.ones(len(records), bool)
-    if len(found) == len(wanted):  # Some tools number them from 1.
-        return np.ones(len(records), bool)
-    if not found & wanted:
-        raise InputError(f"none of its {len(found)} categories is the annotations' {category}")
-    return np.array([str(record.category_id) in wanted for record in records])
+    wanted = are_wanted(list(map(attrgetter("category_id"), records)), truth)
+    return Selection(records, np.where(wanted, rows, -1), "$")
 
 
 def _scores(records: Selection) -> np.ndarray:

@@ -1,11 +1,19 @@
 """Each benchmark's joints, in the order of its files."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from posearena.structures import COCO, Skeleton
 
 SIZE_PER_DIAGONAL = 0.6  # A head size, as a share of the head box's diagonal.
+PEOPLE = re.compile("^$|person|people|human|pedestrian", re.IGNORECASE)  # A category's name.
+BODY_LIMBS = (
+    *COCO.limbs,
+    ("head_top", "head_bottom"),
+    ("head_bottom", "left_shoulder"),
+    ("head_bottom", "right_shoulder"),
+)
 
 _LIMBS = (
     *COCO.limbs,

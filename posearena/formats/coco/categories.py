@@ -9,21 +9,14 @@ import msgspec
 
 from posearena.errors import InputError
 from posearena.formats.coco_records import Category, Dataset, numbers_in
-from posearena.formats.skeletons import with_limbs
+from posearena.formats.skeletons import BODY_LIMBS, PEOPLE, with_limbs
 from posearena.structures import COCO, Skeleton
 from posearena.structures.names import canonical_name
 
-_BODY_LIMBS = (
-    *COCO.limbs,
-    ("head_top", "head_bottom"),
-    ("head_bottom", "left_shoulder"),
-    ("head_bottom", "right_shoulder"),
-)
 _CROWDPOSE_NAMES = {"head": "head_top", "top_head": "head_top", "neck": "head_bottom"}
-_PEOPLE = re.compile("^$|person|people|human|pedestrian", re.IGNORECASE)
 _COCO_LIMBS = (COCO.limb_ends + 1).tolist()
 CROWDPOSE = with_limbs(
-    Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]), _BODY_LIMBS
+    Skeleton.from_names([*COCO.joints[5:], "head_top", "head_bottom"]), BODY_LIMBS
 )
 
 
@@ -88,7 +81,7 @@ def _named(category: Category, count: int, notes: list[str]) -> Category:
     """A category that does not name its `count` joints, with names."""
     limbs = {frozenset(pair) for pair in category.skeleton or ()}
     has_cocos_limbs = limbs == set(map(frozenset, _COCO_LIMBS))
-    is_human = _PEOPLE.search(category.name) and (category.name or not limbs)
+    is_human = PEOPLE.search(category.name) and (category.name or not limbs)
     if count == len(COCO) and (is_human or has_cocos_limbs):
         notes.append("No category names the joints; they are taken to be COCO's, in its order.")
         return msgspec.structs.replace(category, keypoints=list(COCO.joints), skeleton=_COCO_LIMBS)
@@ -101,14 +94,14 @@ def _named(category: Category, count: int, notes: list[str]) -> Category:
 def crowdpose_skeleton(category: Category) -> Skeleton:
     """CrowdPose's files carry COCO's limbs, which do not fit their joints."""
     names = [_CROWDPOSE_NAMES.get(name, name) for name in category.keypoints or ()]
-    return with_limbs(Skeleton.from_names(names, sigmas=category.sigmas), _BODY_LIMBS)
+    return with_limbs(Skeleton.from_names(names, sigmas=category.sigmas), BODY_LIMBS)
 
 
 def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
     """The category's joints, limbs, sigmas and sides. What has to be assumed goes to `notes`."""
     skeleton = Skeleton.from_names(category.keypoints or (), sigmas=category.sigmas)
     measured = category.sigmas is None and len(skeleton.guessed_sigmas) < len(skeleton)
-    if measured and not _PEOPLE.search(category.name):
+    if measured and not PEOPLE.search(category.name):
         notes.append(
             f"Joints with human names have the OKS sigmas that were measured on people. If "
             f"{category.name!r} is no person, they are a guess; give the category `sigmas`."
@@ -124,7 +117,7 @@ def declared_skeleton(category: Category, notes: list[str]) -> Skeleton:
         return replace(skeleton, limbs=tuple((names[a], names[b]) for a, b in pairs if a != b))
     if len(skeleton) == 1:
         return skeleton
-    skeleton = with_limbs(skeleton, _BODY_LIMBS)
+    skeleton = with_limbs(skeleton, BODY_LIMBS)
     fault = "refers to joints that do not exist" if ends else "is missing or empty"
     notes.append(f"`skeleton` {fault}; {len(skeleton.limbs)} limbs follow from the joints' names.")
     return skeleton

@@ -14,6 +14,7 @@ _HOMES = {
     "Skeleton": "structures",
     "check": "datasets.check",
     "compare": "commands.compare",
+    "convert": "datasets.convert",
     "demo": "commands.compare",
     "detect": "commands.detect",
     "download": "datasets.download",
@@ -24,6 +25,8 @@ _HOMES = {
     "load_detector": "checkpoints.detectors",
     "load_estimator": "checkpoints.loading",
     "predict": "commands.predict",
+    "suggest": "commands.suggest",
+    "to_table": "formats.table",
     "track": "commands.track",
     "track_poses": "tracking",
 }

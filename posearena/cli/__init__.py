@@ -24,7 +24,7 @@ COMMANDS = {
     "export": "write a trained model as an ONNX file",
     "evaluate": "score any tool's results against the truth",
     "leaderboard": "score results onto a local board, or show its rankings",
-    "data": "generate, check or download a dataset",
+    "data": "check, convert, generate or download labels, or suggest frames to label",
 }
 
 

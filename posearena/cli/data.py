@@ -1,4 +1,4 @@
-"""`posearena data generate`, `data check` and `data download`."""
+"""`posearena data generate`, `check`, `convert`, `suggest` and `download`."""
 
 import argparse
 import re
@@ -7,6 +7,7 @@ import tempfile
 import textwrap
 import uuid
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from posearena.datasets.check import Findings, Summary
 
 _PROBLEMS_SHOWN = 10
+_CATEGORY = "the kind of body, if the labels have several"
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -26,6 +28,12 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     for name, text, declare in (
         ("generate", "write generated scenes in a benchmark's format", _declare_generate),
         ("check", "count a dataset's labels, test its pictures and draw samples", _declare_check),
+        ("convert", "write labels in another format", _declare_convert),
+        (
+            "suggest",
+            "write the frames most worth labelling, with a model's labels to correct",
+            partial(_declare_suggest, arguments=arguments),
+        ),
         (
             "download",
             "download and unpack a public dataset; run again, it resumes",
@@ -80,6 +88,49 @@ def _declare_download(parser: argparse.ArgumentParser) -> None:
 def _download(options: argparse.Namespace) -> None:
     posearena.download(options.name, options.out, options.mirror)
     say(f"{options.name} is in {options.out}")
+
+
+def _declare_convert(parser: argparse.ArgumentParser) -> None:
+    from posearena.formats.label_output import LABEL_FORMATS
+
+    add = parser.add_argument
+    add("source", type=Path, metavar="IN", help="a dataset's folder, or one file of labels")
+    add("out", type=Path, metavar="OUT", help="a new folder, or a file with the format's ending")
+    add("--format", choices=sorted(LABEL_FORMATS), help="default: the one of OUT's ending")
+    add("--category", metavar="NAME", help=_CATEGORY)
+    parser.set_defaults(run=_convert)
+
+
+def _convert(options: argparse.Namespace) -> None:
+    for note in posearena.convert(options.source, options.out, options.format, options.category):
+        say(note)
+    say(f"The labels are in {options.out}")
+
+
+def _declare_suggest(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    from posearena.cli.inference import MODEL, add_model_options
+    from posearena.formats.label_output import LABEL_FORMATS
+
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=MODEL)
+    add("source", type=Path, metavar="VIDEO", help="a video, or a folder of pictures")
+    add("--count", type=int, default=20, metavar="N", help="frames (default: %(default)s)")
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    add("--format", choices=sorted(LABEL_FORMATS), default="coco", help="(default: coco)")
+    add(
+        "--data", action="append", default=[], metavar="LABELS",
+        help="labels that exist already; frames that look like theirs are passed over",
+    )  # fmt: skip
+    add("--category", metavar="NAME", help=_CATEGORY)
+    add_model_options(parser, arguments)
+    parser.set_defaults(run=_suggest)
+
+
+def _suggest(options: argparse.Namespace) -> None:
+    from posearena.cli.inference import model_options
+
+    names = "model", "source", "out", "count", "format", "data", "category"
+    posearena.suggest(**{name: getattr(options, name) for name in names}, **model_options(options))
 
 
 def _declare_check(parser: argparse.ArgumentParser) -> None:

@@ -80,6 +80,21 @@ def testing_options(options: argparse.Namespace) -> dict[str, Any]:
     return {"input_size": options.input_size, "min_score": options.min_score} | testing
 
 
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """What `predict` and `track` write, and need to know for it."""
+    add = parser.add_argument
+    add(
+        "--out", required=True, metavar="PATH",
+        help="its ending chooses the format: .json (COCO results), .csv, .slp or .h5 (DeepLabCut)",
+    )  # fmt: skip
+    add(
+        "--format", metavar="NAME",
+        help="coco, csv, sleap, dlc or openpose; or labels to correct: coco-labels, yolo or cvat",
+    )  # fmt: skip
+    add("--fps", type=float, metavar="N", help="the rate at which the frames were taken")
+    add("--category", metavar="NAME", help="the kind of body, if the annotations have several")
+
+
 def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add_testing(parser, arguments)
     add_precision(parser)

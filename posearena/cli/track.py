@@ -1,7 +1,7 @@
 import argparse
 
 import posearena
-from posearena.cli.inference import MODEL, add_model_options, model_options
+from posearena.cli.inference import MODEL, add_model_options, add_output_options, model_options
 from posearena.importing import uncollected
 from posearena.progress import say
 
@@ -13,7 +13,6 @@ USAGE = """posearena track MODEL VIDEO --out FILE [--draw FILE]
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.usage, add = USAGE, parser.add_argument
     add("--poses", metavar="DIR", help="any detector's per-frame poses, as PoseTrack files")
-    add("--out", required=True, metavar="PATH")
     add("--costs", metavar="FILE", help="from `track fit`, in place of the shipped costs")
     add("--images", metavar="DIR", help="where an annotation file's frames are")
     add_model_options(parser, arguments)
@@ -27,6 +26,7 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add = parser.add_argument
     add("model", nargs="?", metavar="MODEL", help=MODEL)
     add("video", nargs="?", metavar="VIDEO", help="a video, a folder of frames, or annotations")
+    add_output_options(parser)
     add("--boxes", metavar="DIR", help="person boxes as COCO results, a file for each sequence")
     add("--draw", metavar="FILE", help="a video to draw into, with a colour for each identity")
     add("--tracker", dest="method", metavar="NAME", help="multicut (the default) or hungarian")
@@ -53,9 +53,18 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         smooth=not options.no_smooth,
     )
     if options.poses:
-        track_poses(options.poses, options.out, options.boxes, tracker, options.min_score)
+        track_poses(
+            options.poses,
+            options.out,
+            options.boxes,
+            tracker,
+            options.min_score,
+            options.format,
+            options.fps,
+        )
     else:
-        more = {name: getattr(options, name) for name in ("draw", "images", "boxes")}
+        names = "draw", "images", "boxes", "format", "fps", "category"
+        more = {name: getattr(options, name) for name in names}
         more |= model_options(options)
         posearena.track(options.model, options.video, options.out, tracker=tracker, **more)
     if tracker.log.windows:
@@ -65,6 +74,7 @@ def _track(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 
 def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.add_argument("truth", metavar="TRUTH", help="labelled sequences")
+    parser.add_argument("--out", required=True, metavar="FILE")
     parser.add_argument("--model", metavar="MODEL", help="fit to this model's own detections")
     options = parser.parse_args(arguments)
     if bool(options.poses) == bool(options.model):

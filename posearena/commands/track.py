@@ -17,4 +17,6 @@ def track(model: str | Path, source: str | Path, out: str | Path, **options: Any
     loading = {key: options.pop(key) for key in options.keys() & OPTIONS}
     # The tracker can use given boxes while the model uses a detector's.
     alone = bool(options.get("boxes")) and not loading.get("detector")
-    tracked.track(load_estimator(model, boxes_given=alone, **loading), source, out, **options)
+    tracked.track(
+        load_estimator(model, boxes_given=alone, **loading), source, out, model=model, **options
+    )

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from posearena.structures import Poses, Skeleton
-from posearena.structures.poses import USUAL_THRESHOLD
+from posearena.structures.poses import USUAL_JOINT_THRESHOLD, USUAL_THRESHOLD
 
 FRACTION_BITS = 4  # OpenCV takes sub-pixel positions as fixed-point integers.
 
@@ -25,7 +25,7 @@ def draw_poses(
     poses: Poses,
     skeleton: Skeleton,
     min_score: float = USUAL_THRESHOLD,
-    min_joint_score: float = 0.15,
+    min_joint_score: float = USUAL_JOINT_THRESHOLD,
 ) -> np.ndarray:
     """A copy of an (H, W, 3) RGB picture with a colour for each person, or for each track."""
     canvas = image.copy()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from posearena.errors import InputError, naming
-from posearena.formats import coco, mpii, pascal, posetrack, waf
+from posearena.formats import coco, mpii, pascal, posetrack, table, waf
 from posearena.formats.base import Format
 from posearena.formats.coco.writing import annotations_kind, write_annotations
 from posearena.formats.kinds import of_category
@@ -26,6 +26,7 @@ __all__ = [
     "read_annotations",
     "read_results",
     "read_split",
+    "read_splits",
     "result_files",
     "results_name",
     "write_annotations",
@@ -43,6 +44,8 @@ FORMATS: list[Format] = [
     single.MpiiSingle(),
     pascal.Pascal(),
     waf.WeAreFamily(),
+    table.Table(),
+    coco.CocoLabels(),
     coco.Coco(),
 ]
 
@@ -102,6 +105,14 @@ def read_split(folder: Path | str, split: str, category: str | None = None) -> A
             "(PoseTrack). docs/datasets.md lists every layout"
         )
     return truth
+
+
+def read_splits(path: Path | str, category: str | None = None) -> dict[str, Annotations]:
+    """All the labels there: a dataset's `train` and `val`, or those of one file as `train`."""
+    probe = Probe(_existing(path), category)
+    found = {name: find_split(probe, name) for name in ("train", "val") if probe.path.is_dir()}
+    splits = {name: labels for name, labels in found.items() if labels is not None}
+    return splits or {"train": read_annotations(path, category)}
 
 
 def find_split(folder: Probe, split: str) -> Annotations | None:

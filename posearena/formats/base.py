@@ -1,19 +1,21 @@
 """The interface that every format has."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from posearena.errors import InputError
+from posearena.files import atomic_folder
 from posearena.formats import results
 from posearena.formats.details import Detail
 from posearena.formats.holdout import SPLIT_WORDS, as_validation, share_of
-from posearena.formats.origins import Origin, WritePoses
+from posearena.formats.model_labels import model_labels
+from posearena.formats.origins import Origin, Place, WritePoses
 from posearena.formats.picture_copies import copy_pictures
 from posearena.formats.probe import Probe
-from posearena.outputs import Output
+from posearena.outputs import Output, require_new_folder
 from posearena.structures import Annotations, Poses, Skeleton
 
 
@@ -60,6 +62,7 @@ class Format:
         results_name: What to call the file or folder that `write_results` makes.
         holds: What `write_labels` keeps besides joints, or None if it writes no labels.
         pose_suffixes: The endings of `--out` that choose its `pose_writer`.
+        wants_every_joint: Whether that takes a model's guess at a joint that it did not find.
         layouts: What `data generate --format` can write.
     """
 
@@ -72,6 +75,7 @@ class Format:
     results_name: ClassVar[str] = "results.json"
     holds: ClassVar[Detail | None] = None
     pose_suffixes: ClassVar[tuple[str, ...]] = ()
+    wants_every_joint: ClassVar[bool] = False
     layouts: ClassVar[tuple[Layout, ...]] = ()
 
     def recognises(self, probe: Probe) -> bool:
@@ -140,13 +144,24 @@ class Format:
         """The files that `write_results` makes there, each with how to know an earlier one."""
         return [(path, results.POSES)]
 
-    def pose_files(self, path: Path, origin: Origin) -> list[Output] | None:
-        """What `pose_writer` would replace there, or None if it has none. It may refuse `path`."""
-        return None
+    @property
+    def writes_poses(self) -> bool:
+        """Whether `predict --format` takes it."""
+        return self.holds is not None or type(self).pose_writer is not Format.pose_writer
 
-    def pose_writer(self, path: Path, origin: Origin) -> AbstractContextManager[WritePoses]:
+    def pose_files(self, path: Path, origin: Origin) -> list[Output]:
+        """What `pose_writer` would replace there. It may refuse `path`."""
+        require_new_folder(path, f"{self.name} labels")
+        return []
+
+    @contextmanager
+    def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
         """What takes the poses of `predict` or `track`, one picture at a time and in order.
 
-        Nothing is at `path` until the block has succeeded.
+        Nothing is at `path` until the block has succeeded. By default they become a dataset of
+        labels, marked as a model's.
         """
-        raise NotImplementedError
+        taken: list[tuple[Place, Poses]] = []
+        yield lambda *picture: taken.append(picture)
+        with atomic_folder(path) as folder:
+            self.write_dataset(folder, {"train": model_labels(origin, taken)})

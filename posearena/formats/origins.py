@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from posearena.structures import Poses, Skeleton
 
+ASSUMED_FPS = 30.0  # Of pictures that have no times, where a time is needed.
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -18,6 +20,7 @@ class Origin:
         model: Its short name, for the formats that credit a scorer.
         category: What its bodies are called.
         tracked: Whether the poses have track ids.
+        boxes_only: Whether the model is a detector, whose poses have no joints.
     """
 
     skeleton: Skeleton
@@ -26,6 +29,13 @@ class Origin:
     model: str = "posearena"
     category: str = "person"
     tracked: bool = False
+    boxes_only: bool = False
+
+
+def model_name(model: Path | str) -> str:
+    """That of its file or, for a `model.ckpt`, of its run."""
+    path = Path(model).absolute()
+    return path.parent.name if path.stem == "model" else path.name if path.is_dir() else path.stem
 
 
 class Place(NamedTuple):
@@ -38,6 +48,8 @@ class Place(NamedTuple):
         frame: Its number within a file that holds many.
         seconds: From the first frame, if the pictures have times.
         id: What COCO results call it, if that is not its number.
+        listed_name: What the labels that list it call `file`.
+        sequence: Its video among those labels' several. Track ids start again in each.
     """
 
     number: int
@@ -46,6 +58,13 @@ class Place(NamedTuple):
     frame: int | None = None
     seconds: float | None = None
     id: int | str | None = None
+    listed_name: str | None = None
+    sequence: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What results call `file`."""
+        return self.listed_name or self.file.name
 
 
 WritePoses = Callable[[Place, Poses], None]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from posearena.errors import InputError
 from posearena.formats import FORMATS, find_split, read_annotations
 from posearena.formats.drawings import DRAWING, DRAWN_VIDEO, drawn_video, write_drawing
 from posearena.formats.images import IMAGE_SUFFIXES, Reduced, count_pages, list_images, read_reduced
+from posearena.formats.origins import Place
 from posearena.formats.probe import Probe
-from posearena.formats.results import frame_identity
 from posearena.formats.results.pairing import number_in_name
 from posearena.formats.video import (
     VIDEO_SUFFIXES,
@@ -29,21 +29,23 @@ from posearena.structures import Annotations
 
 
 class Picture(NamedTuple):
-    """What identifies a picture in a result, the name for its drawing, and how to load it."""
+    """Which picture it is, as yet without its size; its drawing's name; and how to load it."""
 
-    identity: dict[str, Any]
+    place: Place
     name: str
     load: Callable[[float], Reduced]
     """Given the longer side that is needed, in pixels."""
 
 
-def labels_of(path: Path) -> Annotations | None:
+def labels_of(path: Path, category: str | None = None) -> Annotations | None:
     """None for a picture, a video, or a folder of pictures that is not also a dataset."""
     if path.is_dir() and list_images(path):
-        labels = attempt(find_split, Probe(path), "val")  # Any file may have a split's name.
+        labels = attempt(
+            find_split, Probe(path, category), "val"
+        )  # Any file may have a split's name.
         return None if isinstance(labels, InputError) else labels
     is_pictures = not path.is_dir() and path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
-    return None if is_pictures else read_annotations(path)
+    return None if is_pictures else read_annotations(path, category)
 
 
 def is_frames(path: Path) -> bool:
@@ -57,14 +59,18 @@ class Source:
     """The pictures of a video, a folder or one file.
 
     Attributes:
+        fps: The rate at which they were taken, in place of a video's own times.
         files: All that are read.
         lost: A line for each picture, or stretch of a video, that has had to be left out.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.lost = path, list[str]()
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        if fps is not None and not 0 < fps < np.inf:
+            raise InputError(f"--fps must be a positive number, not {fps}")
+        self.path, self.fps, self.lost = path, fps, list[str]()
         self.files = list_images(path) if path.is_dir() else [path]
-        self.is_video = path.is_file() and is_video(path)
+        is_picture = path.suffix.lower() in IMAGE_SUFFIXES
+        self.is_video = path.is_file() and (not is_picture or is_video(path))
         self._stills = [] if self.is_video else self._listed()
 
     @property
@@ -81,31 +87,41 @@ class Source:
 
     def _pictures(self, lost: list[str]) -> Iterator[Picture]:
         yield from self._stills
-        for index, seconds, image in read_frames(self.path, lost) if self.is_video else ():
-            yield Picture(frame_identity(index, seconds), f"{index:06}.jpg", _held(image))
+        yield from self.frames(lost) if self.is_video else ()
+
+    def frames(self, lost: list[str]) -> Iterator[Picture]:
+        """The pictures as one video, decoded in turn. A folder's then share one bit depth."""
+        stills = {still.place.number: still.place for still in self._stills}
+        has_times = not stills and self.path.suffix.lower() not in IMAGE_SUFFIXES
+        for index, seconds, image in read_frames(self.path, lost):
+            place = stills.get(index) or Place(index, self.path, (0, 0), index)
+            known = self._seconds(index, seconds if has_times else None)
+            yield Picture(place._replace(seconds=known, id=None), f"{index:06}.jpg", _held(image))
+
+    @property
+    def frame_rate(self) -> float:
+        return self.fps or frame_rate(self.path)
+
+    def _seconds(self, number: int, own: float | None = None) -> float | None:
+        return number / self.fps if self.fps else own
 
     def _listed(self) -> list[Picture]:
-        stills: list[tuple[dict[str, Any], str, Callable[[float], Reduced]]] = []
-        for path in self.files:
+        pages = ((path, count_pages(path)) for path in self.files)
+        everyone = ((path, n if count > 1 else None) for path, count in pages for n in range(count))
+        stills = []
+        for number, (path, page) in enumerate(everyone):
             if re.search("[\ud800-\udfff]", path.name):
                 self.lost.append(f"{path}: its name is not in UTF-8, so no result can name it")
-            elif (pages := count_pages(path)) == 1:
-                stills.append(({"file_name": path.name}, path.name, partial(read_reduced, path)))
-            else:
-                stills += [
-                    (
-                        {"file_name": path.name, "page": page},
-                        f"{path.name}-{page:06}.jpg",
-                        partial(read_reduced, path, page=page),
-                    )
-                    for page in range(pages)
-                ]
+                continue
+            place = Place(number, path, (0, 0), page, self._seconds(number))
+            name = path.name if page is None else f"{path.name}-{page:06}.jpg"
+            stills.append(Picture(place, name, partial(read_reduced, path, page=page)))
         # Names that are not all different ids already are counted from 1.
-        numbers = [number_in_name(name) for _, name, _ in stills]
+        numbers = [number_in_name(still.name) for still in stills]
         ids = numbers if len(set(numbers) - {None}) == len(stills) else range(1, len(stills) + 1)
         return [
-            Picture({"image_id": number} | identity, name, load)
-            for number, (identity, name, load) in zip(ids, stills, strict=True)
+            still._replace(place=still.place._replace(id=id))
+            for id, still in zip(ids, stills, strict=True)
         ]
 
     def drawings(self, path: Path) -> list[Output]:
@@ -133,7 +149,7 @@ class Source:
         if path is None:
             yield lambda *_: None
         elif path.suffix.lower() in VIDEO_SUFFIXES:
-            with drawn_video(path, frame_rate(self.path)) as video:
+            with drawn_video(path, self.frame_rate) as video:
                 yield lambda _, drawing: video.write(drawing)
         elif path.suffix.lower() in IMAGE_SUFFIXES:
             yield lambda _, drawing: write_drawing(path, drawing)

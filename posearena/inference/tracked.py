@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 
@@ -9,16 +10,16 @@ import numpy as np
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
-from posearena.files import json_list
-from posearena.formats import result_files, video, write_results
 from posearena.formats.clips import sequence_rows
 from posearena.formats.drawings import DRAWN_VIDEO, drawn_video
-from posearena.formats.results import TRACKS, track_records
-from posearena.formats.sources import is_frames
+from posearena.formats.origins import ASSUMED_FPS, Place
+from posearena.formats.pose_output import ListedOutput, PoseOutput, pose_format
+from posearena.formats.sources import Source, is_frames
 from posearena.gaps import report_losses, with_labels
 from posearena.inference.annotated import images_or_gaps, listed_images, located
 from posearena.inference.estimator import Estimator
 from posearena.inference.inputs import Request
+from posearena.inference.pictures import origin_of
 from posearena.outputs import claim
 from posearena.prefetch import prefetched
 from posearena.progress import with_progress
@@ -43,8 +44,13 @@ def track(
     tracker: Tracker | None = None,
     images: Location | None = None,
     boxes: Location | None = None,
+    *,
+    format: str | None = None,
+    fps: float | None = None,
+    category: str | None = None,
+    model: Location = "posearena",
 ) -> None:
-    """Write the poses in `source` with identities, as COCO results or in a dataset's own format.
+    """Write the poses in `source` with identities.
 
     If some frames cannot be read, the rest are written and then an `InputError` names them.
 
@@ -53,26 +59,36 @@ def track(
         draw: A video to draw the tracks into.
         images: The folder that the annotations' file names are relative to.
         boxes: COCO box results for the annotations' frames, for the box filter and Refine.
+        format: As in `predict`, and so are `fps` and `category`.
+        model: Where the estimator is from, for the formats that credit it.
     """
     source, tracker = Path(source), tracker or Tracker()
     if not source.exists():
         raise InputError(f"{source}: there is no such file or folder")
     out, lost = Path(out), list[str]()
     drawn = [] if draw is None else [(Path(draw), DRAWN_VIDEO)]
+    chosen, origin = (
+        pose_format(out, format),
+        replace(origin_of(estimator, source, model), tracked=True),
+    )
     if not is_frames(source):
-        table = located(read_sequences(source), images)
-        claim([*result_files(out, table, tracked=True), *drawn], table.inputs)
+        table = located(read_sequences(source, category), images)
+        output = PoseOutput(out, chosen, replace(origin, skeleton=table.skeleton))
+        listed = ListedOutput(output, table, fps)
+        claim([*listed.files, *drawn], table.inputs)
         given = None if boxes is None else table_boxes(boxes, table)
         tracked = track_table(estimator, table, tracker, given, lost)
         if draw is not None:
             pictures = images_or_gaps(table, range(len(table)))
-            tracked = _drawn(tracked, pictures, table.skeleton, Path(draw), video.ASSUMED_FPS)
-        write_results(out, table, list(with_progress(tracked, "Tracking", len(table))))
-    elif images or boxes:
-        raise InputError("--images and --boxes go with an annotation file, which has image ids")
+            tracked = _drawn(tracked, pictures, table.skeleton, Path(draw), fps or ASSUMED_FPS)
+        listed.write(list(with_progress(tracked, "Tracking", len(table))))
+    elif images or boxes or category:
+        raise InputError("--images, --boxes and --category go with an annotation file")
     else:
-        claim([(out, TRACKS), *drawn], [source])
-        _track_video(estimator, source, out, draw, tracker, lost)
+        frames = Source(source, fps)
+        output = PoseOutput(out, chosen, replace(origin, is_video=frames.is_video))
+        claim([*output.files, *drawn], [source])
+        _track_video(estimator, frames, output, draw, tracker, lost)
     report_losses(lost, out)
 
 
@@ -141,39 +157,39 @@ def fit_to_model(
 
 def _track_video(
     estimator: Estimator,
-    source: Path,
-    out: Path,
+    source: Source,
+    output: PoseOutput,
     draw: Location | None,
     tracker: Tracker,
     lost: list[str],
 ) -> None:
-    times: deque[float | None] = deque()
+    places: deque[Place | None] = deque()
 
     def pictures() -> Iterator[Image]:
         frames = prefetched(_every_frame(source, lost), estimator.batching.read_ahead)
-        for frame in with_progress(frames, "Tracking", video.count_frames(source)):
-            times.append(frame.seconds if frame else None)
-            yield frame.image if frame else _GAP
+        for place, image in with_progress(frames, "Tracking", source.count):
+            places.append(place)
+            yield image
 
     tracked = tracker(detected(estimator, pictures()), estimator.skeleton)
     if draw is not None:
         # Decoding again is cheaper than holding every picture until its tracks are final.
-        again = (frame.image if frame else _GAP for frame in _every_frame(source, []))
-        tracked = _drawn(tracked, again, estimator.skeleton, Path(draw), video.frame_rate(source))
-    with json_list(out) as append:
-        for index, poses in enumerate(tracked):
-            if (seconds := times.popleft()) is not None:
-                for record in track_records(poses, index, seconds):
-                    append(record)
+        again = (image for _, image in _every_frame(source, []))
+        tracked = _drawn(tracked, again, estimator.skeleton, Path(draw), source.frame_rate)
+    with output.writer() as write:
+        for poses in tracked:
+            if place := places.popleft():
+                write(place, poses)
 
 
-def _every_frame(source: Path, lost: list[str]) -> Iterator[video.Frame | None]:
-    """With None for each lost one, so that the tracker knows how much time has passed."""
+def _every_frame(source: Source, lost: list[str]) -> Iterator[tuple[Place | None, Image]]:
+    """With a gap for each lost one, so that the tracker knows how much time has passed."""
     due = 0
-    for frame in video.read_frames(source, lost):
-        yield from repeat(None, frame.index - due)
-        yield frame
-        due = frame.index + 1
+    for place, _, load in source.frames(lost):
+        yield from repeat((None, _GAP), place.number - due)
+        image = load(np.inf)
+        yield place._replace(size=image.size), image.pixels
+        due = place.number + 1
 
 
 def _drawn(

@@ -11,6 +11,8 @@ from posearena.structures.skeleton import Skeleton
 
 USUAL_THRESHOLD = 0.2
 """The lowest score of a pose that is taken for real, if its model has no threshold of its own."""
+USUAL_JOINT_THRESHOLD = 0.15
+"""The lowest score of a joint that is drawn, or becomes a label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,16 @@ class Poses(JointRows):
     def above(self, threshold: float) -> Self:
         """Those that score this or more."""
         return self[self.scores >= threshold]
+
+    def with_joints_above(self, threshold: float) -> Self:
+        """With the joints that score no more than this absent."""
+        kept = self.joint_scores > threshold
+        joints = np.where(kept[..., None], self.joints, np.nan)
+        return replace(self, joints=joints, joint_scores=self.joint_scores * kept)
+
+    def without_guesses(self) -> Self:
+        """With the joints that were not found absent. Those that a tracker filled in stay."""
+        return self.with_joints_above(0) if self.track_ids is None else self
 
     def sides_swapped(self, skeleton: Skeleton) -> Self:
         """With each left joint named as its right twin, and the other way round."""

@@ -8,11 +8,13 @@ import numpy as np
 from posearena.errors import InputError, checked_threshold
 from posearena.formats import read_annotations, read_results, write_results
 from posearena.formats.clips import sequence_rows
+from posearena.formats.origins import Origin
 from posearena.formats.pose_files import pose_files, read_pose_file, tracks_file
+from posearena.formats.pose_output import ListedOutput, PoseOutput, pose_format
 from posearena.formats.results import read_boxes
 from posearena.outputs import claim, require_folder
 from posearena.progress import say, with_progress
-from posearena.structures import Annotations, People
+from posearena.structures import Annotations, People, Poses
 from posearena.tracking.costs import COSTS, Costs, load_costs
 from posearena.tracking.fitting import fit_costs
 from posearena.tracking.frame import Frame
@@ -27,32 +29,53 @@ def track_poses(
     boxes: Location | None = None,
     tracker: Tracker | None = None,
     min_score: float | None = None,
+    format: str | None = None,
+    fps: float | None = None,
 ) -> None:
     """Track each PoseTrack file of `poses` into a file of the same name in the folder `out`.
 
     `boxes` is a folder of COCO box results, named as the poses are. With `min_score`, poses that
-    score less are left out.
+    score less are left out. If `format` or the ending of `out` names a format, as in `predict`,
+    then `out` holds the tracks of one file in that.
     """
-    tracker, files = tracker or Tracker(), pose_files(Path(poses))
-    targets = [tracks_file(Path(out), file) for file in files]
+    tracker, files, out = tracker or Tracker(), pose_files(Path(poses)), Path(out)
     sources = [None if boxes is None else _box_file(Path(boxes), file.stem) for file in files]
-    require_folder(Path(out), "the tracks of --poses")
-    claim(targets, files)
     checked_threshold(min_score)
+    if chosen := pose_format(out, format):
+        if files[1:]:
+            raise InputError(f"{out} holds one video's tracks, so give --poses one file of {poses}")
+        table, found = read_pose_file(files[0])
+        origin = Origin(table.skeleton, files[0], is_video=False, tracked=True)
+        output = ListedOutput(PoseOutput(out, chosen, origin), table, fps)
+        claim(output.files, files)
+        return output.write(_tracked(tracker, files[0], table, found, sources[0], min_score))
+    targets = [tracks_file(out, file) for file in files]
+    require_folder(out, "the tracks of --poses")
+    claim(targets, files)
     for file, box_file, (target, _) in with_progress(
         zip(files, sources, targets, strict=True), "Tracking", len(files)
     ):
         table, found = read_pose_file(file)
-        if any(map(len, found)) and not any((one.joint_scores > 0).any() for one in found):
-            raise InputError(f"{file}: no joint has a score above 0, so none counts as detected")
-        found = found if min_score is None else [one.above(min_score) for one in found]
-        given = [None] * len(table) if box_file is None else read_boxes(box_file, table)
-        tracked = [
-            one
-            for rows in sequence_rows(table).values()
-            for one in tracker((Frame(found[r], boxes=given[r]) for r in rows), table.skeleton)
-        ]
-        write_results(target, table, tracked)
+        write_results(target, table, _tracked(tracker, file, table, found, box_file, min_score))
+
+
+def _tracked(
+    tracker: Tracker,
+    file: Path,
+    table: Annotations,
+    found: Sequence[Poses],
+    box_file: Path | None,
+    min_score: float | None,
+) -> list[Poses]:
+    if any(map(len, found)) and not any((one.joint_scores > 0).any() for one in found):
+        raise InputError(f"{file}: no joint has a score above 0, so none counts as detected")
+    found = found if min_score is None else [one.above(min_score) for one in found]
+    given = [None] * len(table) if box_file is None else read_boxes(box_file, table)
+    return [
+        one
+        for rows in sequence_rows(table).values()
+        for one in tracker((Frame(found[r], boxes=given[r]) for r in rows), table.skeleton)
+    ]
 
 
 def _box_file(boxes: Path, sequence: str) -> Path:
@@ -73,9 +96,9 @@ def table_boxes(boxes: Location, table: Annotations) -> list[np.ndarray]:
     ]
 
 
-def read_sequences(path: Location) -> Annotations:
+def read_sequences(path: Location, category: str | None = None) -> Annotations:
     """Annotations whose images are the frames of videos."""
-    table = read_annotations(path)
+    table = read_annotations(path, category)
     if table.images.sequences is None:
         raise InputError(f"{path}: holds single pictures, and tracking needs the frames of videos")
     return table

@@ -30,7 +30,7 @@ PICTURE = {"image_id": 3, "file_name": "a.jpg"}
             PICTURE | {"bbox": [10, 20, 20, 40]},
         ),
         (
-            results.track_records(POSES, 4, 0.2),
+            results.track_records(POSES, {"image_id": 4, "seconds": 0.2}),
             results.TRACKS,
             {"image_id": 4, "seconds": 0.2, "track_id": 7, "filled": [1]}
             | {"keypoints": [10, 20, 0.5, 30, 60, 0, 0, 0, 0]},

@@ -1,11 +1,19 @@
 """COCO keypoint files for any skeleton, and their relatives CrowdPose and OCHuman."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
 from posearena.errors import naming
+from posearena.files import json_list
 from posearena.formats.base import Format
-from posearena.formats.coco import folders, ochuman, tables, writing
+from posearena.formats.coco import folders, ochuman, streaming, tables, writing
 from posearena.formats.coco_records import Dataset
 from posearena.formats.holdout import share_of
+from posearena.formats.origins import Origin, WritePoses
 from posearena.formats.probe import Probe
+from posearena.outputs import Output
 from posearena.structures import Annotations
 
 
@@ -13,6 +21,8 @@ class Coco(Format):
     name = "coco"
     suffixes = (".json",)
     layouts = writing.LAYOUTS
+    holds = writing.HELD
+    wants_every_joint = True
 
     def recognises(self, probe: Probe) -> bool:
         """Any of its lists will do, so that reading can name the one that is missing."""
@@ -36,3 +46,27 @@ class Coco(Format):
         if folders.is_held_out(folder.path.resolve(), name):
             return self.read_labels(whole) if split == "val" else None
         return share_of(self.read_labels(whole), split)
+
+    def write_labels(self, path: Path, labels: Annotations) -> None:
+        writing.write_labels(path, labels)
+
+    def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
+        writing.write_dataset(folder, splits)
+
+    def pose_files(self, path: Path, origin: Origin) -> list[Output]:
+        return [(path, streaming.kind_of(origin))]
+
+    @contextmanager
+    def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
+        with json_list(path) as append:
+            yield partial(streaming.append_records, append, origin)
+
+
+class CocoLabels(Format):
+    """`predict --format coco-labels`: labels, where `coco` gives results. `Coco` reads them."""
+
+    name = "coco-labels"
+    holds = writing.HELD
+
+    def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
+        writing.write_dataset(folder, splits)

@@ -1,7 +1,8 @@
 """The annotation table as a COCO keypoint file, and as a dataset of such files."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,26 +10,61 @@ from typing import Any
 
 import numpy as np
 
+from posearena.errors import InputError
 from posearena.files import write_json
 from posearena.formats.base import Layout
 from posearena.formats.coco.categories import CROWDPOSE
 from posearena.formats.coco_records import category_record, flat_rows, origin_and_size
+from posearena.formats.details import Detail
+from posearena.formats.picture_copies import copy_pictures
 from posearena.formats.records import as_dicts
+from posearena.formats.supplement import KEY, Supplement
 from posearena.outputs import Kind, opens_with
-from posearena.structures import COCO, Annotations, Images, People, Skeleton
+from posearena.structures import COCO, Annotations, Category, Images, Skeleton
 from posearena.structures.boxes import box_areas
+
+HELD = ~(Detail.HEAD_BOXES | Detail.IGNORE_REGIONS)
 
 
 def write_annotations(path: Path, annotations: Annotations, info: dict | None = None) -> None:
     """Write a COCO file, or a CrowdPose one if the images have a crowd index."""
-    images, category = annotations.images, annotations.categories[0].id
+    images, skeleton = annotations.images, annotations.skeleton
     dataset = {
         "info": info or {},
         "images": _image_records(images),
-        "annotations": _person_records(annotations.people, images.ids, category),
-        "categories": [_declared(annotations.skeleton, category)],
+        "annotations": _person_records(annotations),
+        "categories": [_declared(skeleton, category) for category in annotations.categories],
     }
     write_json(path, dataset)
+
+
+def write_labels(path: Path, labels: Annotations) -> None:
+    """`write_annotations`, with the pictures' paths from the file's own folder."""
+    if labels.images.frames is not None and (labels.images.frames >= 0).any():
+        raise InputError(
+            "a COCO file cannot name the frames of a video. Give a folder, and they are saved in it"
+        )
+    start = os.path.relpath(labels.root.resolve(), path.resolve().parent)
+    files = [
+        Path(os.path.normpath(Path(start, n))).as_posix() for n in labels.images.files.tolist()
+    ]
+    _write_listed(path, replace(labels, images=replace(labels.images, files=np.array(files, str))))
+
+
+def write_dataset(folder: Path, splits: Mapping[str, Annotations]) -> None:
+    """In COCO's own layout, which CVAT imports as *COCO Keypoints*."""
+    for split, labels in splits.items():
+        copied = copy_pictures(labels, folder / "images" / split)
+        _write_listed(folder / "annotations" / f"person_keypoints_{split}.json", copied)
+
+
+def _write_listed(path: Path, labels: Annotations) -> None:
+    """Frames that were never labelled are left out, or they would be taken for background."""
+    info = {}
+    if labels.model_labelled:
+        marked = Supplement(model_labelled=list(labels.model_labelled))
+        info = {"description": "Model-labelled by posearena.", KEY: marked.plain()}
+    write_annotations(path, labels.subset(labels.labelled_images), info)
 
 
 def annotations_kind(name: str, description: str) -> Kind:
@@ -37,30 +73,40 @@ def annotations_kind(name: str, description: str) -> Kind:
     return Kind(name, (".json",), opens_with(opening))
 
 
-def _person_records(people: People, image_ids: np.ndarray, category: int | str) -> list[dict]:
+def _person_records(annotations: Annotations) -> list[dict]:
+    people, categories = (
+        annotations.people,
+        np.array([c.id for c in annotations.categories], object),
+    )
+    kinds = np.zeros(len(people), int) if people.category is None else people.category
+    tracks = {} if people.track_ids is None else {"track_id": people.track_ids}
     labelled = people.visibility > 0
     triples = np.dstack([np.where(labelled[..., None], people.joints, 0), people.visibility])
     counts = labelled.sum(axis=1)
     return as_dicts(
         id=np.arange(len(people)) + 1,  # pycocotools takes id 0 for "unmatched".
-        image_id=image_ids[people.image],
-        category_id=np.full(len(people), category),
+        image_id=annotations.images.ids[people.image],
+        category_id=categories[kinds],
         keypoints=flat_rows(triples),
         num_keypoints=counts if people.unscored is None else counts * ~people.unscored,
         bbox=origin_and_size(people.boxes),
         area=people.areas,
         iscrowd=people.crowd.astype(int),
+        **tracks,
     )
 
 
 def _image_records(images: Images) -> list[dict]:
-    crowding = {} if images.crowd_index is None else {"crowdIndex": images.crowd_index}
+    more = {} if images.crowd_index is None else {"crowdIndex": images.crowd_index}
+    if images.sequences is not None:
+        _, firsts, videos = np.unique(images.sequences, return_index=True, return_inverse=True)
+        more |= {"video_id": videos + 1, "frame_id": np.arange(len(images)) - firsts[videos]}
     width, height = images.sizes.T
-    return as_dicts(id=images.ids, file_name=images.files, width=width, height=height, **crowding)
+    return as_dicts(id=images.ids, file_name=images.files, width=width, height=height, **more)
 
 
-def _declared(skeleton: Skeleton, id: int | str) -> dict[str, Any]:
-    record = category_record(skeleton, id)
+def _declared(skeleton: Skeleton, category: Category) -> dict[str, Any]:
+    record = category_record(skeleton, category.id) | {"name": category.name}
     if skeleton.flip_pairs:
         record["flip_pairs"] = skeleton.flip_pairs
     # Writing a guessed sigma down would hide that it is a guess.

@@ -125,23 +125,18 @@ def box_records(boxes: np.ndarray, identity: Record) -> list[Record]:
     return _records(identity, bbox=origin_and_size(boxes[:, :4]), score=boxes[:, 4])
 
 
-def track_records(poses: Poses, index: int, seconds: float) -> list[Record]:
+def track_records(poses: Poses, identity: Record) -> list[Record]:
     """One frame's tracked poses. An absent joint is 0, 0, 0, and a filled one has the score 0."""
     assert poses.track_ids is not None
     triples = np.dstack([np.nan_to_num(poses.joints), poses.joint_scores]).round(3)
     filled = poses.present & (poses.joint_scores == 0)
     return _records(
-        frame_identity(index, seconds),
+        identity,
         track_id=poses.track_ids,
         keypoints=flat_rows(triples),
         filled=np.fromiter((np.flatnonzero(row).tolist() for row in filled), object, len(poses)),
         score=poses.scores,
     )
-
-
-def frame_identity(index: int, seconds: float) -> Record:
-    """The keys that say which frame of a video a record is for."""
-    return {"image_id": index, "seconds": seconds}
 
 
 def _records(identity: Record, **columns: np.ndarray) -> list[Record]:

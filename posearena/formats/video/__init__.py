@@ -17,12 +17,12 @@ from av.video.reformatter import ColorRange
 from posearena.errors import InputError
 from posearena.files import atomic
 from posearena.formats.images import IMAGE_SUFFIXES, count_pages, list_images, read_pages
+from posearena.formats.origins import ASSUMED_FPS
 from posearena.formats.video.display import Display
 from posearena.formats.video.packets import open_packets, video_stream
 from posearena.formats.video.timeline import Timeline
 
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
-ASSUMED_FPS = 30.0
 BITS_PER_PIXEL = 0.25
 
 _BT601 = 6  # FFmpeg's number for the matrix with which it converts RGB.

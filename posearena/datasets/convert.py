@@ -1,0 +1,60 @@
+"""`data convert`: labels of any format, written in another."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from posearena.errors import InputError
+from posearena.files import atomic_folder
+from posearena.formats import read_splits
+from posearena.formats.base import Format
+from posearena.formats.details import losses
+from posearena.formats.label_output import label_format
+from posearena.outputs import require_new_folder
+from posearena.structures import Annotations
+
+
+def convert(
+    source: Path | str, out: Path | str, format: str | None = None, category: str | None = None
+) -> list[str]:
+    """Write the labels in another format, and return notes on what that cannot hold.
+
+    Args:
+        source: A dataset's folder, whose training and validation splits are kept, or one file.
+        out: A new folder, which gets copies of the pictures; or a new file with the format's
+            ending, which names them where they are.
+        format: By default, the one of that ending.
+        category: The one kind of body to keep.
+    """
+    source, out = Path(source), Path(out)
+    target = label_format(format, out)
+    is_file = out.suffix.lower() in target.suffixes and not out.is_dir()
+    if not is_file:
+        require_new_folder(out, f"{target.name} labels")
+    elif out.exists():
+        raise InputError(f"{out} exists, and labels are never overwritten. Choose another name")
+    splits = read_splits(source, category)
+    if is_file and len(splits) > 1:
+        raise InputError(
+            f"{source} has a training and a validation split, and {out} is one file. Give a "
+            "folder for both, or the file of one split"
+        )
+    if is_file:
+        target.write_labels(out, *splits.values())
+    else:
+        with atomic_folder(out) as folder:
+            target.write_dataset(folder, splits)
+    return list(_notes(source, splits, target))
+
+
+def _notes(source: Path, splits: dict[str, Annotations], target: Format) -> Iterator[str]:
+    assert target.holds is not None
+    for name, labels in splits.items():
+        where = f"{name}: " if len(splits) > 1 else ""
+        count = labels.people.posed.sum()
+        yield f"{where}{count:,} {labels.nouns} in {len(labels.labelled_images):,} pictures."
+        yield from (f"{where}{note}" for note in labels.notes)
+        if lost := losses(labels, target.holds):
+            yield f"{where}{target.name} cannot hold {'; '.join(lost)}."
+    tests = [*source.glob("[Tt]est*"), *source.glob("*/*[Tt]est*")] if source.is_dir() else []
+    if tests and not any("`test`" in note for labels in splits.values() for note in labels.notes):
+        yield f"{tests[0]} is not converted: only the training and validation splits are."

@@ -13,7 +13,7 @@ from posearena.formats.coco import Coco
 from posearena.formats.origins import Origin, Place, WritePoses
 from posearena.formats.results import write_boxes
 from posearena.gaps import attempt
-from posearena.outputs import Output
+from posearena.outputs import JSON, Output
 from posearena.structures import Annotations, Poses
 
 POSE_FORMATS = {format.name: format for format in FORMATS if format.writes_poses}
@@ -43,6 +43,9 @@ class PoseOutput:
     @property
     def files(self) -> list[Output]:
         """For `outputs.claim`."""
+        if not self.chosen and self.path.suffix.lower() not in JSON:
+            endings = ", ".join(ending for each in FORMATS for ending in each.pose_suffixes)
+            raise InputError(f"{self.path} must end in .json, {endings}, or have a --format")
         return self.format.pose_files(self.path, self.origin)
 
     @contextmanager

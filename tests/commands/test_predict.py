@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import posearena
-from posearena.commands.predict import MIN_REDUCED_SIDE
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.images import (
     list_images,
     read_image,
-    read_listed_image,
     read_reduced,
     write_image,
 )
+from posearena.formats.listed import read_listed_image
 from posearena.formats.video import VideoWriter, read_frames
+from posearena.inference.pictures import MIN_REDUCED_SIDE
 from tests.builders import MODELS
 
 

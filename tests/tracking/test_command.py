@@ -90,7 +90,7 @@ class Replay:
     """An estimator that reports a dataset's noisy truth, one row for each image."""
 
     finds_joints, needs_boxes, operating_threshold = True, False, 0
-    batching = Batching(1, on_cpu=True)
+    batching, category = Batching(1, on_cpu=True), "person"
 
     def __init__(self, table):
         self.skeleton, self.found = table.skeleton, detections(table)

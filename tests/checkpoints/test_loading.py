@@ -10,9 +10,7 @@ import posearena
 from posearena.checkpoints.checkpoint import Checkpoint, Model
 from posearena.errors import InputError
 from posearena.formats import read_results, read_split
-from posearena.formats.images import (
-    read_listed_image,
-)
+from posearena.formats.listed import read_listed_image
 from tests.builders import MODELS
 
 

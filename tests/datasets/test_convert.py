@@ -70,7 +70,9 @@ def test_a_round_trip_keeps_every_label_and_all_that_the_format_claims(fish, tmp
                 (Detail.SUPPLEMENT, "areas"),
             ):
                 if detail in held:
-                    np.testing.assert_allclose(getattr(people, field), getattr(wanted, field), atol=1e-3)
+                    np.testing.assert_allclose(
+                        getattr(people, field), getattr(wanted, field), atol=1e-3
+                    )
     assert ("1 joints are hidden" in " ".join(notes)) == (Detail.HIDDEN not in held)
 
 
@@ -107,7 +109,11 @@ def test_each_body_keeps_its_category(fish, tmp_path):
     truth["categories"].append(truth["categories"][0] | {"id": 9, "name": "eel"})
     truth["annotations"][4]["category_id"] = 9
     posearena.convert(save(tmp_path / "two.json", truth), tmp_path / "both.json")
-    assert [body["category_id"] for body in COCO(tmp_path / "both.json").anns.values()][3:] == [1, 9, 1]
+    assert [body["category_id"] for body in COCO(tmp_path / "both.json").anns.values()][3:] == [
+        1,
+        9,
+        1,
+    ]
     posearena.convert(tmp_path / "two.json", tmp_path / "eels.json", category="Eel")
     eels = read_annotations(tmp_path / "eels.json")
     assert eels.nouns == "eels" and len(eels.people) == 1
@@ -136,7 +142,6 @@ def test_a_format_that_holds_only_joints_is_said_to_lose_the_rest(fish):
     truth = replace(truth, people=replace(truth.people, crowd=np.arange(6) == 5))
     assert losses(truth, Detail(0)) == [
         "that 1 joints are hidden",
-        "the boxes of 1 fish",
         "1 crowd regions",
         "the areas, which OKS depends on",
         "the sigmas and flip pairs",

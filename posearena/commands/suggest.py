@@ -1,7 +1,6 @@
 """`data suggest`: the frames most worth labelling, written with a model's labels to correct."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -63,9 +62,8 @@ def suggest(
     labelled = [each for path in data for each in _labelled_appearances(Path(path), category)]
 
     threshold, looks = estimator.operating_threshold, dict[int, np.ndarray]()
-    step = max(1, (frames.count or 0) // max(LEAST_CANDIDATES, CANDIDATES_PER_FRAME * count))
-    candidates = _observed(islice(frames, 0, None, step), looks)
-    total = frames.count and -(-frames.count // step)
+    spread, total = frames.spread(max(LEAST_CANDIDATES, CANDIDATES_PER_FRAME * count))
+    candidates = _observed(spread, looks)
     found: list[tuple[Place, Poses]] = []
     for place, poses in with_progress(picture_poses(estimator, candidates), "Looking", total):
         if isinstance(poses, InputError):

@@ -97,7 +97,7 @@ def listed_place(table: Annotations, row: int, fps: float | None = None) -> Plac
     from posearena.formats.listed import listed_size  # Its module is slow to import.
 
     images, size = table.images, attempt(listed_size, table, row)
-    frame = None if images.frames is None or images.frames[row] < 0 else int(images.frames[row])
+    frame = images.frame(row)
     return Place(
         row,
         table.path(row),

@@ -1,9 +1,10 @@
 """What `predict` is given: labels that list pictures, a picture, a folder of them or a video."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from posearena.formats.video import (
     is_video,
     read_frames,
 )
+from posearena.formats.video.random_access import video_at
 from posearena.gaps import attempt
 from posearena.outputs import Output, require_folder
 from posearena.structures import Annotations
@@ -96,7 +98,22 @@ class Source:
         for index, seconds, image in read_frames(self.path, lost):
             place = stills.get(index) or Place(index, self.path, (0, 0), index)
             known = self._seconds(index, seconds if has_times else None)
-            yield Picture(place._replace(seconds=known, id=None), f"{index:06}.jpg", _held(image))
+            yield Picture(place._replace(seconds=known, id=None), _name(index), _held(image))
+
+    def spread(self, most: int) -> tuple[Iterable[Picture], int | None]:
+        """Evenly spaced pictures, and how many: all of them, or from `most` to twice as many."""
+        is_stream = self.is_video and self.path.suffix.lower() not in IMAGE_SUFFIXES
+        indexed = (video := video_at(self.path)).count() if is_stream else None
+        count = max(indexed or 0, self.count or 0)
+        numbers = range(0, count, max(1, count // most))
+        if count != indexed or numbers.step == 1:
+            return islice(self, 0, None, numbers.step), len(numbers) or None
+
+        def picture(number: int) -> Picture:
+            place = Place(number, self.path, (0, 0), number)
+            return Picture(place, _name(number), lambda _: Reduced(video.frame(number, numbers)))
+
+        return map(picture, numbers), len(numbers)
 
     @property
     def frame_rate(self) -> float:
@@ -155,6 +172,10 @@ class Source:
             yield lambda _, drawing: write_drawing(path, drawing)
         else:
             yield lambda picture, drawing: write_drawing(path / picture.name, drawing)
+
+
+def _name(frame: int) -> str:
+    return f"{frame:06}.jpg"
 
 
 def _held(image: np.ndarray) -> Callable[[float], Reduced]:

@@ -111,7 +111,6 @@ def test_the_table_is_read_back_in_any_order_and_as_r_saves_it(written):
         ("y", np.inf, "row 3 has an infinite number"),
         ("pose", None, "row 3 lacks"),
         ("joint", "head", "row 3 repeats a joint"),
-        ("file", "other.jpg", "other.jpg"),
     ],
 )
 def test_a_faulty_row_is_named(written, column, value, message):

@@ -39,6 +39,10 @@ class Video:
                     return pixels
         return self._spool.read(number, wanted)
 
+    def count(self) -> int | None:
+        """How many frames can be reached by seeking, if any can."""
+        return index.count if (index := self._packet_index()) else None
+
     def size(self) -> tuple[int, int]:
         """The upright width and height of the first frame."""
         if self._size is None:

@@ -57,6 +57,7 @@ class Format:
         suffixes: The endings of its label files, in lower case and with the dot.
         split_files: Glob patterns for a split's file within a dataset's folder, in order.
         unsplit_files: The same for the one file of a folder that has no splits.
+        describes_dataset: Whether its file stands for a folder with splits, as a YAML does.
         takes_labels_as_results: Whether a second labeller's file can be scored against its own.
             Where results look like labels, it cannot.
         results_name: What to call the file or folder that `write_results` makes.
@@ -71,6 +72,7 @@ class Format:
     suffixes: ClassVar[tuple[str, ...]] = ()
     split_files: ClassVar[tuple[str, ...]] = ("{split}.*", "annotations/{split}.*")
     unsplit_files: ClassVar[tuple[str, ...]] = ()
+    describes_dataset: ClassVar[bool] = False
     takes_labels_as_results: ClassVar[bool] = True
     results_name: ClassVar[str] = "results.json"
     holds: ClassVar[Detail | None] = None
@@ -99,6 +101,8 @@ class Format:
         def named(split: str) -> list[Probe]:
             return [probe for word in SPLIT_WORDS[split] for probe in find(self.split_files, word)]
 
+        if (train := named("train")) and not (named("val") or named("test")):
+            return self.read_share(train[0], split)
         if own := named(split):
             return self.read_labels(own[0])
         if not self.unsplit_files or named("val"):

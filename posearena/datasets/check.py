@@ -11,7 +11,7 @@ import numpy as np
 
 from posearena.drawing.sheets import sample_sheet
 from posearena.errors import InputError
-from posearena.formats import read_annotations, read_split
+from posearena.formats import is_dataset, read_annotations, read_split
 from posearena.formats.drawings import DRAWING, write_drawing
 from posearena.formats.listed import read_listed_image
 from posearena.metrics import protocol_named
@@ -86,7 +86,7 @@ def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
 
 def _read(path: Path) -> tuple[dict[str, Annotations], list[str]]:
     """The splits that can be read, and why the other cannot."""
-    if not path.is_dir():
+    if not is_dataset(path):
         return {path.name: read_annotations(path)}, []
     splits, failures = {}, []
     for split in "train", "val":

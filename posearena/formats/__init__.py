@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from posearena.errors import InputError, naming
-from posearena.formats import coco, mpii, pascal, posetrack, table, waf
+from posearena.formats import coco, cvat, label_studio, mpii, pascal, posetrack, table, waf, yolo
 from posearena.formats.base import Format
 from posearena.formats.coco.writing import annotations_kind, write_annotations
 from posearena.formats.kinds import of_category
@@ -23,6 +23,7 @@ __all__ = [
     "FORMATS",
     "annotations_kind",
     "find_split",
+    "is_dataset",
     "read_annotations",
     "read_results",
     "read_split",
@@ -46,6 +47,9 @@ FORMATS: list[Format] = [
     waf.WeAreFamily(),
     table.Table(),
     coco.CocoLabels(),
+    yolo.Yolo(),
+    cvat.Cvat(),
+    label_studio.LabelStudio(),
     coco.Coco(),
 ]
 
@@ -107,10 +111,16 @@ def read_split(folder: Path | str, split: str, category: str | None = None) -> A
     return truth
 
 
+def is_dataset(path: Path) -> bool:
+    """Whether it has splits of its own: a folder, or the file that describes one."""
+    describing = (format for format in FORMATS if format.describes_dataset)
+    return path.is_dir() or any(format.recognises(Probe(path)) for format in describing)
+
+
 def read_splits(path: Path | str, category: str | None = None) -> dict[str, Annotations]:
     """All the labels there: a dataset's `train` and `val`, or those of one file as `train`."""
     probe = Probe(_existing(path), category)
-    found = {name: find_split(probe, name) for name in ("train", "val") if probe.path.is_dir()}
+    found = {name: find_split(probe, name) for name in ("train", "val") if is_dataset(probe.path)}
     splits = {name: labels for name, labels in found.items() if labels is not None}
     return splits or {"train": read_annotations(path, category)}
 

@@ -14,12 +14,15 @@ MAX_BYTES = 8 * 2**30
 
 # A string (perhaps a key, perhaps cut short), a whole list of numbers, or punctuation.
 _TOKEN = re.compile(rb'"((?:[^"\\]|\\.)*+)"?(\s*:)?|\[[^][{}"]*+\]|[][{},]')
+# All up to the next N that is outside a string.
+_UP_TO_NAN = re.compile(rb'((?:[^"N]++|"(?:[^"\\]++|\\.)*+"?)*+)(NaN|N|$)', re.DOTALL)
 
 
 def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
     """Decode a file as `type`. Fields that `type` does not declare are skipped unparsed.
 
-    Without `strict`, `"1.5"` passes for a number, `1.0` for an integer and `1` for true.
+    Without `strict`, `"1.5"` passes for a number, `1.0` for an integer and `1` for true, and
+    the `NaN` that Python writes is read as null.
     """
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: JSON files are limited to {MAX_BYTES >> 30} GiB")
@@ -27,6 +30,12 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
     try:
         if (encoding := json.detect_encoding(content)) != "utf-8":  # PowerShell writes UTF-16.
             content = content.decode(encoding).encode()
+        try:
+            return msgspec.json.decode(content, type=type, strict=strict)
+        except msgspec.DecodeError as error:
+            if strict or isinstance(error, msgspec.ValidationError) or b"NaN" not in content:
+                raise
+        content = without_nan(content)
         return msgspec.json.decode(content, type=type, strict=strict)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}") from None
@@ -36,6 +45,10 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
         raise InputError(f"{path}: the file is not in UTF-8; save it in that encoding") from None
     except RecursionError:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
+
+
+def without_nan(content: bytes) -> bytes:
+    return _UP_TO_NAN.sub(lambda found: found[1] + found[2].replace(b"NaN", b"null"), content)
 
 
 def _malformation(content: bytes, complaint: str) -> str:

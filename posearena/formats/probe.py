@@ -14,7 +14,7 @@ from posearena.formats.matfiles import MatFile, variables_in
 from posearena.gaps import attempt
 
 _Fields = dict[str, msgspec.Raw]
-_OPENING_BYTES = 4096
+_OPENING_BYTES = 2**15
 
 
 class Probe:
@@ -37,13 +37,18 @@ class Probe:
         return self._within.setdefault(path, Probe(path, self.category))
 
     @cached_property
-    def opening(self) -> str:
-        """The first character that is not blank: `{` or `[` in JSON. A folder has none."""
+    def start(self) -> str:
+        """The first few pages as text, from the first character that is not blank."""
         if not self.path.is_file():
             return ""
         with self.path.open("rb") as file:
             start = file.read(_OPENING_BYTES)
-        return start.decode(json.detect_encoding(start), "replace").lstrip()[:1]
+        return start.decode(json.detect_encoding(start), "replace").lstrip()
+
+    @property
+    def opening(self) -> str:
+        """The first character of `start`: `{` or `[` in JSON. A folder has none."""
+        return self.start[:1]
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -54,9 +59,15 @@ class Probe:
         """
         if self.opening == "{":
             return frozenset(Dataset.__struct_fields__ if self.fit(Dataset) else self.json(_Fields))
-        records = self.json(list[msgspec.Raw]) if self.opening == "[" else []
-        first = bytes(records[0]) if records else b""
-        return frozenset(msgspec.json.decode(first, type=_Fields) if first[:1] == b"{" else ())
+        if self.opening != "[":
+            return frozenset()
+        try:  # A list of results is long, and its reader has its own way through it.
+            first = json.JSONDecoder().raw_decode(self.start[1:].lstrip())[0]
+        except (ValueError, RecursionError):
+            records = self.json(list[msgspec.Raw])
+            first = bytes(records[0]) if records else b""
+            first = first[:1] == b"{" and msgspec.json.decode(first, type=_Fields)
+        return frozenset(first if isinstance(first, dict) else ())
 
     def json(self, type: Any = Any) -> Any:
         """The file decoded as `type`, with numbers as text allowed. An InputError names a fault."""

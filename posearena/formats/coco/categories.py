@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from posearena.errors import InputError
-from posearena.formats.coco_records import Category, Dataset, numbers_in
+from posearena.formats.coco_fields import joints_in
+from posearena.formats.coco_records import Category, Dataset
 from posearena.formats.skeletons import BODY_LIMBS, PEOPLE, with_limbs
 from posearena.structures import COCO, Skeleton
 from posearena.structures.names import canonical_name
@@ -73,7 +74,7 @@ def _joints_by_category(dataset: Dataset) -> dict[str, int]:
     for record in dataset.annotations:
         # Any digit but 0 shows a labelled joint, and finding one is far quicker than parsing.
         if record.category_id not in counts and re.search(rb"[1-9]", bytes(record.keypoints)):
-            counts[record.category_id] = numbers_in(record.keypoints) // 3
+            counts[record.category_id] = joints_in(record.keypoints)
     return {str(id): count for id, count in counts.items()}
 
 

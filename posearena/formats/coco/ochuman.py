@@ -4,7 +4,8 @@ import msgspec
 import numpy as np
 
 from posearena.formats.coco.tables import image_table
-from posearena.formats.coco_records import NULL, Image, Selection
+from posearena.formats.coco_fields import Selection
+from posearena.formats.coco_records import NULL, Image
 from posearena.structures import COCO, Annotations, People, Skeleton
 from posearena.structures.boxes import box_areas
 
@@ -32,7 +33,7 @@ def tabulate(dataset: Dataset) -> Annotations:
     counts = [len(picture.annotations) for picture in dataset.images]
     everyone = [person for picture in dataset.images for person in picture.annotations]
     records = Selection(everyone, np.arange(len(counts)).repeat(counts), "$.images[*].annotations")
-    triples = records.triples({"keypoints": len(skeleton)}, optional=True)
+    triples = np.nan_to_num(records.triples({"keypoints": len(skeleton)}, optional=True))
     flags = triples[..., 2]
     visibility = np.select([flags == _HIDDEN_BY_ANOTHER, flags > 0], [1, 2]).astype(np.uint8)
     boxes = records.lists("bbox", 4)

@@ -13,11 +13,11 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import repairs
 from posearena.formats.coco import categories
+from posearena.formats.coco_fields import Selection
 from posearena.formats.coco_records import (
     NULL,
     Dataset,
     Image,
-    Selection,
     category_ids,
     corners,
     image_rows,
@@ -112,6 +112,9 @@ def _select(dataset: Dataset, ids: np.ndarray, kinds: list[str], notes: list[str
 def _people(records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str]) -> People:
     """As the file has them: `boxes` holds its four numbers, and `areas` NaN where it has none."""
     triples = records.triples(parts, optional=True)
+    if (unknown := np.isnan(triples)).any():
+        triples[..., 2][unknown[..., 2]] = 2
+        triples[unknown[..., :2].any(axis=2)] = 0
     flags = triples[..., 2].copy()
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     # COCO-WholeBody's own flags are confidences.

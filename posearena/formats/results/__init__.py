@@ -13,13 +13,12 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.files import write_json
+from posearena.formats.coco_fields import Selection, numbers_in
 from posearena.formats.coco_records import (
     NULL,
     Result,
-    Selection,
     corners,
     flat_rows,
-    numbers_in,
     origin_and_size,
     positions,
 )
@@ -53,7 +52,7 @@ TRACKS = _kind("COCO results with tracks", b"track_id")
 def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
     """The poses of each of the truth's images, on its skeleton.
 
-    The format has no absent joints: `0, 0, 0` is a joint at the origin with score 0. As in
+    A joint is absent only if it is NaN or null: `0, 0, 0` is one at the origin with score 0. As in
     pycocotools, boxes are read only if the first result has one.
     """
     listed = read_json(path, list[Result], strict=False)
@@ -65,6 +64,12 @@ def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
             )
         records = _select(listed, truth)
         triples = records.triples(PARTS if in_parts else {"keypoints": len(truth.skeleton)})
+        if (unknown := np.isnan(triples)).any():
+            triples[..., 2][unknown[..., 2]] = 1
+            triples[absent := unknown[..., :2].any(axis=2)] = np.nan, np.nan, 0
+            # Scripts with a slot for each animal fill an empty one with NaN.
+            records = records.only(someone := ~absent.all(axis=1))
+            triples = triples[someone]
         boxed = listed and numbers_in(listed[0].bbox)
         boxes = corners(records.lists("bbox", 4)) if boxed else None
         poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes)

@@ -1,5 +1,7 @@
 """On a video dataset, a result file's poses go through each tracker, as a model's do."""
 
+import numpy as np
+
 from posearena.formats.clips import have_ids, sequence_rows
 from posearena.metrics import protocol_named
 from posearena.progress import with_progress
@@ -14,6 +16,8 @@ def trackers_for(truth: Annotations) -> dict[str, Tracker]:
     identified = truth.people.track_ids is not None and truth.images.sequences is not None
     if not (identified and protocol_named(truth.protocol).tracks):
         return {}
+    if truth.images.frames is not None and np.mean(np.diff(truth.images.frames) > 1) > 0.5:
+        return {}  # Labelled frames that lie far apart are no video to track.
     return {method: Tracker(method) for method in METHODS}
 
 

@@ -10,7 +10,7 @@ from posearena.errors import InputError
 from posearena.files import atomic_folder
 from posearena.formats import results
 from posearena.formats.details import Detail
-from posearena.formats.holdout import SPLIT_WORDS, as_validation, share_of
+from posearena.formats.holdout import SPLIT_WORDS, as_validation, share_of, sibling_splits
 from posearena.formats.model_labels import model_labels
 from posearena.formats.origins import Origin, Place, WritePoses
 from posearena.formats.picture_copies import copy_pictures
@@ -115,8 +115,22 @@ class Format:
         return self.read_share(whole[0], split) if whole else None
 
     def read_share(self, probe: Probe, split: str) -> Annotations:
-        """A split of the one file that it recognises. A tenth of the pictures are held out."""
-        return share_of(self.read_labels(probe), split)
+        """A split of the one file that it recognises. A tenth of the pictures are held out.
+
+        A file that is named as a split is that split, and the others are the files beside it.
+        """
+        files = {name: probe.at(path) for name, path in sibling_splits(probe.path).items()}
+        files = {name: file for name, file in files.items() if self.recognises(file)}
+        if files.keys() <= {"train"}:
+            return share_of(self.read_labels(probe), split)
+        if split in files:
+            return self.read_labels(files[split])
+        if split == "val":
+            return as_validation(self.read_labels(files["test"]))
+        raise InputError(
+            f"{probe.path} is named as a held-out split, so it is not trained on, and there is no "
+            "training split beside it. Rename it to have it split"
+        )
 
     def write_labels(self, path: Path, labels: Annotations) -> None:
         """One file, which names the pictures where they are. The inverse of `read_labels`."""
@@ -146,7 +160,7 @@ class Format:
 
     def result_files(self, path: Path, truth: Annotations, tracked: bool) -> list[Output]:
         """The files that `write_results` makes there, each with how to know an earlier one."""
-        return [(path, results.POSES)]
+        return [(path, results.TRACKS if tracked else results.POSES)]
 
     @property
     def writes_poses(self) -> bool:

@@ -1,5 +1,6 @@
 """The fields of COCO records as arrays, in the shapes that scripts give them."""
 
+import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
@@ -12,6 +13,7 @@ import msgspec
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.formats.track_ids import numbered
 
 _NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
 _JOINTS = msgspec.json.Decoder(list[float | list[float | None] | None] | None, strict=False)
@@ -30,7 +32,7 @@ class Selection:
     def __init__(self, records: Sequence[Any], image: np.ndarray, name: str) -> None:
         kept = np.flatnonzero(image >= 0)
         self._places = kept[image[kept].argsort(kind="stable")]
-        self._records = list(map(records.__getitem__, self._places.tolist()))
+        self._records = self.of(records)
         self._name = name
         self.image = image[self._places]
 
@@ -40,6 +42,10 @@ class Selection:
         some._places, some.image = self._places[kept], self.image[kept]
         some._records = list(compress(self._records, kept.tolist()))
         return some
+
+    def of(self, values: Sequence[Any]) -> list[Any]:
+        """Its own of some values, of which the file's whole list has one for each record."""
+        return list(map(values.__getitem__, self._places.tolist()))
 
     def column(self, field: str) -> list[Any]:
         return list(map(attrgetter(field), self._records))
@@ -167,3 +173,22 @@ def numbers_in(text: msgspec.Raw) -> int:
         return len(_NUMBERS.decode(text) or ())
     except msgspec.DecodeError:
         return 0
+
+
+def identifiers(texts: Sequence[msgspec.Raw]) -> list[int | str | None]:
+    """Ids that are still JSON. 7.0, "7" and [7] are all 7, and what is no id is None."""
+    values = msgspec.json.decode(b"[%s]" % b",".join(text or b"null" for text in texts))
+    return [value if type(value) is int else _identifier(value) for value in values]
+
+
+def _identifier(value: Any) -> int | str | None:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, str):
+        return int(value) if re.fullmatch(r"-?[0-9]{1,18}", value) else value or None
+    return int(value) if type(value) in (int, float) and value % 1 == 0 else None
+
+
+def track_ids_in(texts: Sequence[msgspec.Raw]) -> np.ndarray | None:
+    """(N,) from ids that are still JSON, or None if there are none."""
+    return numbered(identifiers(texts))

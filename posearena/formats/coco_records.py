@@ -19,6 +19,9 @@ Id = int | str
 Side = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 NULL = msgspec.Raw(b"null")
 _ABSENT = msgspec.Raw()
+# How datasets of videos spell the keys of an image, the commonest first.
+VIDEO_KEYS = "video_id", "vid_id", "seq_id", "sequence_id", "video_name"
+FRAME_KEYS = "frame_id", "frame_index", "frame_idx", "frame_number", "frame"
 
 
 class Category(msgspec.Struct):
@@ -50,6 +53,15 @@ class Image(ImageMarks, gc=False):
     width: Side | None = None
     height: Side | None = None
     crowd_index: float | None = msgspec.field(default=None, name="crowdIndex")
+    video_id: msgspec.Raw = _ABSENT
+    seq_id: msgspec.Raw = _ABSENT
+    sequence_id: msgspec.Raw = _ABSENT
+    video_name: msgspec.Raw = _ABSENT
+    frame_id: msgspec.Raw = _ABSENT
+    frame_index: msgspec.Raw = _ABSENT
+    frame_idx: msgspec.Raw = _ABSENT
+    frame_number: msgspec.Raw = _ABSENT
+    frame: msgspec.Raw = _ABSENT
 
 
 class Posed(AnnotationMarks, gc=False, kw_only=True):
@@ -69,6 +81,8 @@ class Annotation(Posed, gc=False, kw_only=True):
     area: float | None = None
     iscrowd: bool | float | None = None
     num_keypoints: int | None = None
+    instance_id: msgspec.Raw = _ABSENT
+    attributes: msgspec.Raw = _ABSENT
 
 
 class Dataset(msgspec.Struct):

@@ -1,8 +1,10 @@
 """The validation share of labels that come with no splits."""
 
+import re
 import zlib
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -14,8 +16,43 @@ SPLIT_WORDS = {
     "val": ("val", "valid", "validation"),
     "test": ("test", "testing"),
 }
+_ANY_SPLIT = "|".join(word for words in SPLIT_WORDS.values() for word in words)
 _NEAR = 0.15  # Of a body's size: how far its joints move, on average, between two near copies.
 _MOST_COMPARED = 16  # Bodies of a picture.
+
+
+def splits_in(name: str) -> set[str]:
+    """The splits that the words of a name or path call it."""
+    words = set(re.findall("[a-z]+", name.lower()))
+    return {split for split, own in SPLIT_WORDS.items() if words.intersection(own)}
+
+
+def sibling_splits(path: Path) -> dict[str, Path]:
+    """The file of each split, if this one is named as one: by a word, or by a folder just above.
+
+    A lone `open_field_test.json` is an experiment's name, and no split.
+    """
+    *above, name = parts = path.absolute().parts
+    named = [n for n in range(len(above))[-2:] if re.fullmatch(_ANY_SPLIT, above[n], re.IGNORECASE)]
+    if not (places := [len(above)] if splits_in(name) else named[-1:]):
+        return {}
+    part, folder, rest = parts[places[0]], Path(*parts[: places[0]]), parts[places[0] + 1 :]
+    found = {
+        split: file
+        for other in sorted(folder.iterdir(), key=lambda each: each.name == part)
+        if _blanked(other.name) == _blanked(part) and (file := Path(other, *rest)).is_file()
+        if (split := _only_split(other.name))
+    }
+    return found if _only_split(part) and found.keys() != {"test"} else {}
+
+
+def _blanked(name: str) -> str:
+    return re.sub(f"(?<![a-z])({_ANY_SPLIT})(?![a-z])", "*", name.lower())
+
+
+def _only_split(name: str) -> str | None:
+    splits = (named := splits_in(name)) - {"test"} or named
+    return splits.pop() if len(splits) == 1 else None
 
 
 def as_validation(test: Annotations) -> Annotations:

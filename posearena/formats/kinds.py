@@ -24,7 +24,7 @@ def chosen_kinds(
             "joints or in another order, and a model learns one skeleton. Choose one with "
             "--category NAME"
         )
-    place = 0 if wanted is None else _place(names, wanted)
+    place = 0 if wanted is None else place_of(names, wanted)
     return [n for n, each in enumerate(skeletons) if each == skeletons[place]]
 
 
@@ -32,7 +32,7 @@ def of_category(labels: Annotations, wanted: str | None) -> Annotations:
     """The labels of one kind alone. To a model, bodies of the other kinds are then background."""
     if wanted is None:
         return labels
-    place = _place([each.name for each in labels.categories], wanted)
+    place = place_of([each.name for each in labels.categories], wanted)
     people = labels.people
     if people.category is not None:
         people = replace(people[people.category == place], category=None)
@@ -45,7 +45,8 @@ def of_category(labels: Annotations, wanted: str | None) -> Annotations:
     )
 
 
-def _place(names: Sequence[str], wanted: str) -> int:
+def place_of(names: Sequence[str], wanted: str) -> int:
+    """Where the wanted name is, in another case if need be."""
     for same in np.array(names) == wanted, np.strings.lower(names) == wanted.lower():
         if same.any():
             return int(same.argmax())

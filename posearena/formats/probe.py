@@ -33,7 +33,9 @@ class Probe:
         self._within: dict[Path, Probe] = {}
 
     def at(self, path: Path) -> "Probe":
-        """The one probe of a path within this folder."""
+        """The one probe of a path within this folder, or beside this file."""
+        if path.absolute() == self.path.absolute():
+            return self
         return self._within.setdefault(path, Probe(path, self.category))
 
     @cached_property

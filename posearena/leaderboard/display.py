@@ -23,7 +23,8 @@ _EXPORTED = Kind(
 
 
 def metric_label(key: str) -> str:
-    labels = {protocol.metric: protocol.label for protocol in PROTOCOLS.values()} | {"mota": "MOTA"}
+    labels = {protocol.metric: protocol.label for protocol in PROTOCOLS.values()}
+    labels |= {key: key.upper() for key in ("mota", "idf1", "hota")}
     return labels.get(key, key)
 
 

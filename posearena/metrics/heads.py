@@ -104,8 +104,8 @@ def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, lis
     sizes[measured] = head_factor * lengths[measured]
     if measured.any():
         notes.append(
-            f"{measured.sum():,} people have no head box, so their head size is assumed to be "
-            f"{head_factor:g} times the distance from neck to head top."
+            f"{measured.sum():,} {truth.nouns} have no head box, so their head size is assumed "
+            f"to be {head_factor:g} times the distance from neck to head top."
         )
     if (unknown := ~(sizes > 0) & people.posed).any():
         if not (sizes > 0).any():
@@ -115,7 +115,7 @@ def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, lis
             )
         sizes[unknown] = np.median(sizes[sizes > 0])
         notes.append(
-            f"{unknown.sum():,} people have neither a head box nor both head joints, so they are "
-            "given the median head size."
+            f"{unknown.sum():,} {truth.nouns} have neither a head box nor both head joints, so "
+            "they are given the median head size."
         )
     return sizes, notes

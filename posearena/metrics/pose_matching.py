@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from posearena.formats.results import completed
+from posearena.metrics.clear_mot import clear_mot
 from posearena.metrics.greedy import Pairs, match_greedily, nearby
 from posearena.metrics.matches import Matches, Ranking
+from posearena.metrics.pose_tracks import LEAST_SIMILARITY, PoseSides, pose_sides, tracking_figures
 from posearena.metrics.protocol import Protocol
 from posearena.metrics.scores import Scores
-from posearena.metrics.sides import Side, same_owner
+from posearena.metrics.sides import Side, have_identities, same_owner
 from posearena.structures import Annotations, Poses
 from posearena.structures.boxes import box_areas, extents
 from posearena.structures.rows import Split
@@ -94,13 +96,16 @@ class PoseMatches(Matches):
 class PoseProtocol(Protocol[PoseMatches]):
     """AP and average recall (AR) under a `similarity`, which is all that a subclass must give.
 
+    Where the labels and the poses have identities, it scores the tracking of whole poses too.
+
     Attributes:
         thresholds: (T,) the similarities at which a pose matches, rising.
         area_ranges: The `AREAS` that also get figures of their own.
     """
 
     uses_areas = True
-    size_name = "Square root of a person's area"
+    tracks = True
+    size_name = "Square root of a body's area"
     thresholds = np.linspace(0.5, 0.95, 10)
     area_ranges: tuple[str, ...] = ()
 
@@ -114,8 +119,8 @@ class PoseProtocol(Protocol[PoseMatches]):
         joint: a pose that matches one of them is ignored. NaN matches nothing.
         """
 
-    def search_zones(self, truth: Annotations) -> np.ndarray | None:
-        """For speed: (N, 4) boxes that the extent of a pose must meet to match each person."""
+    def search_zones(self, truth: Annotations, least: float) -> np.ndarray | None:
+        """For speed: (N, 4) boxes that a pose's extent must meet to be so similar to each one."""
         return None
 
     def match(self, truth: Annotations, poses: Sequence[Poses]) -> PoseMatches:
@@ -139,18 +144,15 @@ class PoseProtocol(Protocol[PoseMatches]):
 
         spans, places = extents(found.joints), np.full(len(found), -1)
         places[ranked] = np.arange(len(ranked))
+        found_by_image = found.split(image, len(truth))
         rows = np.flatnonzero(places >= 0)  # In the file's order, for the cache's sake.
-        if (zones := self.search_zones(truth)) is None:
-            among, person = same_owner(image[rows], people.image)
-        else:
-            among, person = nearby(spans[rows], image[rows], zones, people.image)
-        pose = rows[among]
-        pairs = Pairs(places[pose], person, self.similarity(truth, found, person, pose))
+        pairs = self._pairs(truth, found_by_image, spans, rows, self.thresholds[0])
+        pairs = replace(pairs, pose=places[pairs.pose])
         return PoseMatches(
             truth,
             truth.skeleton,
             np.sqrt(np.log(2) * oks_spreads(1, truth.skeleton.sigmas)),
-            found.split(image, len(truth)),
+            found_by_image,
             ranked,
             box_areas(spans if found.boxes is None else found.boxes)[ranked],
             ignored,
@@ -158,6 +160,41 @@ class PoseProtocol(Protocol[PoseMatches]):
             self.thresholds,
             uncapped,
         )
+
+    def _pairs(
+        self,
+        truth: Annotations,
+        poses: Split[Poses],
+        spans: np.ndarray,
+        rows: np.ndarray,
+        least: float,
+    ) -> Pairs:
+        """All that are so similar, and some more, of these rows of the poses with (A, 4) spans."""
+        image, people = poses.owners[rows], truth.people
+        if (zones := self.search_zones(truth, least)) is None:
+            among, person = same_owner(image, people.image)
+        else:
+            among, person = nearby(spans[rows], image, zones, people.image)
+        pose = rows[among]
+        return Pairs(pose, person, self.similarity(truth, poses.rows, person, pose))
+
+    def _tracked(self, matches: PoseMatches) -> PoseSides:
+        truth, poses = matches.truth, matches.poses
+        spans, rows = extents(poses.rows.joints), np.arange(len(poses.rows))
+        pairs = self._pairs(truth, poses, spans, rows, LEAST_SIMILARITY)
+        return pose_sides(truth, poses, pairs.by_preference(LEAST_SIMILARITY), matches.ignored)
+
+    def mota(self, matches: PoseMatches, weights: np.ndarray) -> np.ndarray:
+        return clear_mot(self._tracked(matches), weights=weights).figures()["mota"][:, 0]
+
+    def tracking(self, matches: PoseMatches) -> tuple[dict[str, float], list[str]]:
+        """No figures unless both sides have identities, and a note if the results' are flawed."""
+        truth, poses = matches.truth, matches.poses.rows
+        if truth.images.sequences is None or poses.track_ids is None:
+            return {}, []
+        sides = self._tracked(matches)
+        tracked, notes = have_identities(truth, [poses], sides.found)
+        return tracking_figures(sides) if tracked else {}, notes
 
     def scores(self, matches: PoseMatches) -> Scores:
         """A figure with nobody to measure it on is NaN."""
@@ -175,10 +212,11 @@ class PoseProtocol(Protocol[PoseMatches]):
             }
             official = self.figures(matches, capped)
             notes.append(_UNCAPPED.format(self.max_poses, "poses" if self.uses_joints else "boxes"))
+        tracking, flaws = self.tracking(matches)
+        metrics, official, notes = metrics | tracking, official | tracking, notes + flaws
         columns = {"AP": "ap", "AP50": "ap50", "AP75": "ap75"}
-        columns |= {f"AP{size[0].upper()}": f"ap_{size}" for size in self.area_ranges} | {
-            "AR": "ar"
-        }
+        columns |= {f"AP{size[0].upper()}": f"ap_{size}" for size in self.area_ranges}
+        columns |= {name.upper(): name for name in ("ar", "mota", "idf1", "hota")}
         table = {column: metrics[key] for column, key in columns.items() if key in metrics}
         return Scores(self.name, metrics, official, table, tuple(notes), uncapped=matches.uncapped)
 

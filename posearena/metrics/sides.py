@@ -1,11 +1,13 @@
 """True and predicted people side by side, and which of their joints are near each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from posearena.formats.clips import have_ids
 from posearena.structures import Annotations, People, Poses
 from posearena.structures.rows import JointRows, Rows
 
@@ -125,6 +127,22 @@ def track_numbers(truth: Annotations, image: np.ndarray, ids: np.ndarray | None)
         return np.arange(len(image))
     ranks = np.unique(ids, return_inverse=True)[1]
     return np.unique(sequence_numbers(truth)[image] * len(image) + ranks, return_inverse=True)[1]
+
+
+def have_identities(
+    truth: Annotations, poses: Sequence[Poses], found: Side
+) -> tuple[bool, list[str]]:
+    """Whether both sides have usable identities, and a note if those of the results are flawed."""
+    if truth.people.track_ids is None or all(each.track_ids is None for each in poses):
+        return False, []
+    if not have_ids(poses):
+        return False, ["Some poses have no track id, so tracking is not scored."]
+    order = np.lexsort([found.tracks, found.image])
+    repeated = (np.diff(found.image[order]) == 0) & (np.diff(found.tracks[order]) == 0)
+    if repeated.any():
+        frame = truth.images.names[found.image[order[repeated.argmax()]]]
+        return False, [f"Two poses in {frame} share a track id, so tracking is not scored."]
+    return True, []
 
 
 def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

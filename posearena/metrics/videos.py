@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from posearena.formats.clips import have_ids
 from posearena.metrics.clear_mot import clear_mot
 from posearena.metrics.heads import HeadProtocol
 from posearena.metrics.joint_matching import JointMatches
 from posearena.metrics.scores import Scores
+from posearena.metrics.sides import have_identities
 from posearena.metrics.summary import Figures, totals
 from posearena.structures.means import known_mean
 
@@ -32,15 +32,4 @@ class VideoProtocol(HeadProtocol):
 
 
 def is_tracked(matches: JointMatches) -> tuple[bool, list[str]]:
-    """Whether both sides have usable identities, and a note if those of the results are flawed."""
-    truth, poses, found = matches.truth, matches.poses, matches.found
-    if truth.people.track_ids is None or all(each.track_ids is None for each in poses):
-        return False, []
-    if not have_ids(poses):
-        return False, ["Some poses have no track id, so tracking is not scored."]
-    order = np.lexsort([found.tracks, found.image])
-    repeated = (np.diff(found.image[order]) == 0) & (np.diff(found.tracks[order]) == 0)
-    if repeated.any():
-        frame = truth.images.files[found.image[order[repeated.argmax()]]]
-        return False, [f"Two poses in {frame} share a track id, so tracking is not scored."]
-    return True, []
+    return have_identities(matches.truth, matches.poses, matches.found)

@@ -135,6 +135,11 @@ class Category(NamedTuple):
     name: str = "person"
 
 
+def noun_of(categories: tuple[Category, ...]) -> str:
+    """What to call one of their bodies in a message."""
+    return (len(categories) == 1 and categories[0].name) or "body"
+
+
 @dataclass(frozen=True, eq=False)
 class Annotations:
     """One split of a dataset.
@@ -175,8 +180,7 @@ class Annotations:
 
     @property
     def noun(self) -> str:
-        """What to call one of the bodies in a message."""
-        return (len(self.categories) == 1 and self.categories[0].name) or "body"
+        return noun_of(self.categories)
 
     @property
     def nouns(self) -> str:

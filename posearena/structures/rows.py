@@ -1,6 +1,6 @@
 """A base for dataclasses whose arrays all have one row per item."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self, overload
 
@@ -79,6 +79,13 @@ class JointRows(Rows):
     def present(self) -> np.ndarray:
         """(N, K) which joints have a position."""
         return ~np.isnan(self.joints[..., 0])
+
+
+def distinct[T: Hashable](values: Iterable[T]) -> tuple[list[T], np.ndarray]:
+    """The values in the order of their first mention, and (N,) each one's place among those."""
+    places: dict[T, int] = {}
+    inverse = np.fromiter((places.setdefault(value, len(places)) for value in values), np.int64)
+    return list(places), inverse
 
 
 def filled(count: int, most: int) -> int:

@@ -69,8 +69,8 @@ def test_a_missing_split_is_none_and_an_ambiguous_one_is_refused(tmp_path):
     lay_out(tmp_path, "annotations/train_new.json", "images")
     with pytest.raises(InputError, match=r"train_new.json and annotations/train_old.json"):
         find_split(Probe(tmp_path), "train")
-    (tmp_path / "annotations/train_old.json").unlink()
-    assert find_split(Probe(tmp_path), "val") is None
+    lay_out(tmp_path / "other", "annotations/val.json", "images")
+    assert find_split(Probe(tmp_path / "other"), "train") is None
 
 
 def test_the_real_validation_split(samples):

@@ -1,5 +1,7 @@
 """The records of COCO results, whether for a dataset, for pictures or for tracks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ PICTURE = {"image_id": 3, "file_name": "a.jpg"}
     ("records", "kind", "expected"),
     [
         (
-            results.pose_records(POSES, PICTURE),
+            results.pose_records(replace(POSES, track_ids=None), PICTURE),
             results.POSES,
             PICTURE | {"keypoints": [10, 20, 0.5, 30, 60, 0, 20, 40, 0]},
         ),

@@ -8,13 +8,18 @@ from pathlib import Path
 from posearena.errors import naming
 from posearena.files import json_list
 from posearena.formats.base import Format
-from posearena.formats.coco import folders, ochuman, streaming, tables, writing
+from posearena.formats.coco import categories, folders, ochuman, streaming, tables, writing
 from posearena.formats.coco_records import Dataset
-from posearena.formats.holdout import share_of
+from posearena.formats.holdout import as_validation, share_of
 from posearena.formats.origins import Origin, WritePoses
 from posearena.formats.probe import Probe
 from posearena.outputs import Output
 from posearena.structures import Annotations
+
+
+def _has_poses(file: Probe) -> bool:
+    """A benchmark's test set lists its pictures, and keeps their labels to itself."""
+    return bool((dataset := file.fit(Dataset)) and categories.joints_by_category(dataset))
 
 
 class Coco(Format):
@@ -33,11 +38,17 @@ class Coco(Format):
         native = "keypoint_names" in probe.keys and "categories" not in probe.keys
         dataset = probe.json(ochuman.Dataset if native else Dataset)
         with naming(probe.path):
-            annotations = ochuman.tabulate(dataset) if native else tables.tabulate(dataset)
-        return folders.with_pictures(annotations, probe.path)
+            if native:
+                table = ochuman.tabulate(dataset)
+            else:
+                table = tables.tabulate(dataset, probe.category)
+        return folders.with_pictures(table, probe.path)
 
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         """From an export that has no splits, a tenth of the pictures are the `val` split."""
+        train, val = (folders.split_files(folder.path, each) for each in ("train", "val"))
+        if train and not val:
+            return self._without_validation(folder, split)
         if path := folders.split_file(folder.path, split):
             return self.read_labels(folder.at(path))
         if not (name := folders.unsplit_file(folder.path)):
@@ -46,6 +57,16 @@ class Coco(Format):
         if folders.is_held_out(folder.path.resolve(), name):
             return self.read_labels(whole) if split == "val" else None
         return share_of(self.read_labels(whole), split)
+
+    def _without_validation(self, folder: Probe, split: str) -> Annotations:
+        """A labelled `test` split stands in for `val`, or else a tenth of `train` does."""
+        files = map(folder.at, folders.split_files(folder.path, "test"))
+        if (test := next(filter(_has_poses, files), None)) and split == "val":
+            return as_validation(self.read_labels(test))
+        path = folders.split_file(folder.path, "train")
+        assert path is not None
+        train = self.read_labels(folder.at(path))
+        return train if test else share_of(train, split)
 
     def write_labels(self, path: Path, labels: Annotations) -> None:
         writing.write_labels(path, labels)

@@ -5,11 +5,12 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace as replace_fields
 
 from posearena.errors import InputError
 from posearena.formats.coco_fields import joints_in
 from posearena.formats.coco_records import Category, Dataset
+from posearena.formats.kinds import chosen_kinds, place_of
 from posearena.formats.skeletons import BODY_LIMBS, PEOPLE, with_limbs
 from posearena.structures import COCO, Skeleton
 from posearena.structures.names import canonical_name
@@ -21,16 +22,21 @@ CROWDPOSE = with_limbs(
 )
 
 
-def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
-    """Those that have poses, all with the same joints. Exports add others, such as a parent."""
+def pose_categories(
+    dataset: Dataset, wanted: str | None, notes: list[str]
+) -> tuple[list[Category], list[Category]]:
+    """Those to read, all with the same joints, and those that the `wanted` name leaves out.
+
+    Exports list more, which have no poses, such as a parent.
+    """
     named = [category for category in dataset.categories if category.keypoints]
-    counts = _joints_by_category(dataset)
+    counts = joints_by_category(dataset)
     listed = {str(category.id): category for category in dataset.categories}
     # Annotations of a category that is not listed are no kind of their own, but a slip.
     posed = [listed[id] for id in counts if id in listed]
     if not (dataset.annotations or named) and (person := _person(dataset)):
         # COCO's test sets list the categories of detection, whose person names no joints.
-        return [_named(person, len(COCO), notes)]
+        return [_named(person, len(COCO), notes)], []
     if not (posed or named):
         if not counts:
             raise InputError(
@@ -41,34 +47,37 @@ def pose_categories(dataset: Dataset, notes: list[str]) -> list[Category]:
         posed = [Category(1 if (id := next(iter(counts))) == "None" else id)]
         counts[str(posed[0].id)] = counts[id]
     if not posed:
-        return named[-1:]
+        return [next((each for each in named if each.name == wanted), named[-1])], []
     posed.sort(key=lambda category: (not category.keypoints, category.name.lower() != "person"))
-    first = posed[0] if posed[0].keypoints else _named(posed[0], counts[str(posed[0].id)], notes)
-    for other in posed[1:]:
-        same = _joints(other) == _joints(first) if other.keypoints else True
-        if not (same and counts[str(other.id)] == len(_joints(first))):
-            raise InputError(
-                f"the categories {first.name!r} and {other.name!r} both have poses, with "
-                "different joints or in another order, and a model learns one skeleton. Keep each "
-                "kind in a file of its own"
-            )
+    # One that names no joints has those of the first that has as many.
+    of_count = {counts[str(each.id)]: _joints(each) for each in reversed(posed)}
+    skeletons = [_joints(each) or of_count[counts[str(each.id)]] for each in posed]
+    skeletons = [
+        (*joints, str(counts[str(each.id)])) for each, joints in zip(posed, skeletons, strict=True)
+    ]
+    names = [each.name or "person" for each in posed]
+    first, *others = (posed[place] for place in chosen_kinds(names, skeletons, wanted))
+    first = first if first.keypoints else _named(first, counts[str(first.id)], notes)
     used = {str(record.category_id) for record in dataset.annotations} if named[1:] else set()
     boxed = [c for c in named if str(c.id) in used - counts.keys() and _joints(c) == _joints(first)]
-    if others := posed[1:] + boxed:
-        names = ", ".join(repr(category.name) for category in (first, *others))
-        notes.append(f"The categories {names} share a skeleton, and are taken as one kind.")
-    return [first, *others]
+    if wanted is not None:
+        own = posed.pop(place_of(names, wanted))
+        return [own if own.keypoints else replace_fields(first, id=own.id, name=own.name)], posed
+    if others := others + boxed:
+        listing = ", ".join(repr(category.name) for category in (first, *others))
+        notes.append(f"The categories {listing} share a skeleton, and are taken as one kind.")
+    return [first, *others], []
 
 
 def _person(dataset: Dataset) -> Category | None:
     return next((each for each in dataset.categories if each.name.lower() == "person"), None)
 
 
-def _joints(category: Category) -> list[str]:
-    return list(map(canonical_name, category.keypoints or ()))
+def _joints(category: Category) -> tuple[str, ...]:
+    return tuple(map(canonical_name, category.keypoints or ()))
 
 
-def _joints_by_category(dataset: Dataset) -> dict[str, int]:
+def joints_by_category(dataset: Dataset) -> dict[str, int]:
     """For each category in which a joint is labelled, how many its first such annotation has."""
     counts: dict[Any, int] = {}
     for record in dataset.annotations:
@@ -85,11 +94,11 @@ def _named(category: Category, count: int, notes: list[str]) -> Category:
     is_human = PEOPLE.search(category.name) and (category.name or not limbs)
     if count == len(COCO) and (is_human or has_cocos_limbs):
         notes.append("No category names the joints; they are taken to be COCO's, in its order.")
-        return msgspec.structs.replace(category, keypoints=list(COCO.joints), skeleton=_COCO_LIMBS)
+        return replace_fields(category, keypoints=list(COCO.joints), skeleton=_COCO_LIMBS)
     if not count:
         raise InputError("no category names the joints: list them in its `keypoints`")
     notes.append(f"No category names the joints; they are numbered joint_1 to joint_{count}.")
-    return msgspec.structs.replace(category, keypoints=[f"joint_{n + 1}" for n in range(count)])
+    return replace_fields(category, keypoints=[f"joint_{n + 1}" for n in range(count)])
 
 
 def crowdpose_skeleton(category: Category) -> Skeleton:

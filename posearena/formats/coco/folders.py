@@ -8,10 +8,10 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.files import first_holding
+from posearena.formats.holdout import SPLIT_WORDS, splits_in
 from posearena.formats.probe import Probe
 from posearena.structures import Annotations
 
-_SPLIT_WORDS = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
 # The first pattern that matches a path with one of the split's words wins.
 _SPLIT_FILES = (
     "annotations/person_keypoints_*2017.json",
@@ -20,6 +20,7 @@ _SPLIT_FILES = (
     "*/_annotations.coco.json",  # Roboflow.
     "*/result.json",  # A Label Studio export for each split.
     "*/annotations.json",
+    "*/labels.json",  # FiftyOne.
     "*/crowdpose_*.json",
     "*/ochuman_coco_format_*_0.00_1.00.json",
     "ochuman_coco_format_*_0.00_1.00.json",
@@ -31,23 +32,22 @@ _UNSPLIT_FILES = (
     "_annotations.coco.json",
     "result.json",
     "annotations.json",
+    "labels.json",
 )
 _PICTURES_TRIED = 20
 
 
 def unsplit_file(folder: Path) -> str | None:
     """The name of the labels of an export that has no splits."""
-    if any(split_file(folder, split) for split in _SPLIT_WORDS):
+    if split_files(folder, "train") or split_files(folder, "val"):
         return None
     return next((name for name in _UNSPLIT_FILES if _may_be_labels(folder / name)), None)
 
 
 def is_held_out(folder: Path, name: str) -> bool:
     """Whether it is the `valid` or `test` of an export whose `train` has such a file too."""
-    beside = (
-        each for each in folder.parent.glob("*") if each.name.lower() in _SPLIT_WORDS["train"]
-    )
-    held_out = folder.name.lower() in {"test", *_SPLIT_WORDS["val"]}
+    beside = (each for each in folder.parent.glob("*") if each.name.lower() in SPLIT_WORDS["train"])
+    held_out = folder.name.lower() in {"test", *SPLIT_WORDS["val"]}
     return held_out and any((each / name).is_file() for each in beside)
 
 
@@ -56,19 +56,28 @@ def _may_be_labels(path: Path) -> bool:
     return path.is_file() and not path.name.startswith(".") and Probe(path).opening != "["
 
 
-def split_file(folder: Path, split: str) -> Path | None:
+def split_files(folder: Path, split: str) -> list[Path]:
+    """The files that may be a split. `forced_swim_test_train.json` is no `test` split."""
     for pattern in _SPLIT_FILES:
-        names = sorted(str(path.relative_to(folder)) for path in folder.glob(pattern))
-        found = [n for n in names if _SPLIT_WORDS[split] & set(re.findall("[a-z]+", n.lower()))]
-        found = [name for name in found if _may_be_labels(folder / name)]
-        if len(found) > 1:
-            raise InputError(
-                f"{folder}: {found[0]} and {found[1]} could both be the {split} split. "
-                f"Name the one to use annotations/person_keypoints_{split}.json"
-            )
+        named = ((splits_in(str(p.relative_to(folder))), p) for p in sorted(folder.glob(pattern)))
+        found = [
+            path
+            for splits, path in named
+            if split in splits and (split != "test" or len(splits) == 1) and _may_be_labels(path)
+        ]
         if found:
-            return folder / found[0]
-    return None
+            return found
+    return []
+
+
+def split_file(folder: Path, split: str) -> Path | None:
+    if len(found := split_files(folder, split)) > 1:
+        one, other = (path.relative_to(folder) for path in found[:2])
+        raise InputError(
+            f"{folder}: {one} and {other} could both be the {split} split. "
+            f"Name the one to use annotations/person_keypoints_{split}.json"
+        )
+    return found[0] if found else None
 
 
 def with_pictures(annotations: Annotations, path: Path) -> Annotations:

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats import repairs
-from posearena.formats.coco import categories
-from posearena.formats.coco_fields import Selection
+from posearena.formats.coco import categories, videos
+from posearena.formats.coco_fields import Selection, track_ids_in
 from posearena.formats.coco_records import (
     NULL,
     Dataset,
@@ -24,16 +25,22 @@ from posearena.formats.coco_records import (
     positions,
 )
 from posearena.formats.repairs.sizes import AREA_PER_BOX
+from posearena.formats.supplement import KEY, Supplement
 from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.structures import COCO, Annotations, Category, Images, People
+from posearena.structures.annotations import noun_of
 from posearena.structures.boxes import box_areas, box_iou
+from posearena.structures.names import plural
 
 
-def tabulate(dataset: Dataset) -> Annotations:
+def tabulate(dataset: Dataset, chosen: str | None = None) -> Annotations:
+    """The table of every category that has poses, or of the `chosen` one."""
     notes: list[str] = []
-    images = image_table(dataset.images)
+    images, tracks = image_table(dataset.images), videos.track_texts(dataset.annotations)
+    if tracks is not None:
+        images, assumed = videos.as_sequences(images, dataset.images)
     crowdpose = images.crowd_index is not None
-    category, *others = categories.pose_categories(dataset, notes)
+    (category, *others), unchosen = categories.pose_categories(dataset, chosen, notes)
     if crowdpose:
         skeleton = categories.crowdpose_skeleton(category)
     else:
@@ -43,7 +50,11 @@ def tabulate(dataset: Dataset) -> Annotations:
         skeleton, parts = WHOLEBODY, PARTS
     wanted = [str(each.id) for each in (category, *others)]
     records = _select(dataset, images.ids, wanted, notes)
-    people = _people(records, parts, crowdpose, notes)
+    named = tuple(Category(c.id, c.name or "person") for c in (category, *others, *unchosen))
+    scored, left_out = named[: len(wanted)], named[len(wanted) :]
+    people = _people(records, parts, crowdpose, notes, plural(noun_of(scored)))
+    if tracks is not None:
+        people = replace(people, track_ids=track_ids_in(records.of(tracks)))
     if others:
         places = {id: place for place, id in enumerate(wanted)}
         kinds = [places.get(str(id), 0) for id in records.values("category_id", object)]
@@ -54,7 +65,8 @@ def tabulate(dataset: Dataset) -> Annotations:
             images,
             people,
             protocol="crowdpose" if crowdpose else "coco",
-            categories=tuple(Category(c.id, c.name or "person") for c in (category, *others)),
+            categories=scored,
+            other_categories=left_out,
             notes=tuple(notes),
         )
     )
@@ -65,8 +77,15 @@ def tabulate(dataset: Dataset) -> Annotations:
     else:
         table = repairs.with_usable_sizes(table)
     if b'"Label Studio"' in bytes(dataset.info):
-        _refuse_lost_poses(dataset, table, wanted)
-    return table
+        _refuse_lost_poses(dataset, table, [str(each.id) for each in named])
+    table = table if tracks is None else videos.with_usable_tracks(table, assumed)
+    return _supplement(dataset.info).marked(table)
+
+
+def _supplement(info: msgspec.Raw) -> Supplement:
+    """COCO has fields for all of it but the mark of a model's labels."""
+    fields = msgspec.json.decode(info) if KEY.encode() in bytes(info) else None
+    return Supplement.parse(fields.get(KEY) if isinstance(fields, dict) else None)
 
 
 def image_table(records: Sequence[Image]) -> Images:
@@ -109,7 +128,9 @@ def _select(dataset: Dataset, ids: np.ndarray, kinds: list[str], notes: list[str
     return Selection(records, np.where(wanted, image, -1), "$.annotations")
 
 
-def _people(records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str]) -> People:
+def _people(
+    records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str], nouns: str
+) -> People:
     """As the file has them: `boxes` holds its four numbers, and `areas` NaN where it has none."""
     triples = records.triples(parts, optional=True)
     if (unknown := np.isnan(triples)).any():
@@ -119,7 +140,7 @@ def _people(records: Selection, parts: dict[str, int], crowdpose: bool, notes: l
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     # COCO-WholeBody's own flags are confidences.
     if parts != PARTS and (odd := np.count_nonzero((flags != visibility).any(axis=1))):
-        notes.append(f"{odd:,} people have flags other than 0, 1 and 2; above 0 means labelled.")
+        notes.append(f"{odd:,} {nouns} have flags other than 0, 1 and 2; above 0 means labelled.")
     people = People(
         records.image,
         positions(triples),
@@ -133,7 +154,7 @@ def _people(records: Selection, parts: dict[str, int], crowdpose: bool, notes: l
         return replace(people, unscored=counted_zero)
     if stale := np.count_nonzero(counted_zero & people.posed):
         notes.append(
-            f"{stale:,} people have labelled joints but `num_keypoints` 0; they are scored, "
+            f"{stale:,} {nouns} have labelled joints but `num_keypoints` 0; they are scored, "
             "where pycocotools would ignore them."
         )
     return people

@@ -13,7 +13,7 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.files import write_json
-from posearena.formats.coco_fields import Selection, numbers_in
+from posearena.formats.coco_fields import Selection, numbers_in, track_ids_in
 from posearena.formats.coco_records import (
     NULL,
     Result,
@@ -72,7 +72,8 @@ def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
             triples = triples[someone]
         boxed = listed and numbers_in(listed[0].bbox)
         boxes = corners(records.lists("bbox", 4)) if boxed else None
-        poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes)
+        ids = None if truth.images.sequences is None else track_ids_in(records.column("track_id"))
+        poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes, ids)
         refuse_stems_as_ids(listed, records.image, lambda rows: extents(poses.joints[rows]), truth)
     return poses.split(records.image, len(truth))
 
@@ -122,7 +123,8 @@ def pose_records(
     triples = np.dstack([completed(poses).joints, poses.joint_scores * poses.present])
     parts = parts or {"keypoints": triples.shape[1]}
     lists = map(flat_rows, np.split(triples, np.cumsum([*parts.values()])[:-1], axis=1))
-    return _records(identity, **dict(zip(parts, lists, strict=True)), score=poses.scores)
+    ids = {} if poses.track_ids is None else {"track_id": poses.track_ids}
+    return _records(identity, **ids, **dict(zip(parts, lists, strict=True)), score=poses.scores)
 
 
 def box_records(boxes: np.ndarray, identity: Record) -> list[Record]:

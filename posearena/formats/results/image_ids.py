@@ -14,10 +14,11 @@ from posearena.errors import InputError
 from posearena.formats.coco_records import Id, Result, image_rows
 from posearena.formats.results.pairing import number_in_name
 from posearena.formats.results.paths import UNLISTED
-from posearena.formats.results.pictures import Pictures, distinct
+from posearena.formats.results.pictures import Pictures
 from posearena.progress import say
 from posearena.structures import Annotations
 from posearena.structures.boxes import box_iou
+from posearena.structures.rows import distinct
 
 _MOST_COMPARED = 50  # Results.
 _FRAME_OF_FILE = re.compile(r"(.+)#([0-9]{1,12})")

@@ -10,6 +10,7 @@ from posearena.errors import InputError
 from posearena.formats.records import Records
 from posearena.formats.results.paths import UNLISTED
 from posearena.formats.results.pictures import UNLABELLED_FRAME, Pictures
+from posearena.formats.track_ids import filled
 from posearena.progress import say
 from posearena.structures import Annotations, Images, Poses, Skeleton
 
@@ -31,7 +32,10 @@ def paired(
     """
     rows = _rows(images, truth)[records.image]
     kept = (rows >= 0) & (rows < len(truth)) & records.present.any(axis=1)
-    return on_skeleton(replace(records, image=rows)[kept], skeleton, truth).as_results(len(truth))
+    records = replace(records, image=rows)[kept]
+    if (ids := filled(records.track_ids)) is not None:
+        records = replace(records, track_ids=ids)
+    return on_skeleton(records, skeleton, truth).as_results(len(truth))
 
 
 def _rows(images: Images, truth: Annotations) -> np.ndarray:

@@ -1,25 +1,19 @@
 """Which of the labels' pictures a tool means: by a file's name, or by a frame's number."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats.results.paths import UNLISTED, match_paths, split_path, stem_of
 from posearena.structures import Annotations, Images
+from posearena.structures.rows import distinct
 
 UNLABELLED_FRAME = -2
 # How DeepLabCut, posearena and OpenPose name a frame. All count from 0, which ffmpeg does not.
 _FRAME_NAME = re.compile(r"img([0-9]{1,12})|(.+)-([0-9]{6})|(.+)_([0-9]{12})")
 _MOST_FRAMES = 10**12
-
-
-def distinct[T: Hashable](values: Iterable[T]) -> tuple[list[T], np.ndarray]:
-    """The values in the order of their first mention, and (N,) each one's place among those."""
-    places: dict[T, int] = {}
-    inverse = np.fromiter((places.setdefault(value, len(places)) for value in values), np.int64)
-    return list(places), inverse
 
 
 class Pictures:

@@ -31,6 +31,6 @@ class Boxes(PoseProtocol):
         if not truth.derived_boxes:
             return []
         return [
-            "Outside COCO files a true box may be estimated from the person's joints, so this AP "
+            "Outside COCO files a true box may be estimated from the body's joints, so this AP "
             "cannot be set beside published ones."
         ]

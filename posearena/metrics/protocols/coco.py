@@ -44,12 +44,12 @@ class Coco(PoseProtocol):
             sums[step] = np.vecdot(closeness, counted.take(rows, 0))
         return sums / counted.sum(axis=1)[person]
 
-    def search_zones(self, truth: Annotations) -> np.ndarray:
+    def search_zones(self, truth: Annotations, least: float) -> np.ndarray:
         (blank, blank_zones), zones = _blank_zones(truth.people), truth.people.spans
         zones[blank] = blank_zones
-        # Beyond this distance from the zone no joint, and so no pose, reaches the lowest threshold.
+        # Beyond this distance from the zone no joint, and so no pose, is so similar.
         widest = _spreads(truth.people, [max(truth.skeleton.sigmas)])
-        return zones + np.sqrt(-np.log(self.thresholds[0]) * widest) * [-1, -1, 1, 1]
+        return zones + np.sqrt(-np.log(least) * widest) * [-1, -1, 1, 1]
 
     def figures(self, matches: PoseMatches, sized: dict[str, list[Ranking]]) -> dict[str, float]:
         figures = super().figures(matches, sized)

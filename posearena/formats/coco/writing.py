@@ -118,7 +118,10 @@ def _write_dataset(
     file: str, change: Callable[[Annotations], Annotations], folder: Path, *splits: Annotations
 ) -> None:
     for split, truth in zip(("train", "val"), splits, strict=True):
-        write_annotations(folder / file.format(split), change(truth))
+        # Generated scenes number their people, which makes no video of them.
+        images, people = replace(truth.images, sequences=None), truth.people
+        stills = replace(truth, images=images, people=replace(people, track_ids=None))
+        write_annotations(folder / file.format(split), change(stills))
 
 
 def _with_crowd_index(truth: Annotations) -> Annotations:

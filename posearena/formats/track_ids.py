@@ -14,7 +14,9 @@ def numbered(ids: Sequence[int | str | None]) -> np.ndarray | None:
     if not known:
         return None
     as_given = all(isinstance(id, int) and abs(id) < _LARGEST for id in known)
-    numbers = {id: id if as_given else place for place, id in enumerate(known)}
+    numbers: dict[object, object] = {
+        id: id if as_given else place for place, id in enumerate(known)
+    }
     return filled(np.array([numbers.get(id) for id in ids], float))
 
 

@@ -46,7 +46,17 @@ def exact(truth):
 def test_figures_are_those_of_trackeval_and_motmetrics(tmp_path):
     """Both were given this scene's OKS: TrackEval 1.3.0 for HOTA and IDF1, motmetrics 1.4.0."""
     metrics = scored(tmp_path, *clips()).metrics
-    expected = {'hota': 39.8165732, 'deta': 55.0673016, 'assa': 28.9141772, 'idf1': 53.3333333, 'mota': 36.4705882, 'motp': 86.6902905, 'switches': 13.0, 'misses': 23.0, 'false_positives': 18.0}
+    expected = {
+        "hota": 39.8165732,
+        "deta": 55.0673016,
+        "assa": 28.9141772,
+        "idf1": 53.3333333,
+        "mota": 36.4705882,
+        "motp": 86.6902905,
+        "switches": 13.0,
+        "misses": 23.0,
+        "false_positives": 18.0,
+    }
     assert {key: metrics[key] for key in expected} == pytest.approx(expected, abs=1e-6)
 
 

@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The exception that stands for a user's mistake."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,17 @@ class InputError(ValueError):
 
     The command line prints the message without a traceback.
     """
+
+
+class FinishedError(InputError):
+    """A finished run is asked to train more. A new run with the `overrides` would do that."""
+
+    def __init__(self, reason: str, overrides: dict[str, object]) -> None:
+        super().__init__(reason, overrides)
+        self.reason, self.overrides = reason, overrides
+
+    def __str__(self) -> str:
+        return f"{self.reason}. To go on, give another `out` and the overrides {self.overrides}"
 
 
 @contextmanager

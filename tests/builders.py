@@ -109,11 +109,11 @@ PARADIGMS = {
 }
 
 
-def paradigm(name):
+def paradigm(name, skeleton=COCO):
     """One of every kind of module, at its smallest."""
     kind, settings = PARADIGMS[name]
     torch.manual_seed(0)
-    return kind(COCO, TINY, **settings)
+    return kind(skeleton, TINY, **settings)
 
 
 def people_at(joints, boxes=None, crowd=None):

@@ -82,6 +82,7 @@ def analyse(
         examples=typical(truth, analysis.true, analysis.similarity),
         disputed=most_disputed(truth, analysis.true, analysis.similarity),
         notes=protocol.truth_notes(truth) + _attributed(analysis.notes),
+        category=truth.noun,
     )
 
 

@@ -16,6 +16,7 @@ from posearena.checkpoints.opening import Opener
 from posearena.errors import naming
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.results import read_boxes
+from posearena.formats.validation import Validation
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
 from posearena.inference.tracked import track_table
@@ -62,7 +63,10 @@ class Entrant:
         stream = detect_rows(self.estimator, self.truth, rows, self.given)
         found = list(with_progress(stream, f"Predicting with {folder.name}", len(rows)))
         self.used = [each.boxes for each in found if each.boxes is not None]
-        return self._filed((each.poses for each in found), folder / results_name(self.truth))
+        path = folder / results_name(self.truth)
+        poses = self._filed((each.poses for each in found), path)
+        Validation.write(path, self.truth, self.given is not None and not self.variant.boxes)
+        return poses
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:
         tracked = {}

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Files = Mapping[str, Path | str]
 
 _FOR_PREDICTING = ("trainer.accelerator", "trainer.devices", "trainer.precision")
+_FOR_SCORING = ("testing.", "data.category")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Lineup:
         if jobs:
             settings = {f"trainer.{key}": value for key, value in jobs[0][1].trainer.items()}
         else:
-            settings = {k: v for k, v in general.items() if not k.startswith("testing.")}
+            settings = {k: v for k, v in general.items() if not k.startswith(_FOR_SCORING)}
             settings |= {"seed": seeds} if seeds else {}
             if unused := settings.keys() - _FOR_PREDICTING:
                 raise InputError(f"{min(unused)} is for training, and nothing here is trained")

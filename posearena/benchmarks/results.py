@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import TYPE_CHECKING, Any
 
+from posearena.leaderboard.board import entry_name
 from posearena.metrics.bootstrap import Estimate
 from posearena.metrics.error_kinds import Loss
 from posearena.metrics.slices import Band
 from posearena.structures import Poses
+from posearena.structures.names import plural
 from posearena.structures.poses import USUAL_THRESHOLD
 
 if TYPE_CHECKING:
@@ -184,7 +186,7 @@ class Entry:
 
     def submissions(self) -> dict[str, list[Poses]]:
         """What goes onto a leaderboard: each tracker's poses, else each seed's, else the only."""
-        name = self.result.name + " (true boxes)" * self.result.has_true_boxes
+        name = entry_name(self.result.name, self.result.has_true_boxes)
         tracked = {with_tracker(name, tracker): poses for tracker, poses in self.tracked.items()}
         seeds = {f"{name}, seed {seed}": poses for seed, poses in self.seeds.items()}
         return tracked or seeds or {name: self.poses}
@@ -240,6 +242,7 @@ class Comparison:
         differences: Each setting that not all models share, with every model's value.
         examples: Images from few people to many, chosen without a look at any result.
         disputed: The images on which the models differ most.
+        category: What one of the bodies is called.
     """
 
     title: str
@@ -261,4 +264,10 @@ class Comparison:
     disputed: list[Example]
     notes: list[str]
     finding: str = ""
+    category: str = "person"
     format_version: int = FORMAT_VERSION
+
+    def worded(self, template: str) -> str:
+        """With the bodies' own name for `{noun}`, `{nouns}` and `{Nouns}`."""
+        nouns = plural(self.category)
+        return template.format(noun=self.category, nouns=nouns, Nouns=nouns[0].upper() + nouns[1:])

@@ -1,5 +1,6 @@
 """Opening a person detector of any kind."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -27,6 +28,15 @@ def load_detector(
 ) -> Detector:
     """The detector that the settings, or just a source, name. `precision` is an R-CNN's."""
     return open_detector(settings, Opener(precision, device))
+
+
+def seeking(settings: DetectorSettings | str | Path, category: str | None) -> DetectorSettings:
+    """With this class, if the detector has classes and the settings choose none."""
+    if not isinstance(settings, DetectorSettings):
+        settings = DetectorSettings(str(settings))
+    if category and "category" in _OWN_SETTINGS[_kind(settings.sources[0])]:
+        return replace(settings, category=settings.category or category)
+    return settings
 
 
 def open_detector(settings: DetectorSettings | str | Path, opener: Opener) -> Detector:

@@ -17,7 +17,8 @@ from posearena.processes import follow_parent
 COMMANDS = {
     "demo": "compare the three paradigms on generated scenes; needs no data or download",
     "compare": "train, score and time each model of a recipe, and write the report",
-    "fit": "train one model",
+    "fit": "train one model, and score it",
+    "recipe": "print a shipped recipe, to copy and edit, or list them",
     "predict": "find the poses in an image, a folder, a video or an annotation file's images",
     "detect": "find the person boxes in an annotation file's images",
     "track": "give poses identities through a video",

@@ -2,13 +2,14 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from posearena.cli.going_on import offering_to_go_on
 from posearena.cli.inference import (
     add_detector_and_refiner,
     add_flip_and_scales,
     add_min_score,
     detector_settings,
 )
-from posearena.cli.options import add_training_options, data_folders, parse
+from posearena.cli.options import add_category, add_training_options, label_sets, parse
 from posearena.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,11 +21,12 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("recipe", nargs="?", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
     add("--out", type=Path, required=True, metavar="DIR")
     for flag, placeholder, text in (
-        ("--data", "[NAME=]DIR", "a dataset; if nothing is trained, annotations will do"),
+        ("--data", "[NAME=]PATH", "a dataset or a file of labels; repeat it to join label sets"),
         ("--checkpoint", "NAME=CKPT", "enter a finished model, or an exported one"),
         ("--results", "NAME=FILE", "enter any tool's results"),
     ):
         add(flag, action="append", default=[], metavar=placeholder, help=text)
+    add_category(parser)
     add("--boxes", metavar="FILE", help="person boxes as COCO results, in place of a detector")
     add_flip_and_scales(parser)
     add("--protocol", metavar="P", help="as in evaluate; default: the truth's own")
@@ -38,8 +40,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     more |= {"detector": detector_settings(options), "protocol": options.protocol}
     from posearena.commands.compare import compare
 
-    data = data_folders(options.data)
-    comparison = compare(options.recipe, options.out, data, overrides, **more)
+    data, more["category"] = label_sets(options.data), options.category
+    with offering_to_go_on(parser, arguments, options.out):
+        comparison = compare(options.recipe, options.out, data, overrides, **more)
     show(comparison, options.out)
 
 
@@ -78,6 +81,8 @@ def _named(given: list[str]) -> dict[str, Path]:
 
 
 def show(comparison: "Comparison", out: Path) -> None:
+    from posearena.leaderboard.pages import printable
     from posearena.reporting.scores import summary
 
-    print(f"{summary(comparison)}\n\n{comparison.finding}\nThe report is {out / 'report.html'}")
+    finding = printable(comparison.finding)
+    print(f"{summary(comparison)}\n\n{finding}\nThe report is {out / 'report.html'}")

@@ -2,6 +2,7 @@ import argparse
 from pathlib import Path
 
 from posearena.cli.compare import add_comparison_options, shared, show
+from posearena.cli.going_on import offering_to_go_on
 from posearena.cli.options import parse
 
 
@@ -11,4 +12,5 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     options, overrides = parse(parser, arguments)
     from posearena.commands.compare import demo
 
-    show(demo(options.out, overrides, **shared(options)), options.out)
+    with offering_to_go_on(parser, arguments, options.out):
+        show(demo(options.out, overrides, **shared(options)), options.out)

@@ -8,6 +8,7 @@ from posearena.cli.inference import (
     add_precision,
     detector_settings,
 )
+from posearena.cli.options import add_category
 
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -17,11 +18,11 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add("--out", required=True, metavar="FILE", help="COCO box results, as --boxes takes them")
     add("--images", metavar="DIR", help="where the annotation file's images are")
     add_detector_settings(parser, arguments)
+    add_category(parser)
     add_precision(parser)
     add_batch_size(parser)
     options = parser.parse_args(arguments)
     settings = detector_settings(options)
     assert settings
-    posearena.detect(
-        settings, options.source, options.out, options.images, options.precision, options.batch_size
-    )
+    more = options.images, options.precision, options.batch_size, options.category
+    posearena.detect(settings, options.source, options.out, *more)

@@ -20,7 +20,8 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
         help="an annotation file, a folder of PoseTrack sequences, or a dataset's folder, which "
         "stands for its validation split",
     )
-    parser.add_argument("results", type=Path, help="results in that benchmark's own format")
+    parser.add_argument("results", type=Path, help="any tool's results, or a run's folder")
+    parser.add_argument("--category", metavar="NAME", help="which one, if the labels have several")
     parser.add_argument("--protocol", choices=list(PROTOCOLS), help="default: the truth's own")
     parser.add_argument(
         "--head-factor",
@@ -31,7 +32,8 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print every figure as one object")
     options = parser.parse_args(arguments)
-    scores = evaluate(options.truth, options.results, options.protocol, options.head_factor)
+    settings = options.protocol, options.head_factor, options.category
+    scores = evaluate(options.truth, options.results, *settings)
     print(msgspec.json.encode(scores).decode() if options.json else _report(scores), flush=True)
     for note in scores.notes:
         say(f"Note: {note}")

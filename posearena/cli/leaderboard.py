@@ -18,8 +18,9 @@ def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 
     add = adding.add_argument
     add("truth", type=Path, metavar="TRUTH", help="annotations, or a dataset's folder")
-    add("results", type=Path, metavar="RESULTS", help="any tool's, or a model's folder of a report")
+    add("results", type=Path, metavar="RESULTS", help="any tool's, or a run's folder")
     add("--name", required=True, metavar="N")
+    add("--category", metavar="NAME", help="which one, if the labels have several")
     add("--protocol", choices=pose_protocols(), help="default: the truth's own")
 
     showing.add_argument("--by", metavar="METRIC", help="default: mota, else the protocol's own")
@@ -34,9 +35,8 @@ def _add(options: argparse.Namespace) -> None:
     from posearena import leaderboard
     from posearena.leaderboard.pages import Page
 
-    entry = leaderboard.add(
-        options.board, options.truth, options.results, options.name, options.protocol
-    )
+    settings = options.name, options.protocol, options.category
+    entry = leaderboard.add(options.board, options.truth, options.results, *settings)
     own = [
         standing
         for standing in leaderboard.standings(options.board)

@@ -25,7 +25,7 @@ SHORTCUTS: list[tuple[str, str, Callable[[str], Any], str, str]] = [
     ("--steps", "budget.steps", int, "N", "the budget in optimiser steps"),
     ("--epochs", "budget.epochs", float, "N", "the budget in passes over the data"),
     ("--batch-size", "data.batch_size", int, "N", "over all devices together"),
-    ("--init", "init", str, "CKPT", "start from this checkpoint"),
+    ("--init", "init", str, "MODEL", "start from this checkpoint, or run's folder"),
     ("--devices", "trainer.devices", yaml_value, "N", "as in Lightning's Trainer"),
     ("--precision", "trainer.precision", str, "P", "auto, bf16-mixed, 16-mixed or 32-true"),
     ("--save_seconds", "save_seconds", float, "S", "how often to save the state for resuming"),
@@ -46,11 +46,17 @@ def add_training_options(parser: argparse.ArgumentParser, skip: Container[str] =
     parser.epilog = "Any setting of the recipe can be overridden, as in --data.input_size 512."
 
 
+def add_category(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--category", metavar="NAME", help="which one, if the labels have several")
+
+
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
     parser.add_argument(
-        "--data", action="append", default=[], metavar="[NAME=]DIR", help="where a dataset is"
-    )
+        "--data", action="append", default=[], metavar="[NAME=]PATH",
+        help="a dataset's folder or a file of labels; repeat it to join label sets",
+    )  # fmt: skip
+    add_category(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_training_options(parser)
 
@@ -76,10 +82,13 @@ def parse(
     return options, {key: value for key, value in given.items() if value is not None}
 
 
-def data_folders(given: list[str]) -> Path | dict[str, Path] | None:
-    """One `--data DIR`, or any number of `--data NAME=DIR`."""
-    if len(given) == 1 and ("=" not in given[0] or Path(given[0]).exists()):
-        return Path(given[0])
-    if not all("=" in item for item in given):
-        raise InputError("give either one --data DIR, or --data NAME=DIR for each dataset")
-    return {name: Path(path) for name, _, path in (item.partition("=") for item in given)} or None
+def label_sets(given: list[str]) -> list[Path] | dict[str, list[Path]] | None:
+    """Any number of `--data PATH`, or any number of `--data NAME=PATH`."""
+    if not (named := [item for item in given if "=" in item and not Path(item).exists()]):
+        return list(map(Path, given)) or None
+    if len(named) < len(given):
+        raise InputError("give every --data as PATH, or every one as NAME=PATH")
+    sets: dict[str, list[Path]] = {}
+    for name, _, path in (item.partition("=") for item in named):
+        sets.setdefault(name, []).append(Path(path))
+    return sets

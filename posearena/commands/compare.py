@@ -12,8 +12,10 @@ from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.commands.compare_outputs import claim_folder
 from posearena.errors import InputError, checked_threshold
 from posearena.formats import read_results
+from posearena.formats.label_sets import LabelSets, set_paths
+from posearena.formats.validation import results_in
 from posearena.importing import uncollected
-from posearena.leaderboard.board import post, results_in
+from posearena.leaderboard.board import post
 from posearena.memory import keep_freed_memory
 from posearena.metrics import read_truth
 from posearena.progress import say
@@ -35,7 +37,7 @@ def demo(
 def compare(
     recipe: Path | str | None,
     out: Path | str,
-    data: Path | str | Files | None = None,
+    data: LabelSets | Mapping[str, LabelSets] | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     seeds: Sequence[int] = (),
@@ -50,13 +52,15 @@ def compare(
     min_score: float | None = None,
     parallel: str = "auto",
     protocol: str | None = None,
+    category: str | None = None,
 ) -> Comparison:
     """Train each model of the recipe, score and time them, and write the report into `out`.
 
     Run again, it goes on where it was.
 
     Args:
-        data, overrides: As for `fit`. When nothing is trained, `data` may be an annotation file.
+        data, overrides, category: As for `fit`. When nothing is trained, a file of labels is scored
+            whole, unless an entered run held a share of it out.
         seeds: Train each model once with each of these.
         checkpoints: Finished models to enter as well, by name.
         results: Any tool's result files to enter as well, by name.
@@ -73,9 +77,10 @@ def compare(
     out = Path(out)
     pipeline: dict[str, Any] = {"detector": detector} if detector else {}
     pipeline |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
-    lineup = Lineup.of(recipe, overrides or {}, seeds, checkpoints or {}, results or {}, pipeline)
+    overrides = {**(overrides or {}), **({"data.category": category} if category else {})}
+    lineup = Lineup.of(recipe, overrides, seeds, checkpoints or {}, results or {}, pipeline)
     lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
-    labels, truth_name = _truth(lineup, data, out)
+    labels, truth_name = _truth(lineup, data, out, overrides.get("data.category"))
     truth = labels if protocol is None else scored_by(protocol, labels)
     if min(scaling, default=1) < 1 or (scaling and not lineup.runs):
         raise InputError("--scaling takes numbers of devices from 1, and needs a model to train")
@@ -112,23 +117,25 @@ def _row(model: ModelResult) -> dict[str, Any]:
     return {"name": model.name, "paradigm": model.paradigm} | model.metrics | costs
 
 
-def _truth(lineup: Lineup, data: Path | str | Files | None, out: Path) -> tuple[Annotations, str]:
+def _truth(lineup: Lineup, data: Any, out: Path, category: str | None) -> tuple[Annotations, str]:
     """What all are scored on, and its name. With runs, it is the first one's validation split."""
-    given = list(data.values()) if isinstance(data, Mapping) else [data] if data else []
+    datasets = data.values() if isinstance(data, Mapping) else [data] if data else []
+    given = [path for sets in datasets for path in set_paths(sets)]
     if lineup.runs:
         from posearena.training.jobs import validation_split
 
         run = next(iter(lineup.jobs.values()))
         truth = validation_split(run, data, out)
         if not truth.people.posed.any():
-            raise InputError(f"{truth.root}: the validation split labels nobody's joints")
-        if len(given) != 1:
+            raise InputError(f"{truth.root}: the validation split has no labelled joints")
+        if len(datasets) != 1:
             return truth, run.curriculum[-1].validated_on
     elif len(given) == 1:
-        truth = read_truth(Path(given[0]))
+        models = (path if path.is_dir() else path.parent for path in lineup.checkpoints.values())
+        truth = read_truth(given[0], category, [*models, *lineup.results.values()])
     else:
         raise InputError("say what to score on, with one --data: a dataset or an annotation file")
-    return truth, Path(given[0]).resolve().name
+    return truth, truth.inputs[0].resolve().name
 
 
 def _from_file(name: str, path: Path, truth: Annotations, min_score: float | None) -> Entry:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from posearena.checkpoints.detectors import load_detector
+from posearena.checkpoints.detectors import load_detector, seeking
 from posearena.errors import require_positive
 from posearena.formats import read_annotations
 from posearena.formats.results import BOXES, write_boxes
@@ -23,6 +23,7 @@ def detect(
     images: str | Path | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
+    category: str | None = None,
 ) -> None:
     """Write the people in the images that `source` lists to `out`, as COCO box results.
 
@@ -30,14 +31,16 @@ def detect(
         source: Annotations, or a dataset's folder, which stands for its validation split.
         images: The folder that the annotations' file names are relative to.
         batch_size: The most images in one pass of an R-CNN. By default, what suits the device.
+        category: Which of the annotations' categories to find. A detector that has classes keeps
+            that one, unless its settings name another.
     """
     if batch_size is not None:
         require_positive(batch_size=batch_size)
     source, out = Path(source), Path(out)
     claim([(out, BOXES)], [source])
     keep_freed_memory()
-    table = located(read_annotations(source), images)
-    with load_detector(settings, precision) as detector:
+    table = located(read_annotations(source, category), images)
+    with load_detector(seeking(settings, category), precision) as detector:
         if batch_size is not None:
             detector.batch_by(batch_size)
         pictures = images_or_gaps(table, range(len(table)), detector.batching.read_ahead)

@@ -4,7 +4,6 @@ import gc
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import cv2
@@ -17,7 +16,7 @@ from posearena.datamodules.crops import Augmentation, Crops, Draw
 from posearena.datamodules.order import Batches, Stream, widening
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
-from posearena.formats import read_split
+from posearena.formats.label_sets import LabelSets, read_sets
 from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE
 from posearena.inference.testing import Testing
 from posearena.structures import Annotations, Skeleton
@@ -41,6 +40,7 @@ class DataSettings:
         curve_images: How many validation images are scored during training.
         scenes: What is generated, when no folder is given.
         cache_gigabytes: The most that each device's loader keeps of decoded pictures.
+        category: The one kind of body to learn, where the labels have several.
     """
 
     dataset: str = GENERATED
@@ -52,6 +52,7 @@ class DataSettings:
     augmentation: Augmentation = field(default_factory=Augmentation)
     scenes: Scenes = field(default_factory=Scenes)
     cache_gigabytes: float = 2.0
+    category: str | None = None
 
     def __post_init__(self) -> None:
         for name, size in ("input_size", self.input_size), ("crop_size", self.crop_size):
@@ -136,10 +137,11 @@ class PoseDataModule(LightningDataModule):
 
     @classmethod
     def from_folder(
-        cls, folder: Path | str, settings: DataSettings = DataSettings(), seed: int = 0
+        cls, folder: LabelSets, settings: DataSettings = DataSettings(), seed: int = 0
     ) -> "PoseDataModule":
-        """One dataset, in any layout that `posearena.formats.read_split` knows."""
-        return cls([Source(read_split(folder, "train"))], read_split(folder, "val"), settings, seed)
+        """One dataset, as `--data` takes it: a folder, a file of labels, or a list of those."""
+        train, val = (read_sets(folder, split, settings.category) for split in ("train", "val"))
+        return cls([Source(train)], val, settings, seed)
 
     def cut_with(self, crops: Callable[[Annotations, DataSettings], Crops]) -> None:
         """Take each source's crops as a module wants them."""

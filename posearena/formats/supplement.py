@@ -16,6 +16,7 @@ from posearena.structures import Annotations, Skeleton
 from posearena.structures.names import canonical_name
 
 KEY = "posearena"
+_MODEL_LABELLED = "These labels are model-labelled, except where they have been corrected since."
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
@@ -88,5 +89,9 @@ class Supplement(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
         """The table, with a note if its labels began as a model's."""
         if not self.model_labelled:
             return labels
-        note = "These labels are model-labelled, except where they have been corrected since."
-        return replace(labels, notes=(*labels.notes, note))
+        return replace(labels, notes=(*labels.notes, _MODEL_LABELLED))
+
+
+def is_model_labelled(labels: Annotations) -> bool:
+    """Whether any of them are a model's, or began so."""
+    return bool(labels.model_labelled) or _MODEL_LABELLED in labels.notes

@@ -18,8 +18,9 @@ import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.files import write_json
-from posearena.formats import GENERATED_MARK, read_results, results_name
+from posearena.formats import GENERATED_MARK, read_results
 from posearena.formats.jsonfiles import read_json
+from posearena.formats.validation import had_true_boxes, results_in
 from posearena.metrics import PROTOCOLS, read_truth, score
 from posearena.metrics.summary import COUNTS
 from posearena.structures import Annotations, Poses
@@ -87,16 +88,18 @@ def add(
     results: Path | str,
     name: str,
     protocol: str | None = None,
+    category: str | None = None,
 ) -> Entry:
-    """Score any tool's `results`, or those in a model's folder from `compare`, and file them."""
-    labels = read_truth(Path(truth))
-    poses = read_results(results_in(Path(results), labels), labels)
+    """Score any tool's `results`, or those in a folder from `fit` or `compare`, and file them."""
+    check_name(name)
+    labels = read_truth(Path(truth), category, [results := Path(results)])
+    poses = read_results(results_in(results, labels), labels)
+    name = entry_name(name, had_true_boxes(results))
     return post(Path(board), labels, Path(truth).resolve().name, poses, name, protocol)
 
 
-def results_in(path: Path, truth: Annotations) -> Path:
-    """The results in a model's folder. Any other path stands for itself."""
-    return inside if (inside := path / results_name(truth)).exists() else path
+def entry_name(name: str, true_boxes: bool) -> str:
+    return name + " (true boxes)" * true_boxes
 
 
 def post(
@@ -183,6 +186,7 @@ def _truth_hashes(truth: Annotations) -> list[str]:
     rows = [images.ids, images.sequences, truth.labelled_images, images.crowd_index]
     names = list(map(without_marks, skeleton.joints))  # So that format 1's entries keep theirs.
     people = {each.name: getattr(truth.people, each.name) for each in fields(truth.people)}
+    del people["category"]  # Categories are scored as one.
     both = people, {key: value for key, value in people.items() if key != "proposals"}
     return [_hash([names, skeleton.sigmas, rows, each, truth.ignore_regions]) for each in both]
 

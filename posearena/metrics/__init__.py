@@ -1,6 +1,6 @@
 """Every benchmark's scorer, behind one function."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from posearena.errors import InputError, naming
 from posearena.formats import read_annotations, read_results
 from posearena.formats.results import read_boxes
+from posearena.formats.validation import TRUE_BOXES, Validation, had_true_boxes, results_in
 from posearena.metrics.heads import HEAD_FACTOR
 from posearena.metrics.protocol import Protocol
 from posearena.metrics.protocols import PROTOCOLS, protocol_named
@@ -54,8 +55,13 @@ def score_boxes(truth: Annotations, boxes: Sequence[np.ndarray]) -> Scores:
     return score(truth, [Poses.of_boxes(each, 1) for each in boxes], "boxes")
 
 
-def read_truth(path: Path | str) -> Annotations:
-    truth = read_annotations(path)
+def read_truth(
+    path: Path | str, category: str | None = None, entered: Iterable[Path] = ()
+) -> Annotations:
+    """The labels to score on: those that a model's folder among `entered` was validated on."""
+    records = filter(None, map(Validation.of, entered))
+    validated = filter(None, (record.split_of(Path(path), category) for record in records))
+    truth = next(validated, None) or read_annotations(path, category)
     if not truth.people.posed.any():
         raise InputError(f"{path}: labels nobody's joints, so there is nothing to score")
     return truth
@@ -66,9 +72,12 @@ def evaluate(
     results_path: Path | str,
     protocol: str | None = None,
     head_factor: float = HEAD_FACTOR,
+    category: str | None = None,
 ) -> Scores:
-    """Score any tool's results. The notes include what reading the truth had to assume."""
-    truth = read_truth(truth_path)
+    """Score any tool's results, or a run's folder. The notes include what had to be assumed."""
+    given = Path(results_path)
+    truth = read_truth(truth_path, category, [given])
+    results_path = results_in(given, truth)
     rules = protocol_named(protocol or truth.protocol)
     poses: Sequence[Poses]
     if rules.uses_joints:
@@ -77,4 +86,5 @@ def evaluate(
         poses = [Poses.of_boxes(boxes, 1) for boxes in read_boxes(Path(results_path), truth)]
     with naming(Path(truth_path)):
         scores = score(truth, poses, protocol, head_factor)
-    return replace(scores, notes=(*rules.truth_notes(truth), *scores.notes))
+    notes = *rules.truth_notes(truth), *scores.notes, *[TRUE_BOXES] * had_true_boxes(given)
+    return replace(scores, notes=notes)

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +15,11 @@ import yaml
 from posearena.errors import InputError, naming
 from posearena.progress import say
 from posearena.recipes.run import Run, run_of
+from posearena.recipes.shipped import shipped_recipes
 from posearena.recipes.trainer import with_class_defaults
 from posearena.settings import flatten, nested, once, settings_of, take
 from posearena.yamltext import load_yaml
 
-SHIPPED = Path(str(files("posearena") / "configs"))
 # Another trunk or model does not inherit the arguments of the one that it replaces.
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
 FOR_COMPARING = ("checkpoints", "results", "variants")
@@ -76,7 +75,7 @@ def runs_of(
 
 
 def _find(recipe: str | Path) -> Path:
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    shipped = shipped_recipes()
     path = Path(recipe) if Path(recipe).is_file() else shipped.get(str(recipe))
     if path is None:
         raise InputError(f"{recipe} is neither a file nor one of the recipes {', '.join(shipped)}")

@@ -9,32 +9,34 @@ from posearena.reporting.finding import ERROR_KINDS, interval, listed
 from posearena.reporting.plots import Plots
 
 BANDS = (
-    "Labelled people are sorted into bands, and each point is one band. A false pose counts in the "
-    "band of the nearest person. Shading is the 95% interval."
+    "Labelled {nouns} are sorted into bands, and each point is one band. A false pose counts in "
+    "the band of the nearest {noun}. Shading is the 95% interval."
 )
 
 
 def errors(comparison: Comparison) -> Section:
     models, label = comparison.models, metric_label(comparison.metric)
     names = [model.name for model in models]
-    text = (
-        f"The {label} that each kind of error costs, and in brackets how many poses, joints or "
-        "people have it. The kinds are repaired in this order, so the costs add up to what a "
+    text = f"The {label} that each kind of error costs, and in brackets how many poses, joints or "
+    text += comparison.worded(
+        "{nouns} have it. The kinds are repaired in this order, so the costs add up to what a "
         "model lacks of 100."
     )
-    meanings = (
+    meanings = comparison.worded(
         "Ranking is scoring worse poses above better ones. An inverted joint is on the other side "
-        "of the body, a swapped one is on someone else, and a missed one is absent or anywhere "
+        "of the body, a swapped one is on another {noun}, and a missed one is absent or anywhere "
         "else. A joint with jitter is near the right place."
     )
     if any(round(loss.cost, 1) < 0 for model in models for loss in model.errors.values()):
-        text += " A cost is negative where an error helped, as a second try at one person can."
+        text += " A cost is negative where an error helped, "
+        text += comparison.worded("as a second try at one {noun} can.")
     if comparison.sigmas:
         meanings += " Nearness is by the OKS sigmas."
     if "extra_joints" in models[0].errors:
         meanings += " An extra joint is one that the truth does not label."
     rows = [
-        [ERROR_KINDS[kind], *(_loss(m.errors[kind]) for m in models)] for kind in models[0].errors
+        [comparison.worded(ERROR_KINDS[kind]), *(_loss(m.errors[kind]) for m in models)]
+        for kind in models[0].errors
     ]
     plot = Picture(f"{label} lost to each kind of error", "errors.png", Plots(comparison).errors())
     return Section("Errors", [text, Table(["Error", *names], rows), meanings, Pictures([plot])])
@@ -66,7 +68,8 @@ def joints(comparison: Comparison) -> Section:
         for joint in models[0].joint_accuracy
     ]
     reach = "with a keypoint similarity of 0.5 or more" if sigmas else "within the protocol's reach"
-    text = f"The percentage of labelled joints that are found on the right person, {reach}."
+    body = comparison.category
+    text = f"The percentage of labelled joints that are found on the right {body}, {reach}."
     header = ["Joint", *(model.name for model in models), *["OKS sigma"] * bool(sigmas)]
     return Section("Joints", [text, Table(header, rows)])
 
@@ -75,20 +78,20 @@ def crowds(comparison: Comparison) -> Section | str:
     plots, label = Plots(comparison), metric_label(comparison.metric)
     size = protocol_named(comparison.protocol).size_name
     measures = {
-        "people": ("people per image", "People in the image"),
-        "overlap": ("overlap", "A person's highest IoU with another"),
-        "size": ("person size", f"{size}, px"),
+        "people": (comparison.worded("{nouns} per image"), "{Nouns} in the image"),
+        "overlap": ("overlap", "Highest IoU with another {noun}"),
+        "size": (comparison.worded("{noun} size"), f"{size}, px"),
     }
     pictures = [
         Picture(f"{label} against {what}", f"{key}.png", plots.accuracy_by(key, axis))
         for key, (what, axis) in measures.items()
         if key in comparison.bands
     ]
-    sentences = [BANDS] if pictures else []
+    sentences = [comparison.worded(BANDS)] if pictures else []
     if missing := [what for key, (what, _) in measures.items() if key not in comparison.bands]:
         sentences.append(f"There is too little variety to plot {label} against {listed(missing)}.")
     if slopes := _slopes(comparison):
-        title = "Median latency against people per image"
+        title = comparison.worded("Median latency against {nouns} per image")
         pictures.insert(1, Picture(title, "crowd-latency.png", plots.latency_by_people()))
     if not pictures:
         return sentences[0]
@@ -102,5 +105,6 @@ def _slopes(comparison: Comparison) -> list[Block]:
         for model in comparison.models
         if model.costs and (slope := model.costs.ms_per_person)
     ]
-    text = "The milliseconds that each further person adds, by a straight-line fit."
-    return [text, Table(["Model", "Per person", "95% interval"], rows)] if rows else []
+    body = comparison.category
+    text = f"The milliseconds that each further {body} adds, by a straight-line fit."
+    return [text, Table(["Model", f"Per {body}", "95% interval"], rows)] if rows else []

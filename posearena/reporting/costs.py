@@ -47,8 +47,9 @@ def speed(comparison: Comparison) -> Section | str:
         "Mask R-CNN's own detector counts as part of its network.",
         table,
         f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
-        "weights included, on the image with the most people. A multiply-add is two FLOPs. A "
-        "model is on the Pareto front, dashed in the plot, if no faster one scores as high.",
+        f"weights included, on the image with the most {comparison.worded('{nouns}')}. A "
+        "multiply-add is two FLOPs. A model is on the Pareto front, dashed in the plot, if no "
+        "faster one scores as high.",
         Table(
             ["Model", "Images/s", "Memory, MB", "GFLOPs", "Parameters, M", "Pareto front"], others
         ),

@@ -8,14 +8,14 @@ from posearena.leaderboard.pages import UNKNOWN, figure
 from posearena.metrics.bootstrap import Estimate
 
 ERROR_KINDS = {
-    "false_people": "False people",
+    "false_people": "False {nouns}",
     "extra_joints": "Extra joints",
     "ranking": "Ranking",
     "inversions": "Left/right inversions",
     "swaps": "Swapped joints",
     "missed_joints": "Missed joints",
     "jitter": "Jitter",
-    "missed_people": "Missed people",
+    "missed_people": "Missed {nouns}",
 }
 AS_FAST = 1.05  # Latencies closer than this are within the noise of timing.
 
@@ -34,8 +34,8 @@ def listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def labelled_people(count: int) -> str:
-    return f"{count:,} labelled {'person' if count == 1 else 'people'}"
+def labelled_bodies(count: int, comparison: Comparison) -> str:
+    return f"{count:,} labelled " + comparison.worded("{noun}" if count == 1 else "{nouns}")
 
 
 def finding(comparison: Comparison) -> str:
@@ -66,7 +66,8 @@ def _accuracy(comparison: Comparison) -> str:
     if gap.clear:
         lead = f"{printed_gap(best.mean_score, rival.mean_score)} above {rival.name}"
         margin = f"95% interval {interval(gap.points)}"
-        return f"{best.name} scores highest: {score}, {lead} ({margin}){_reason(best, rival)}."
+        reason = comparison.worded(_reason(best, rival))
+        return f"{best.name} scores highest: {score}, {lead} ({margin}){reason}."
     both = f"{best.name} ({score}) and {rival.name} ({figure(rival.mean_score)})"
     if isnan(gap.points.low):
         return f"One {comparison.resampled} is too little to choose between {both}."

@@ -16,7 +16,7 @@ from posearena.leaderboard.pages import (
     Section,
     figure,
 )
-from posearena.reporting.finding import labelled_people
+from posearena.reporting.finding import labelled_bodies
 from posearena.structures import Annotations, Poses
 from posearena.structures.geometry import Affine
 
@@ -28,10 +28,10 @@ MARGIN = 1.25  # Around the people, as a multiple of their extent.
 def examples(
     comparison: Comparison, truth: Annotations, poses: Mapping[str, list[Poses]]
 ) -> Section:
-    text = (
-        "The same images under each model, from few people to many. Beside each name is its poses' "
-        "mean keypoint similarity to the labels, from 0 to 1. Poses under a model's threshold, "
-        "and weak joints, are not drawn."
+    text = comparison.worded(
+        "The same images under each model, from few {nouns} to many. Beside each name is its "
+        "poses' mean keypoint similarity to the labels, from 0 to 1. Poses under a model's "
+        "threshold, and weak joints, are not drawn."
     )
     if not all(_has_picture(truth, example.row) for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."
@@ -45,9 +45,9 @@ def disputed(
 ) -> Section | str:
     if not comparison.disputed:
         return "Images of disagreement need two models whose poses differ."
-    text = "The widest gaps between the best and the worst model, summed over an image's people."
+    text = "The widest gaps between the best and the worst model, summed over an image's {nouns}."
     gallery = _gallery("disputed", comparison.disputed, comparison, truth, poses)
-    return Section("Where the models disagree most", [text, *gallery])
+    return Section("Where the models disagree most", [comparison.worded(text), *gallery])
 
 
 def _gallery(
@@ -67,7 +67,7 @@ def _gallery(
             for column, (title, content) in enumerate(zip(titles, drawn, strict=True))
         ]
         blocks += [
-            f"{example.file}, with {labelled_people(example.people)}",
+            f"{example.file}, with {labelled_bodies(example.people, comparison)}",
             Pictures(pictures, small=True),
         ]
     return blocks

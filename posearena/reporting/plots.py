@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from io import BytesIO
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
@@ -26,13 +27,21 @@ STYLE: Any = {
     "text.parse_math": False,  # A model's name is text, dollar signs included.
 }
 MARKERS = "os^Dv<>PX"
-LEGEND_WIDTH = 46  # Characters.
+LEGEND_WIDTH, LONGEST_NOUN = 46, 20  # Characters.
+
+
+def _fits(noun: str) -> bool:
+    """Whether an axis has room for it, and the font its letters."""
+    letters = get_font(findfont(FontProperties())).get_charmap()
+    return len(noun) <= LONGEST_NOUN and all(ord(letter) in letters for letter in noun)
 
 
 class Plots:
     def __init__(self, comparison: Comparison) -> None:
         self.comparison, self.label = comparison, metric_label(comparison.metric)
         self.timed = [model for model in comparison.models if model.costs]
+        legible = comparison if _fits(comparison.category) else replace(comparison, category="body")
+        self._worded = legible.worded
         self._styles: dict[str, dict[str, Any]] = {
             model.name: {"color": f"C{n}", "marker": MARKERS[n % len(MARKERS)], "markersize": 5}
             for n, model in enumerate(comparison.models)
@@ -47,7 +56,7 @@ class Plots:
                 style = self._styles[model.name]
                 axes.plot(means, value, **style)
                 axes.fill_between(means, low, high, color=style["color"], alpha=0.15, linewidth=0)
-            axes.set(xlabel=title, ylabel=self.label)
+            axes.set(xlabel=self._worded(title), ylabel=self.label)
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=measure != "overlap"))
         return file.getvalue()
 
@@ -57,7 +66,7 @@ class Plots:
                 assert model.costs
                 people, latency = zip(*model.costs.ms_by_people.items(), strict=True)
                 axes.plot(people, latency, **self._styles[model.name])
-            axes.set(xlabel="People in the image", ylabel="Milliseconds")
+            axes.set(xlabel=self._worded("{Nouns} in the image"), ylabel="Milliseconds")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         return file.getvalue()
 
@@ -82,7 +91,7 @@ class Plots:
                 places = np.arange(len(kinds)) - 0.4 + (n + 0.5) * thickness
                 costs = [model.errors[kind].cost for kind in kinds]
                 axes.barh(places, costs, thickness, color=self._styles[model.name]["color"])
-            axes.set_yticks(range(len(kinds)), [ERROR_KINDS[kind] for kind in kinds])
+            axes.set_yticks(range(len(kinds)), [self._worded(ERROR_KINDS[kind]) for kind in kinds])
             axes.set(xlabel=f"{self.label} lost", ylim=(len(kinds) - 0.5, -0.5))
             axes.grid(False, axis="y")
         return file.getvalue()

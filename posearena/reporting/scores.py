@@ -8,7 +8,7 @@ from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
 from posearena.metrics import protocol_named
 from posearena.metrics.heads import KIT_NOTE
-from posearena.reporting.finding import interval, labelled_people, printed_gap
+from posearena.reporting.finding import interval, labelled_bodies, printed_gap
 
 MOST_PAIRED = 6  # Models. report.json has every pair of any number.
 
@@ -49,7 +49,7 @@ def accuracy(comparison: Comparison) -> Section:
 
 def _basis(comparison: Comparison) -> str:
     images = counted(comparison.images, "generated image" if comparison.generated else "image")
-    people, unit = labelled_people(comparison.people), comparison.resampled
+    people, unit = labelled_bodies(comparison.people, comparison), comparison.resampled
     text = f"Percent, by the {comparison.protocol} protocol, on {images} with {people}. "
     if comparison.units > 1:
         text += f"The intervals come from resampling the {counted(comparison.units, unit)}."
@@ -95,7 +95,7 @@ def tracking(comparison: Comparison) -> Section | str:
         for tracker, result in model.tracking.items()
     }
     if not results:
-        return "Tracking needs videos whose people have identities."
+        return comparison.worded("Tracking needs videos whose {nouns} have identities.")
     text = (
         "Each model under each tracker, with the shipped costs and settings. MOTA is 100 less the "
         "missed, false and switched joints per 100 labelled ones, so it can be negative."

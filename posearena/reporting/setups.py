@@ -56,9 +56,9 @@ def counting(comparison: Comparison) -> Section | str:
     known = {model.name: model.counting for model in comparison.models if model.counting}
     if not known:
         return "People are not counted under a protocol for single people."
-    text = (
+    text = comparison.worded(
         "The number of poses that reach a model's threshold, against the number of annotated "
-        "people. A trained model has its own, chosen on its training pictures."
+        "{nouns}. A trained model has its own, chosen on its training pictures."
     )
     if any(model.setup is None for model in comparison.models):
         text += " A result file does not say which suits it; --min-score sets one for all entries."
@@ -72,4 +72,5 @@ def counting(comparison: Comparison) -> Section | str:
         Picture(name, f"counting-{number}.png", Plots.confusion(each.confusion))
         for number, (name, each) in enumerate(known.items())
     ]
-    return Section("Counting people", [text, table, Pictures(pictures, small=True)])
+    title = comparison.worded("Counting {nouns}")
+    return Section(title, [text, table, Pictures(pictures, small=True)])

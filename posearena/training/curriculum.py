@@ -25,10 +25,10 @@ from posearena.outputs import claim
 from posearena.processes import own_cores
 from posearena.progress import with_progress
 from posearena.recipes.run import Run
-from posearena.structures import Skeleton
+from posearena.structures import Annotations, Skeleton
 from posearena.structures.sides import mirror_notes
 from posearena.training.callbacks import Point, Saving
-from posearena.training.data import DataFolders, Splits, find_data, read_splits
+from posearena.training.data import Data, Splits, find_data, read_splits
 from posearena.training.detectors import with_proposals
 from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
@@ -46,18 +46,21 @@ from posearena.training.transfer import freeze, start_from
 class Curriculum:
     """Every rank goes through the same calls. Only the leader writes."""
 
-    def __init__(
-        self, name: str, run: Run, data: DataFolders, folder: RunFolder, ranks: Ranks
-    ) -> None:
+    def __init__(self, name: str, run: Run, data: Data, folder: RunFolder, ranks: Ranks) -> None:
         self.name, self.folder, self.ranks = name, folder, ranks
         with ranks.leader_first():
-            folders = find_data(run, data, folder.path)
-        self.labels, self.truths = read_splits(run, folders)
+            datasets = find_data(run, data, folder.path)
+        self.labels, self.truths = read_splits(run, datasets)
         self.run, self.record = folder.admit(run, self.labels)
         self.stages = self.run.curriculum
         self.precision = choose_precision(run.trainer.get("precision", "auto"), ranks.device)
         # torch can synchronise batch norm on GPUs alone.
         self.sync_batchnorm = ranks.device.type == "cuda" and run.syncs_batchnorm(ranks.count)
+
+    @property
+    def truth(self) -> Annotations:
+        """What the finished run is judged on."""
+        return self.truths[self.stages[-1].validated_on]
 
     def train(self, wandb: bool) -> None:
         unfinished = [stage for stage in self.stages if not self._model(stage.name).exists()]
@@ -144,7 +147,8 @@ class Curriculum:
             if ranks.leads:
                 write_relabelled(path, table, teacher)
             filled = table.converted(table.skeleton.only(table.model_labelled)).people.posed.sum()
-            ranks.say(f"Model-labelled {filled:,} of {labels.people.posed.sum():,} people: {path}")
+            posed = labels.people.posed.sum()
+            ranks.say(f"Model-labelled {filled:,} of {posed:,} {labels.nouns}: {path}")
         ranks.barrier()
         self.labels[settings.dataset] = read_relabelled(path, labels, settings.joints)
 
@@ -189,7 +193,9 @@ class Curriculum:
             trunk = replace(trunk, frozen_stride=0)  # Random weights are not worth keeping.
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
         if source and not resuming:
-            start_from(source, module)
+            carried = start_from(source, module, run.trunk)
+            if not number:
+                self.ranks.say(carried)
         if self.sync_batchnorm:
             # Lightning's own conversion drops the activations that timm keeps inside its norms.
             module.network = convert_sync_batchnorm(module.network).train()

@@ -85,9 +85,8 @@ def with_proposals(
             with atomic(path) as scratch:
                 np.save(scratch, kept)
         posed, covered = labels.people.posed.sum(), np.isfinite(kept[:, 0, 0]).sum()
-        ranks.say(
-            f"{covered:,} of {name}'s {posed:,} people have proposals; others keep their box."
-        )
+        bodies = f"{posed:,} {labels.nouns}"
+        ranks.say(f"{covered:,} of {name}'s {bodies} have proposals; others keep their box.")
     ranks.barrier()
     try:
         return replace(labels, people=replace(labels.people, proposals=np.load(path)))

@@ -34,7 +34,7 @@ def dry_run(run: Run, data: Splits, init: str | None = None) -> Checkpoint:
             )
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
         if init and not number:
-            start_from(init, module)
+            start_from(init, module, run.trunk)
         freeze(module, stage.frozen)
     planned = run.checkpoint(skeleton)
     module.skeleton = planned.skeleton

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.opening import Opener
-from posearena.errors import InputError, naming
+from posearena.errors import FinishedError, InputError, naming
 from posearena.files import write_json
+from posearena.formats.joining import without_places
 from posearena.formats.jsonfiles import read_json
 from posearena.outputs import claim
 from posearena.recipes.run import Run
@@ -19,7 +21,13 @@ from posearena.structures import Annotations, Skeleton
 from posearena.training.calibration import choose_threshold
 from posearena.training.fingerprints import Fingerprint, labels_hash, weights_hash
 from posearena.training.lock import locked
-from posearena.training.record import FORMAT_VERSION, RECORD, Record, changed_settings
+from posearena.training.record import (
+    FORMAT_VERSION,
+    RECORD,
+    Record,
+    changed_settings,
+    further_budget,
+)
 
 
 class RunFolder:
@@ -78,7 +86,10 @@ class RunFolder:
         if not (changes or record.fingerprints):
             changes = self._changed_limbs(run, labels)
         if changes:
-            raise InputError(f"{self.path} holds another run: {'; '.join(changes)}. {advice}")
+            reason = f"{self.path} holds another run: {'; '.join(changes)}"
+            if self.model.exists() and (more := further_budget(recipe, new.recipe)):
+                raise FinishedError(reason, {"init": str(self.path), **more})
+            raise InputError(f"{reason}. {advice}")
         return run, replace(
             record,
             fingerprints=new.fingerprints,
@@ -104,7 +115,7 @@ class RunFolder:
         }
         return Record(
             run.plain(),
-            {name: labels_hash(each) for name, each in labels.items()},
+            {name: labels_hash(without_places(each)) for name, each in labels.items()},
             fingerprints={k: Fingerprint.of(each, known.get(k)) for k, each in labels.items()},
             source_hashes={k: weights_hash(p) for k, p in sources.items() if p and _holds(p)},
         )
@@ -115,13 +126,15 @@ class RunFolder:
         """Store the record, and give the trained model the run's `testing` and its threshold."""
         self.write(record)
         saved = Checkpoint.load(self.model)
-        if saved.testing == run.final_testing and saved.min_score is not None:
+        trained_on = labels[run.curriculum[-1].validated_on]
+        wanted: dict[str, Any] = {"testing": run.final_testing, "category": trained_on.noun}
+        if saved.min_score is not None and all(vars(saved)[k] == v for k, v in wanted.items()):
             return
         skeleton = run.data.trained_skeleton(saved.skeleton)
-        saved = replace(saved, skeleton=skeleton, testing=run.final_testing)
+        saved = replace(saved, skeleton=skeleton, **wanted)
         precision = run.trainer.get("precision", "auto")
         estimator = Opener(precision, device).checkpoint(saved).estimator
-        threshold = choose_threshold(estimator, labels[run.curriculum[-1].validated_on])
+        threshold = choose_threshold(estimator, trained_on)
         replace(saved, min_score=threshold).save(self.model)
 
 

@@ -12,16 +12,16 @@ from pathlib import Path
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.detectors import open_detector
 from posearena.checkpoints.opening import Opener
-from posearena.errors import InputError, naming
+from posearena.errors import FinishedError, InputError, naming
 from posearena.files import write_json
-from posearena.formats import read_split
+from posearena.formats.label_sets import read_sets
 from posearena.inference.hardware import device_for, require_kernels
 from posearena.outputs import Kind, claim, opens_with
 from posearena.processes import ending
 from posearena.progress import say
 from posearena.recipes.run import Run
 from posearena.structures import Annotations
-from posearena.training.data import DataFolders, find_data, read_splits, usable_split
+from posearena.training.data import Data, Datasets, find_data, read_splits, usable_split
 from posearena.training.detectors import check_proposals
 from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
@@ -37,14 +37,15 @@ _RETESTED = Kind("a checkpoint", (".ckpt",), Path.exists)  # Its run has been ad
 _Finished = tuple[Run, Record, dict[str, Annotations]]  # With its training labels.
 
 
-def validation_split(run: Run, data: DataFolders, out: Path) -> Annotations:
+def validation_split(run: Run, data: Data, out: Path) -> Annotations:
     """What the finished run is judged on: the first dataset of its last stage."""
-    return read_split(find_data(run, data, out)[run.curriculum[-1].validated_on], "val")
+    sets = find_data(run, data, out)[run.curriculum[-1].validated_on]
+    return read_sets(sets, "val", run.data.category)
 
 
 def train_all(
     runs: Mapping[str, Run],
-    data: DataFolders,
+    data: Data,
     out: Path,
     wandb: bool = False,
     entered: Iterable[Path] = (),
@@ -59,7 +60,10 @@ def train_all(
     if parallel not in MODES:
         raise InputError(f"--parallel is one of {', '.join(MODES)}, not {parallel}")
     datasets = {name: find_data(run, data, out) for name, run in runs.items()}
-    planned, begun, finished = _checked(runs, datasets, out, entered)
+    try:
+        planned, begun, finished = _checked(runs, datasets, out, entered)
+    except FinishedError as error:
+        raise _for_all(error, runs, out) from None
     check(planned)
     unfinished = {name: run for name, run in runs.items() if name not in finished}
     _train(unfinished, begun, datasets, out, wandb, parallel)
@@ -70,9 +74,19 @@ def train_all(
             folder.finish(run, record, labels, device)
 
 
+def _for_all(error: FinishedError, runs: Mapping[str, Run], out: Path) -> InputError:
+    """Have each model go on from its own weights. A later seed has no settings of its own."""
+    one_seed = len({run.seed for run in runs.values()}) == 1
+    if not (one_seed and all(RunFolder(out / name).model.exists() for name in runs)):
+        return InputError(f"{error.reason}. Choose another --out, or delete that folder.")
+    starts = {f"models.{name}.init": str(out / name) for name in runs}
+    budget = {key: value for key, value in error.overrides.items() if key != "init"}
+    return FinishedError(error.reason, {**starts, **budget})
+
+
 def _checked(
     runs: Mapping[str, Run],
-    datasets: Mapping[str, Mapping[str, Path]],
+    datasets: Mapping[str, Datasets],
     out: Path,
     entered: Iterable[Path],
 ) -> tuple[dict[str, Checkpoint], list[Record], dict[str, _Finished]]:
@@ -105,7 +119,7 @@ def _checked(
 def _train(
     runs: Mapping[str, Run],
     begun: list[Record],
-    datasets: Mapping[str, Mapping[str, Path]],
+    datasets: Mapping[str, Datasets],
     out: Path,
     wandb: bool,
     parallel: str,
@@ -142,8 +156,9 @@ def _needed(run: Run, out: Path, earlier: list[str]) -> set[str]:
     return {n for n in earlier for p in paths if p.resolve().is_relative_to((out / n).resolve())}
 
 
-def fit_arguments(name: str, run: Run, datasets: Mapping[str, Path], out: Path) -> list[str]:
+def fit_arguments(name: str, run: Run, datasets: Datasets, out: Path) -> list[str]:
     """Save the run as a recipe in `out`, and return the arguments with which `fit` trains it."""
     recipe = out.absolute() / "recipe.json"
     write_json(recipe, {"models": {name: run.plain()}}, indent=1)
-    return [str(recipe), f"--out={out}", *(f"--data={k}={path}" for k, path in datasets.items())]
+    data = [f"--data={key}={path}" for key, sets in datasets.items() for path in sets]
+    return [str(recipe), f"--out={out}", *data, "--no-score"]  # `compare` scores it itself.

@@ -103,6 +103,19 @@ def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[
     ]
 
 
+def further_budget(before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """The budget, as an override, of a run that goes on from a finished one to give what is asked.
+
+    There is none if less is asked for, or if other settings have changed too.
+    """
+    if changed_settings(before, {**now, "budget": before["budget"]}):
+        return {}
+    ((unit, asked),) = ((unit, limit) for unit, limit in now["budget"].items() if limit)
+    # With the same budget, it is the data that is new.
+    more = round(asked - (before["budget"].get(unit) or 0), 6) or asked
+    return {f"budget.{unit}": int(more) if more == int(more) else more} if more > 0 else {}
+
+
 def _settings(recipe: Mapping[str, Any]) -> dict[str, Any]:
     order = [stage["name"] for stage in recipe.get("stages", [])]
     return dotted(recipe) | {"the order of the stages": order}

@@ -28,7 +28,7 @@ from posearena.processes import follow_parent, run_job
 from posearena.recipes.run import Run
 from posearena.training.callbacks import Point
 from posearena.training.curriculum import Curriculum
-from posearena.training.data import DataFolders, find_data
+from posearena.training.data import Data, find_data
 from posearena.training.folder import RunFolder
 
 TRAINING_MINUTES = 0.2
@@ -52,7 +52,7 @@ class Throughput:
 @dataclass(frozen=True)
 class Job:
     run: Run
-    datasets: dict[str, str]
+    datasets: dict[str, list[str]]
     model: str
 
 
@@ -68,13 +68,13 @@ def devices_of(run: Run, count: int) -> Devices:
 
 
 def measure_scaling(
-    run: Run, model: Path, data: DataFolders, out: Path, counts: Sequence[int]
+    run: Run, model: Path, data: Data, out: Path, counts: Sequence[int]
 ) -> Iterator[Throughput]:
     """Briefly train on from the finished `model`, and predict with it, on each count of devices.
 
     The batch stays the same over all devices together. On a CPU, a device is one core.
     """
-    datasets = {name: str(folder) for name, folder in find_data(run, data, out).items()}
+    datasets = {name: [*map(str, sets)] for name, sets in find_data(run, data, out).items()}
     stage = replace(run.curriculum[-1], relabel=None, easy_first=False)
     brief = replace(run, stages=[stage], budget=Budget(minutes=TRAINING_MINUTES), init=str(model))
     brief = replace(brief, proposals=None)  # They take long to make, and change no step's cost.

@@ -29,7 +29,7 @@ def test_three_ranks_learn_and_score_what_one_does_and_only_the_first_logs(
     one, three = tmp_path / "one", tmp_path / "three"
     posearena.fit(path, one, datasets)
     # Forks share a hash seed, which would hide a set that the ranks go through in other orders.
-    cli("fit", path, *data_options, "--out", three, "--devices", 3, "--wandb", fresh=True)
+    done = cli("fit", path, *data_options, "--out", three, "--devices", 3, "--wandb", fresh=True)
 
     torch.testing.assert_close(weights(three), weights(one), rtol=0, atol=1e-4)
     for ours, theirs in zip(
@@ -37,6 +37,9 @@ def test_three_ranks_learn_and_score_what_one_does_and_only_the_first_logs(
     ):
         assert (ours.loss, ours.ap) == pytest.approx((theirs.loss, theirs.ap), abs=1e-3)
     assert len(list(three.glob("logs/*"))) == 1
+    scores = [posearena.evaluate(datasets["posetrack"], run).metrics["ap"] for run in (one, three)]
+    assert scores[1] == pytest.approx(scores[0], abs=0.1)
+    assert done.stdout.count("Validation AP") == 1
 
     (records,) = wandb_sessions(three)
     logged = {item.nested_key[0] for record in records for item in record.history.item}

@@ -10,7 +10,8 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
-from posearena.recipes.reading import SHIPPED, load_recipe, read_recipe
+from posearena.recipes.reading import load_recipe, read_recipe
+from posearena.recipes.shipped import shipped_recipes
 from posearena.training.folder import RunFolder
 from tests.builders import BRIEF, SMALL
 
@@ -49,11 +50,11 @@ def assert_trained(folder):
     assert all(weights.isfinite().all() for weights in Checkpoint.load(folder).state_dict.values())
 
 
-@pytest.mark.parametrize("recipe", sorted(path.stem for path in SHIPPED.glob("*.yaml")))
+@pytest.mark.parametrize("recipe", shipped_recipes())
 def test_every_model_of_a_shipped_recipe_takes_two_steps(recipe, every_dataset, tmp_path):
     overrides = {}
     for name, run in load_recipe(recipe).items():
-        fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name)
+        fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name, score=False)
         assert_trained(tmp_path / name)
         overrides |= {f"models.{name}.{key}": value for key, value in shrunk(run).items()}
     # Only `compare` reads a recipe's variants. It finds the models trained, and starts no job.

@@ -4,12 +4,13 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 
 import pytest
 
 import posearena
 from posearena.errors import InputError
-from posearena.formats import read_split, results_name, write_results
+from posearena.formats import read_annotations, read_split, results_name, write_results
 from posearena.leaderboard import standings
 from posearena.structures import Poses
 from tests.staging import Page, flawed
@@ -118,3 +119,20 @@ def test_a_truth_that_names_no_pictures_is_resampled_by_record(samples, tmp_path
     assert comparison.units == comparison.people == 2958
     assert model.score.value == pytest.approx(posearena.evaluate(truth, results).metrics["pckh"])
     assert 0 < model.score.high - model.score.low < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "many"), [("bee", "bees"), ("<b>{0}$_蜂$", "<b>{0}$_蜂$")], ids=["plain", "odd"]
+)
+def test_the_bodies_are_called_by_their_categorys_name(datasets, tmp_path, name, many):
+    labels = json.loads((datasets["coco"] / "annotations/person_keypoints_train.json").read_text())
+    labels["categories"][0] |= {"name": name, "sigmas": [0.07] * 17}
+    (path := tmp_path / "labels.json").write_text(json.dumps(labels))
+    truth = read_annotations(path)
+    results = written(tmp_path, truth, a=flawed(truth, 0, 1), b=flawed(truth, 1, 9))
+    with warnings.catch_warnings(action="error"):  # Such as of a letter that the font lacks.
+        posearena.compare(None, tmp_path, path, results=results)
+    page = Page(tmp_path / "report.html")
+    assert {f"Counting {many}", f"Missed {many}"} <= set(page.text) and "b" not in page.tags
+    markdown = (tmp_path / "report.md").read_text("utf-8")
+    assert not re.search("people(?!.png)|person|someone|<b>", markdown, re.IGNORECASE)

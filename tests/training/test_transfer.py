@@ -1,20 +1,24 @@
 import pytest
 import torch
 
+from posearena.checkpoints.checkpoint import Checkpoint, Model
 from posearena.datamodules import DataSettings, PoseDataModule, Source
 from posearena.decoders.paf import field_limbs
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.lightning_modules import GPN, PAF, TwoHeaded, TwoStage
 from posearena.networks.trunks import Trunk
+from posearena.settings import plain
 from posearena.structures import COCO, Skeleton
-from posearena.training.transfer import carry_over
+from posearena.training.transfer import carry_over, start_from
 from tests.builders import (
     IMAGES,
     MODELS,
     PAPER,
+    PARADIGMS,
     STAR,
     TINY,
+    paradigm,
     small_module,
 )
 
@@ -53,9 +57,46 @@ def test_known_joints_and_limbs_give_the_same_maps_on_a_wider_reordered_skeleton
         torch.testing.assert_close(after[key], maps, atol=1e-3, rtol=1e-3)
 
 
-def test_another_network_is_refused():
-    with pytest.raises(InputError, match="another network"):
-        carry_over(small_module("gpn", COCO), small_module("mspaf", COCO))
+def saved(path, name, skeleton=COCO):
+    module = paradigm(name, skeleton)
+    for weights in module.parameters():
+        weights.data += 0.05 * torch.randn_like(weights)
+    kind, settings = PARADIGMS[name]
+    model = Model(f"posearena.lightning_modules.{kind.__name__}", plain(settings))
+    Checkpoint(model, TINY, skeleton, 64, module.state_dict(), category="bee").save(path)
+    return module
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "heads"),
+    [
+        ("gpn", "mspaf", []),
+        ("mspaf", "mask-rcnn", []),
+        ("faster-rcnn", "mask-rcnn", ["proposer", "boxes"]),
+    ],
+)
+def test_another_paradigm_takes_the_trunk_and_the_heads_that_fit(first, second, heads, tmp_path):
+    source, target = saved(tmp_path / "model.ckpt", first), paradigm(second)
+    told = start_from(tmp_path, target, TINY)
+    for name, part in target.network.named_children():
+        origin = source if name in ("trunk", *heads) else paradigm(second)
+        torch.testing.assert_close(part.state_dict(), getattr(origin.network, name).state_dict())
+    _, kept, fresh = told.splitlines()
+    assert "the trunk, test_resnet" in kept and ("heads" in kept) == bool(heads)
+    assert "joints nose, left_eye" in fresh and "and 9 more" in fresh
+
+
+def test_the_joints_that_carry_over_are_named_and_so_are_trunks_that_differ(tmp_path):
+    saved(path := tmp_path / "a.ckpt", "mspaf", STAR)
+    wider = Skeleton.from_names(["tail", *STAR.joints[:2]], [("tail", "nose")])
+    assert start_from(path, paradigm("mspaf", wider), TINY).splitlines() == [
+        f"Starting from {path} (MSPAF, for bees).",
+        "  Carried over: the trunk, test_resnet (width 16); heads confidence, affinity; "
+        "joints nose, left_wrist",
+        "  Starting afresh: joints tail",
+    ]
+    with pytest.raises(InputError, match=r"is test_resnet \(width 16\), .* GPN's own \(width 16"):
+        start_from(path, GPN(STAR, PAPER), PAPER)
 
 
 @pytest.mark.parametrize("name", ["gpn", "mspaf"])

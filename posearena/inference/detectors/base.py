@@ -31,6 +31,7 @@ class DetectorSettings:
         input_size: The longer side that an R-CNN sees. By default, the one it was trained for.
         proposals: How many each R-CNN makes. By default, as many as the picture needs.
         category: The name of the class to keep, among a Hugging Face or MMDetection model's.
+            By default, `person`.
         weights: The checkpoint of an MMDetection config.
         python: The interpreter that has MMDetection. By default, this one.
     """
@@ -42,7 +43,7 @@ class DetectorSettings:
     max_people: int | None = None
     input_size: int | None = None
     proposals: int | None = None
-    category: str = "person"
+    category: str | None = None
     weights: str | None = None
     python: str | None = None
 
@@ -64,11 +65,12 @@ class DetectorSettings:
 
     def classes_among(self, names: Mapping[int, str]) -> list[int]:
         """The numbers of the classes that are named `category`, in any case."""
-        if found := [n for n, name in names.items() if name.lower() == self.category.lower()]:
+        wanted = self.category or "person"
+        if found := [n for n, name in names.items() if name.lower() == wanted.lower()]:
             return found
         known = ", ".join([*names.values()][:20]) + ", ..." * (len(names) > 20)
         raise InputError(
-            f"has no class named {self.category!r}; name one of {known} with --detector.category"
+            f"has no class named {wanted!r}; name one of {known} with --detector.category"
         )
 
 

@@ -13,7 +13,7 @@ from posearena.drawing.sheets import sample_sheet
 from posearena.errors import InputError
 from posearena.formats import is_dataset, read_annotations, read_split
 from posearena.formats.drawings import DRAWING, write_drawing
-from posearena.formats.listed import read_listed_image
+from posearena.formats.listed import listed_file, read_listed_image
 from posearena.metrics import protocol_named
 from posearena.outputs import claim
 from posearena.progress import with_progress
@@ -69,7 +69,7 @@ def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
     Nothing is written except `sheet`: a picture of samples with their labels drawn on.
     """
     splits, problems = _read(Path(path))
-    pictures = (truth.path(row) for truth in splits.values() for row in range(len(truth)))
+    pictures = (listed_file(truth, row) for truth in splits.values() for row in range(len(truth)))
     claim([(Path(sheet), DRAWING)] if sheet else [], pictures)
     summaries, samples = {}, []
     for name, truth in splits.items():

@@ -5,7 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from posearena.errors import InputError, naming
-from posearena.formats import coco, cvat, label_studio, mpii, pascal, posetrack, table, waf, yolo
+from posearena.formats import (
+    coco,
+    cvat,
+    dlc,
+    label_studio,
+    mpii,
+    pascal,
+    posetrack,
+    sleap,
+    table,
+    waf,
+    yolo,
+)
 from posearena.formats.base import Format
 from posearena.formats.coco.writing import annotations_kind, write_annotations
 from posearena.formats.kinds import of_category
@@ -45,11 +57,13 @@ FORMATS: list[Format] = [
     single.MpiiSingle(),
     pascal.Pascal(),
     waf.WeAreFamily(),
+    dlc.DeepLabCut(),
     table.Table(),
     coco.CocoLabels(),
     yolo.Yolo(),
     cvat.Cvat(),
     label_studio.LabelStudio(),
+    sleap.Sleap(),
     coco.Coco(),
 ]
 

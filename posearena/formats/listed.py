@@ -1,4 +1,4 @@
-"""The pictures that an annotation table lists: files of their own, pages or frames of a video."""
+"""The pictures that an annotation table lists: files, pages, frames, or parts of a package."""
 
 from collections import defaultdict
 from contextlib import closing, suppress
@@ -11,6 +11,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats.images import IMAGE_SUFFIXES, Reduced, read_reduced
 from posearena.formats.images.file import PictureFile
+from posearena.formats.sleap_videos import holder, read_packaged
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Images
 
@@ -26,7 +27,10 @@ def read_listed_image(annotations: Annotations, index: int) -> np.ndarray:
 def read_listed_reduced(annotations: Annotations, index: int, side: float = np.inf) -> Reduced:
     """`read_listed_image`, as small as `read_reduced` makes it."""
     images, path = annotations.images, annotations.path(index)
-    if (frame := images.frame(index)) is None or _is_picture(path):
+    frame = images.frame(index)
+    if (package := holder(path)) != path:
+        image = Reduced(read_packaged(package, path, frame))
+    elif frame is None or _is_picture(path):
         image = read_reduced(path, side, frame)
     else:
         image = Reduced(_video(path).frame(frame, _listed_frames(images)[images.files[index]]))
@@ -47,10 +51,17 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
     if (size := annotations.images.sizes[index]).all():
         return size
     path = annotations.path(index)
+    if holder(path) != path:
+        return np.array(read_listed_image(annotations, index).shape[1::-1])
     if annotations.images.frame(index) is not None and not _is_picture(path):
         return np.array(_video(path).size())
     with closing(PictureFile(path)) as file:
         return np.array(file.size())
+
+
+def listed_file(annotations: Annotations, index: int) -> Path:
+    """The file that a picture is read from: its own, its video or its package."""
+    return holder(annotations.path(index))
 
 
 def prepare_videos(annotations: Annotations) -> None:

@@ -16,9 +16,13 @@ def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
     from posearena.formats import images, listed  # They are slow to import.
 
     folder.mkdir(parents=True, exist_ok=True)
-    names, frames, sizes = _own_names(labels), labels.images.frames, labels.images.sizes.copy()
+    are_files = [
+        labels.images.frame(row) is None and listed.listed_file(labels, row) == labels.path(row)
+        for row in range(len(labels))
+    ]
+    names, sizes = _own_names(labels, are_files), labels.images.sizes.copy()
     for row, name in enumerate(with_progress(names, "Copying the pictures", len(names))):
-        if frames is None or frames[row] < 0:
+        if are_files[row]:
             sizes[row] = listed.listed_size(labels, row)
             shutil.copyfile(labels.path(row), folder / name)
         else:
@@ -28,7 +32,7 @@ def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
     return replace(labels, images=copies, root=folder)
 
 
-def _own_names(labels: Annotations) -> list[str]:
+def _own_names(labels: Annotations, are_files: list[bool]) -> list[str]:
     paths = list(map(PurePosixPath, labels.images.files.tolist()))
     frames = [-1] * len(paths) if labels.images.frames is None else labels.images.frames.tolist()
     stems = [p.stem if n < 0 else f"{p.stem}-{n:06}" for p, n in zip(paths, frames, strict=True)]
@@ -39,6 +43,6 @@ def _own_names(labels: Annotations) -> list[str]:
     counts = Counter(map(str.lower, stems))
     return [
         (stem if counts[stem.lower()] == 1 else f"{stem}-{row}")
-        + (path.suffix if n < 0 else ".png")
-        for row, (stem, path, n) in enumerate(zip(stems, paths, frames, strict=True))
+        + (path.suffix if is_file else ".png")
+        for row, (stem, path, is_file) in enumerate(zip(stems, paths, are_files, strict=True))
     ]

@@ -85,7 +85,7 @@ class Table(Format):
                 frames = np.full(len(poses), place.number if place.frame is None else place.frame)
                 times = np.full(len(poses), place.seconds, float)
                 columns = _columns(poses, origin.skeleton, frames, times)
-                files = [_as_text(place.name)] * len(columns["x"])
+                files = [as_cell(place.name)] * len(columns["x"])
                 writer.writerows(zip(*map(_cells, columns.items()), files, strict=True))
 
             writer.writerow(COLUMNS)
@@ -109,7 +109,7 @@ def _cells(column: tuple[str, np.ndarray]) -> list[object]:
     return [value if value == value else None for value in values.tolist()]
 
 
-def _as_text(name: str) -> str:
+def as_cell(name: str) -> str:
     """The same path, in a form that no spreadsheet takes for a formula."""
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 

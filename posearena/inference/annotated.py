@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.formats.listed import read_listed_image
+from posearena.formats.listed import listed_file, read_listed_image
 from posearena.formats.regions import views
 from posearena.gaps import attempt, with_labels, without_gaps
 from posearena.inference.estimator import Detection, Estimator
@@ -23,7 +23,7 @@ Boxes = Sequence[np.ndarray] | None  # (N, 5) person boxes and scores, for every
 def located(table: Annotations, images: Path | str | None) -> Annotations:
     """The table with its images in this folder, or where its reader found them."""
     table = table if images is None else replace(table, root=Path(images))
-    if len(table) and not any(table.path(row).exists() for row in range(len(table))):
+    if len(table) and not any(listed_file(table, row).exists() for row in range(len(table))):
         raise InputError(f"{table.path(0)} is missing; say where the images are, with --images DIR")
     return table
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from posearena.benchmarks.results import Comparison, Example
 from posearena.drawing.skeletons import draw_poses
-from posearena.formats.listed import read_listed_image
+from posearena.formats.listed import listed_file, read_listed_image
 from posearena.leaderboard.pages import (
     Block,
     Picture,
@@ -92,7 +92,7 @@ def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]
 
 
 def _has_picture(truth: Annotations, row: int) -> bool:
-    return bool(truth.images.files[row]) and truth.path(row).is_file()
+    return bool(truth.images.files[row]) and listed_file(truth, row).is_file()
 
 
 def _jpeg(picture: np.ndarray) -> bytes:

@@ -8,6 +8,7 @@ from posearena.datamodules.module import GENERATED
 from posearena.datasets.generate import generate
 from posearena.errors import InputError
 from posearena.formats.label_sets import LabelSets, read_sets, set_paths
+from posearena.formats.listed import listed_file
 from posearena.recipes.run import Run
 from posearena.structures import Annotations
 from posearena.training.fingerprints import digest
@@ -48,7 +49,8 @@ def usable_split(sets: tuple[Path, ...], split: str, category: str | None) -> An
     what = f"{where}: the {'training' if split == 'train' else 'validation'} split"
     if not labels.people.posed.any():
         raise InputError(f"{what} has no labelled joints")
-    if missing := [path for path in map(labels.path, labels.labelled_images) if not path.exists()]:
+    files = (listed_file(labels, row) for row in labels.labelled_images)
+    if missing := [path for path in files if not path.exists()]:
         raise InputError(f"{what} lacks {len(missing):,} of its pictures, such as {missing[0]}")
     return labels
 

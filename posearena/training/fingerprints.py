@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.formats.listed import listed_file
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 from posearena.structures.names import without_marks
@@ -32,7 +33,7 @@ class Fingerprint:
     @classmethod
     def of(cls, labels: Annotations, earlier: Self | None = None) -> Self:
         skeleton, people, regions = labels.skeleton, labels.people, labels.ignore_regions
-        paths = list(map(labels.path, labels.labelled_images))
+        paths = [listed_file(labels, row) for row in labels.labelled_images]
         stamps = _of_text(
             [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, paths)]
         )

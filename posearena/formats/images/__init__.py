@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache, lru_cache
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from PIL import Image
 
 from posearena.errors import InputError
 from posearena.files import atomic
-from posearena.formats.images.depth import spread, to_8_bit_rgb
-from posearena.formats.images.file import PictureFile, Samples, file_version
+from posearena.formats.images.depth import bit_depth, spread, to_8_bit_rgb
+from posearena.formats.images.file import PictureFile, Samples, file_version, stored_samples
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 JPEG_QUALITY = 92
@@ -57,6 +58,31 @@ def read_reduced(path: Path, side: float = np.inf, page: int | None = None) -> R
             raise InputError(f"{path} has no page {page}: its last is page {file.count - 1}")
         samples = file.read(page or 0, side)
         return Reduced(_rgb(samples, file), samples.factor)
+
+
+def decode_unturned(content: bytes, name: Path | str) -> np.ndarray:
+    """The (H, W, 3) uint8 RGB pixels of a picture's bytes, as they are stored."""
+    return as_rgb(stored_samples(content, name))
+
+
+def as_rgb(samples: np.ndarray) -> np.ndarray:
+    """(H, W, 3) uint8 from (H, W, C) samples of 8 or 16 bits, in grey, RGB or RGBA."""
+    if samples.dtype not in (np.uint8, np.uint16):
+        raise InputError("its pictures should have 8 or 16 bits")
+    samples = samples[..., 0] if samples.shape[2] < 3 else samples[..., :3]
+    return to_8_bit_rgb(samples, 8 if samples.dtype == np.uint8 else bit_depth(samples))
+
+
+def plain_format(path: Path) -> str | None:
+    """`jpg` or `png` for upright 8-bit RGB, which every program takes for the same pixels."""
+    with suppress(InputError), closing(PictureFile(path)) as file:
+        return file.plain_format()
+    return None
+
+
+def encode_png(rgb: np.ndarray) -> bytes:
+    Image.fromarray(rgb).save(content := BytesIO(), "PNG", compress_level=3)
+    return content.getvalue()
 
 
 def count_pages(path: Path) -> int:

@@ -75,6 +75,14 @@ class PictureFile:
                 return _open(BytesIO(self._tiff.alone(self._pages[0]))).size
             return self._image.size[:: -1 if _orientation(self._image) in (5, 6, 7, 8) else 1]
 
+    def plain_format(self) -> str | None:
+        if self._tiff or self.count > 1 or self._image.mode != "RGB":
+            return None
+        with _named_errors(self.path):
+            is_deep = self._image.format == "PNG" and self._head[_PNG_BIT_DEPTH] == 16
+            is_plain = not is_deep and _orientation(self._image) not in _UPRIGHT
+        return {"JPEG": "jpg", "PNG": "png"}.get(self._image.format) if is_plain else None
+
     def read(self, page: int, side: float = np.inf) -> Samples:
         """A page. A JPEG is decoded smaller if its longer side keeps `side` pixels."""
         with _named_errors(self.path):
@@ -102,6 +110,13 @@ class PictureFile:
         return _deep(np.asarray(image)) if image.mode.startswith("I;16") else _eight_bit(image)
 
 
+def stored_samples(content: bytes, name: Path | str) -> np.ndarray:
+    """The (H, W, 3) uint8 or uint16 RGB of a picture's bytes, whatever its EXIF tag says."""
+    with _named_errors(name):
+        _open(BytesIO(content))  # It refuses one that is too large.
+        return _deep_colours(content)
+
+
 def file_version(path: Path) -> object:
     """A key for caches, which changes when the file does."""
     status = path.stat()
@@ -115,7 +130,7 @@ def _tiff_pages(path: Path, version: object) -> list[tiff.Page]:
 
 
 @contextmanager
-def _named_errors(path: Path) -> Iterator[None]:
+def _named_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -5,7 +5,7 @@ reliable. `random_access` seeks where it can check that the result is the same.
 """
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -78,6 +78,19 @@ def frame_rate(path: Path) -> float:
         return ASSUMED_FPS
     with video_stream(path) as stream:
         return _rate(stream)
+
+
+def pixel_stretch(path: Path) -> tuple[float, float]:
+    """How many of an upright frame's square pixels go to a stored one, along x and along y."""
+    with video_stream(path) as stream:
+        width = stream.codec_context.width
+        if not (aspect := stream.sample_aspect_ratio) or aspect == 1:
+            return 1.0, 1.0
+        display = Display(path, stream)
+        with suppress(av.FFmpegError, StopIteration):
+            rows, columns, _ = display.rgb(next(stream.container.decode(stream))).shape
+            return (1.0, rows / width) if display.is_sideways else (columns / width, 1.0)
+    return 1.0, 1.0
 
 
 def _rate(stream: Any) -> float:

@@ -48,11 +48,16 @@ class Display:
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             self._matrix = struct.unpack_from("2i4x2i", matrix)
 
+    @property
+    def is_sideways(self) -> bool:
+        a, b, c, d = self._matrix
+        return abs(b) + abs(c) > abs(a) + abs(d)
+
     def _turned(self, pixels: np.ndarray, frame: Any) -> np.ndarray:
         self.orient(frame)
         # A stored (x, y) is shown at (ax + cy, bx + dy).
         a, b, c, d = self._matrix
-        if abs(b) + abs(c) > abs(a) + abs(d):
+        if self.is_sideways:
             pixels, a, d = pixels.swapaxes(0, 1), c, b
         return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 

@@ -9,6 +9,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats.coco import folders
 from posearena.formats.holdout import SPLIT_WORDS
+from posearena.formats.picture_copies import have_own_files
 from posearena.formats.records import listed_images
 from posearena.formats.skeletons import BODY_LIMBS, PEOPLE, with_limbs
 from posearena.formats.supplement import Supplement
@@ -95,10 +96,10 @@ def turned_box(box: list[float], pivot: tuple[float, float], degrees: float) -> 
 
 def relative_paths(labels: Annotations, path: Path) -> list[str]:
     """Each picture's path from the folder of a file of labels, which can name no video's frames."""
-    if labels.images.frames is not None and (labels.images.frames >= 0).any():
+    if not all(have_own_files(labels)):
         raise InputError(
-            f"{path}: these labels are on frames of a video, which must be saved as pictures. "
-            "Leave out the ending, to write a folder"
+            f"{path}: these labels are on frames of a video or a package, which must be saved as "
+            "pictures. Leave out the ending, to write a folder"
         )
     pictures = (os.path.relpath(labels.path(row), path.parent) for row in range(len(labels)))
     return [picture.replace(os.sep, "/") for picture in pictures]

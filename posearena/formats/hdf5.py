@@ -41,9 +41,9 @@ def open_hdf5(path: Path, extra_name: str, kind: str) -> Iterator[Any]:
             raise InputError(f"cannot be read as {kind}: {error}") from None
 
 
-def within_limit(dataset: Any) -> Any:
-    """The same dataset, unless it is too large to load or is kept in other files."""
-    if dataset.nbytes > MAX_ARRAY_BYTES:
+def within_limit(dataset: Any, parts: int = 1) -> Any:
+    """The same dataset, unless it is too large to load in so many parts, or is kept elsewhere."""
+    if dataset.nbytes > parts * MAX_ARRAY_BYTES:
         raise InputError(f"`{dataset.name}` is past the limit of {MAX_ARRAY_BYTES >> 30} GiB")
     if dataset.external or dataset.is_virtual:
         raise InputError(f"`{dataset.name}` is kept in another file")

@@ -11,7 +11,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats.images import IMAGE_SUFFIXES, Reduced, read_reduced
 from posearena.formats.images.file import PictureFile
-from posearena.formats.sleap_videos import holder, read_packaged
+from posearena.formats.sleap_videos import holder, packaged_size, read_packaged
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Images
 
@@ -51,8 +51,8 @@ def listed_size(annotations: Annotations, index: int) -> np.ndarray:
     if (size := annotations.images.sizes[index]).all():
         return size
     path = annotations.path(index)
-    if holder(path) != path:
-        return np.array(read_listed_image(annotations, index).shape[1::-1])
+    if (package := holder(path)) != path:
+        return np.array(packaged_size(package, path, annotations.images.frame(index)))
     if annotations.images.frame(index) is not None and not _is_picture(path):
         return np.array(_video(path).size())
     with closing(PictureFile(path)) as file:

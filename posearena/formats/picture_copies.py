@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from posearena.formats.sleap_videos import holder
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 
@@ -16,10 +17,7 @@ def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
     from posearena.formats import images, listed  # They are slow to import.
 
     folder.mkdir(parents=True, exist_ok=True)
-    are_files = [
-        labels.images.frame(row) is None and listed.listed_file(labels, row) == labels.path(row)
-        for row in range(len(labels))
-    ]
+    are_files = have_own_files(labels)
     names, sizes = _own_names(labels, are_files), labels.images.sizes.copy()
     for row, name in enumerate(with_progress(names, "Copying the pictures", len(names))):
         if are_files[row]:
@@ -30,6 +28,12 @@ def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
             sizes[row] = pixels.shape[1::-1]
     copies = replace(labels.images, files=np.array(names, str), sizes=sizes, frames=None)
     return replace(labels, images=copies, root=folder)
+
+
+def have_own_files(labels: Annotations) -> list[bool]:
+    """For each picture, False if it is a frame of a video or lies in a package."""
+    paths = enumerate(map(labels.path, range(len(labels))))
+    return [labels.images.frame(row) is None and holder(path) == path for row, path in paths]
 
 
 def _own_names(labels: Annotations, are_files: list[bool]) -> list[str]:

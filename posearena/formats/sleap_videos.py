@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from posearena.errors import InputError
-from posearena.formats.hdf5 import as_text, loaded, open_hdf5
+from posearena.errors import InputError, naming
+from posearena.formats.hdf5 import as_text, loaded, open_hdf5, within_limit
 
 ITSELF = "."  # What a package calls its own file.
 
+_SAYS_ORDER = 1.4  # Earlier formats have red and blue swapped in their PNGs, and do not say so.
 _PICTURE = re.compile(r".*\.(png|jpe?g|bmp|webp)", re.IGNORECASE)
 
 
@@ -165,19 +166,30 @@ def packaged_frame(package: Path, path: Path, frame: int | None) -> tuple[Packag
 
 
 def read_packaged(package: Path, path: Path, frame: int | None) -> np.ndarray:
-    """(H, W, 3) uint8 RGB."""
-    from posearena.formats.images import as_rgb, decode_unturned  # Its module is slow to import.
+    """(H, W, 3) uint8 RGB. An EXIF tag counts for nothing, as in SLEAP."""
+    from posearena.formats.images import stored  # Its module is slow to import.
 
+    content, is_swapped = _content(package, path, frame)
+    with naming(package):
+        pixels = stored.as_rgb(content if content.ndim == 3 else stored.decode(content, path.name))
+    return np.ascontiguousarray(pixels[..., ::-1]) if is_swapped else pixels
+
+
+def packaged_size(package: Path, path: Path, frame: int | None) -> tuple[int, ...]:
+    """The width and height of `read_packaged`, without decoding."""
+    from posearena.formats.images import stored
+
+    content, _ = _content(package, path, frame)
+    with naming(package):
+        return content.shape[1::-1] if content.ndim == 3 else stored.size(content, path.name)
+
+
+def _content(package: Path, path: Path, frame: int | None) -> tuple[np.ndarray, bool]:
+    """A picture file's bytes or (H, W, C) samples, and whether red and blue are swapped."""
     video, number = packaged_frame(package, path, frame)
     with open_slp(package) as file:
         dataset = file[video.dataset]
-        if dataset.nbytes > len(dataset) * 2**30:
-            raise InputError("its pictures are limited to 1 GiB each")
-        content = dataset[video.rows[number]]
-        if content.ndim == 3:
-            return as_rgb(content)
-        # Before 1.4, files had red and blue swapped in their PNGs, and did not say so.
-        usual = "BGR" if file["metadata"].attrs.get("format_id", 0) < 1.4 else "RGB"
-        is_swapped = as_text(dataset.attrs.get("channel_order", usual)) == "BGR"
-    pixels = decode_unturned(content.tobytes(), path if frame is None else f"{path}#{frame}")
-    return np.ascontiguousarray(pixels[..., ::-1]) if is_swapped else pixels
+        content = within_limit(dataset, len(dataset))[video.rows[number]]
+        usual = "BGR" if file["metadata"].attrs.get("format_id", 0) < _SAYS_ORDER else "RGB"
+        order = as_text(dataset.attrs.get("channel_order", usual))
+    return content, content.ndim < 3 and order == "BGR"

@@ -7,6 +7,7 @@ from posearena.checkpoints.opening import Opener
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
 from posearena.formats import read_results, result_files, results_name, write_results
+from posearena.formats.listed import listed_file
 from posearena.formats.results import BOXES, read_boxes, write_boxes
 from posearena.formats.supplement import is_model_labelled
 from posearena.formats.validation import BOX_RESULTS, TRUE_BOXES, Validation, content_hash
@@ -31,7 +32,7 @@ def claim_results(folder: RunFolder, truth: Annotations) -> None:
 def validate(folder: RunFolder, truth: Annotations, ranks: Ranks, precision: str) -> None:
     """Save the results, unless those of this model and these pictures are there. Ranks share it."""
     # Frames that nobody labelled are there for trackers, and need not have been downloaded.
-    paths = {row: path for row in range(len(truth)) if (path := truth.path(row)).exists()}
+    paths = {row: path for row in range(len(truth)) if (path := listed_file(truth, row)).exists()}
     stamps = [(s.st_size, s.st_mtime_ns) for s in map(Path.stat, paths.values())]
     made_from = digest([content_hash(folder.model).encode(), repr(stamps).encode()])
     known = Validation.of(folder.path)

@@ -16,7 +16,7 @@ from posearena.formats.base import Layout
 from posearena.formats.coco.categories import CROWDPOSE
 from posearena.formats.coco_records import category_record, flat_rows, origin_and_size
 from posearena.formats.details import Detail
-from posearena.formats.picture_copies import copy_pictures
+from posearena.formats.picture_copies import copy_pictures, have_own_files
 from posearena.formats.records import as_dicts
 from posearena.formats.supplement import KEY, Supplement
 from posearena.outputs import Kind, opens_with
@@ -40,9 +40,10 @@ def write_annotations(path: Path, annotations: Annotations, info: dict | None = 
 
 def write_labels(path: Path, labels: Annotations) -> None:
     """`write_annotations`, with the pictures' paths from the file's own folder."""
-    if labels.images.frames is not None and (labels.images.frames >= 0).any():
+    if not all(have_own_files(labels)):
         raise InputError(
-            "a COCO file cannot name the frames of a video. Give a folder, and they are saved in it"
+            "a COCO file cannot name the frames of a video or a package. Give a folder, and they "
+            "are saved in it"
         )
     start = os.path.relpath(labels.root.resolve(), path.resolve().parent)
     files = [

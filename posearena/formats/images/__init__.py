@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import cache, lru_cache
-from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,16 +13,11 @@ from PIL import Image
 
 from posearena.errors import InputError
 from posearena.files import atomic
-from posearena.formats.images.depth import bit_depth, spread, to_8_bit_rgb
-from posearena.formats.images.file import PictureFile, Samples, file_version, stored_samples
+from posearena.formats.images.depth import spread, to_8_bit_rgb
+from posearena.formats.images.file import PictureFile, Samples, file_version
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 JPEG_QUALITY = 92
-_SAVING = {
-    ".jpg": {"quality": JPEG_QUALITY},
-    ".jpeg": {"quality": JPEG_QUALITY},
-    ".png": {"compress_level": 1},  # Several times as fast as the default, for a tenth more bytes.
-}
 
 
 class Reduced(NamedTuple):
@@ -31,11 +25,6 @@ class Reduced(NamedTuple):
 
     pixels: np.ndarray
     factor: int = 1
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """The picture's own width and height."""
-        return self.factor * self.pixels.shape[1], self.factor * self.pixels.shape[0]
 
 
 def read_image(path: Path | str) -> np.ndarray:
@@ -58,31 +47,6 @@ def read_reduced(path: Path, side: float = np.inf, page: int | None = None) -> R
             raise InputError(f"{path} has no page {page}: its last is page {file.count - 1}")
         samples = file.read(page or 0, side)
         return Reduced(_rgb(samples, file), samples.factor)
-
-
-def decode_unturned(content: bytes, name: Path | str) -> np.ndarray:
-    """The (H, W, 3) uint8 RGB pixels of a picture's bytes, as they are stored."""
-    return as_rgb(stored_samples(content, name))
-
-
-def as_rgb(samples: np.ndarray) -> np.ndarray:
-    """(H, W, 3) uint8 from (H, W, C) samples of 8 or 16 bits, in grey, RGB or RGBA."""
-    if samples.dtype not in (np.uint8, np.uint16):
-        raise InputError("its pictures should have 8 or 16 bits")
-    samples = samples[..., 0] if samples.shape[2] < 3 else samples[..., :3]
-    return to_8_bit_rgb(samples, 8 if samples.dtype == np.uint8 else bit_depth(samples))
-
-
-def plain_format(path: Path) -> str | None:
-    """`jpg` or `png` for upright 8-bit RGB, which every program takes for the same pixels."""
-    with suppress(InputError), closing(PictureFile(path)) as file:
-        return file.plain_format()
-    return None
-
-
-def encode_png(rgb: np.ndarray) -> bytes:
-    Image.fromarray(rgb).save(content := BytesIO(), "PNG", compress_level=3)
-    return content.getvalue()
 
 
 def count_pages(path: Path) -> int:
@@ -161,7 +125,7 @@ def write_image(path: Path, rgb: np.ndarray, trailer: bytes = b"") -> None:
     """Write an (H, W, 3) uint8 picture in the format that the suffix names, then `trailer`."""
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in {', '.join(IMAGE_SUFFIXES)}")
-    options = _SAVING.get(path.suffix.lower(), {})
+    options = {"quality": JPEG_QUALITY} if path.suffix.lower() in (".jpg", ".jpeg") else {}
     with atomic(path) as scratch:
         Image.fromarray(rgb).save(scratch, None, **options)
         with scratch.open("ab") as file:

@@ -53,7 +53,7 @@ class PictureFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _named_errors(path), ExitStack() as stack:
+        with named_errors(path), ExitStack() as stack:
             self._file = stack.enter_context(path.open("rb"))
             self._head = self._file.read(_PNG_BIT_DEPTH + 1)
             self._tiff = tiff.Tiff(self._file) if self._head.startswith(tiff.SIGNATURES) else None
@@ -61,7 +61,7 @@ class PictureFile:
                 self._pages = _tiff_pages(path, file_version(path))
                 self.count = len(self._pages)
             else:
-                self._image = image = _open(self._file)
+                self._image = image = open_image(self._file)
                 # An animated PNG may begin with a still for programs that cannot play it.
                 self._stills = int(image.info.get("default_image", False))
                 self.count = image.n_frames - self._stills if image.format in ("PNG", "WEBP") else 1
@@ -70,22 +70,14 @@ class PictureFile:
 
     def size(self) -> tuple[int, int]:
         """The upright width and height of the first page, without decoding it."""
-        with _named_errors(self.path):
+        with named_errors(self.path):
             if self._tiff:  # Pillow turns a TIFF itself.
-                return _open(BytesIO(self._tiff.alone(self._pages[0]))).size
+                return open_image(BytesIO(self._tiff.alone(self._pages[0]))).size
             return self._image.size[:: -1 if _orientation(self._image) in (5, 6, 7, 8) else 1]
-
-    def plain_format(self) -> str | None:
-        if self._tiff or self.count > 1 or self._image.mode != "RGB":
-            return None
-        with _named_errors(self.path):
-            is_deep = self._image.format == "PNG" and self._head[_PNG_BIT_DEPTH] == 16
-            is_plain = not is_deep and _orientation(self._image) not in _UPRIGHT
-        return {"JPEG": "jpg", "PNG": "png"}.get(self._image.format) if is_plain else None
 
     def read(self, page: int, side: float = np.inf) -> Samples:
         """A page. A JPEG is decoded smaller if its longer side keeps `side` pixels."""
-        with _named_errors(self.path):
+        with named_errors(self.path):
             if self._tiff:
                 return _tiff_page(self._tiff, self._pages[page])
             image = self._image
@@ -110,13 +102,6 @@ class PictureFile:
         return _deep(np.asarray(image)) if image.mode.startswith("I;16") else _eight_bit(image)
 
 
-def stored_samples(content: bytes, name: Path | str) -> np.ndarray:
-    """The (H, W, 3) uint8 or uint16 RGB of a picture's bytes, whatever its EXIF tag says."""
-    with _named_errors(name):
-        _open(BytesIO(content))  # It refuses one that is too large.
-        return _deep_colours(content)
-
-
 def file_version(path: Path) -> object:
     """A key for caches, which changes when the file does."""
     status = path.stat()
@@ -130,7 +115,7 @@ def _tiff_pages(path: Path, version: object) -> list[tiff.Page]:
 
 
 @contextmanager
-def _named_errors(path: Path | str) -> Iterator[None]:
+def named_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -143,7 +128,7 @@ def _named_errors(path: Path | str) -> Iterator[None]:
         raise InputError(f"{path}: cannot read the picture: {error}") from None
 
 
-def _open(file: BinaryIO) -> Any:
+def open_image(file: BinaryIO) -> Any:
     image = Image.open(file, formats=_DECODERS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
@@ -167,7 +152,7 @@ def _opencv(content: bytes, flags: int) -> np.ndarray:
     return pixels
 
 
-def _deep_colours(content: bytes) -> np.ndarray:
+def deep_colours(content: bytes) -> np.ndarray:
     """(H, W, 3) uint16 RGB. OpenCV 4 ignores its flag for that order in a 16-bit TIFF."""
     return _opencv(content, cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH)[..., ::-1].copy()
 
@@ -192,7 +177,7 @@ def _jpeg(image: Any, side: float) -> Samples:
 
 def _jpeg_wants_more(content: bytes) -> bool:
     """Whether more data would change the picture: libjpeg paints grey where its data runs out."""
-    plain, padded = (_open(BytesIO(content + more + _JPEG_END)) for more in (b"", bytes(64)))
+    plain, padded = (open_image(BytesIO(content + more + _JPEG_END)) for more in (b"", bytes(64)))
     return plain.tobytes() != padded.tobytes()
 
 
@@ -219,11 +204,11 @@ def _deep_png(content: bytes, image: Image.Image) -> Samples:
     if image.mode.startswith("I;16"):
         return _deep(np.asarray(image), stated)
     # Pillow drops the low byte of colours.
-    return _deep(_deep_colours(b"".join([*bare, _PNG_END])), stated)
+    return _deep(deep_colours(b"".join([*bare, _PNG_END])), stated)
 
 
 def _tiff_page(file: tiff.Tiff, page: tiff.Page) -> Samples:
-    image = _open(BytesIO(content := file.alone(page)))
+    image = open_image(BytesIO(content := file.alone(page)))
     tags = image.tag_v2
     bits = tags.get(Tag.BitsPerSample, (1,))[0]
     stated = bits if bits < 16 else int(np.max(tags.get(Tag.MaxSampleValue, 0))).bit_length()
@@ -233,9 +218,9 @@ def _tiff_page(file: tiff.Tiff, page: tiff.Page) -> Samples:
         return _eight_bit(image)
     # Pillow drops the low byte of colours, and OpenCV mixes up separate planes.
     if tags.get(Tag.PlanarConfiguration) == 2:
-        planes = [np.asarray(_open(BytesIO(file.alone(page, plane)))) for plane in range(3)]
+        planes = [np.asarray(open_image(BytesIO(file.alone(page, plane)))) for plane in range(3)]
         return _deep(np.dstack(planes), stated)
-    return _deep(_deep_colours(content), stated)
+    return _deep(deep_colours(content), stated)
 
 
 def _deep(pixels: np.ndarray, stated: int | None = None) -> Samples:

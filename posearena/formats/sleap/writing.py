@@ -103,7 +103,7 @@ def _fill(
 
 def _plain_kind(place: Place) -> str | None:
     """The ending of a file whose bytes any reader takes for the same pixels, or else None."""
-    from posearena.formats.images import plain_format
+    from posearena.formats.images.stored import plain_format
 
     return plain_format(place.file) if place.frame is None and place.file.is_file() else None
 
@@ -117,7 +117,7 @@ def _pack(
 ) -> list[Clip]:
     """Put the pictures into the file, one at a time, and return the videos that they make there."""
     from posearena.formats import listed
-    from posearena.formats.images import encode_png
+    from posearena.formats.images.stored import encode_png
 
     h5py, rows = extra("h5py", "sleap", "a SLEAP file"), [list[int]() for _ in clips]
     for row, (clip, _) in places.items():

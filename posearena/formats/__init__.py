@@ -6,15 +6,20 @@ from pathlib import Path
 
 from posearena.errors import InputError, naming
 from posearena.formats import (
+    alphapose,
     coco,
     cvat,
     dlc,
     label_studio,
     mpii,
+    openpifpaf,
+    openpose,
     pascal,
     posetrack,
+    seeming,
     sleap,
     table,
+    ultralytics,
     waf,
     yolo,
 )
@@ -26,7 +31,9 @@ from posearena.formats.posetrack import cvpr17
 from posearena.formats.probe import Probe
 from posearena.formats.records import Records
 from posearena.formats.repairs import are_fractions, are_percentages
+from posearena.formats.results import why_not_results
 from posearena.formats.results.pairing import paired
+from posearena.formats.unknown import why_not_labels
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 from posearena.structures.rows import Split
@@ -58,6 +65,10 @@ FORMATS: list[Format] = [
     pascal.Pascal(),
     waf.WeAreFamily(),
     dlc.DeepLabCut(),
+    openpifpaf.OpenPifPaf(),
+    openpose.OpenPose(),
+    ultralytics.Ultralytics(),
+    alphapose.AlphaPose(),
     table.Table(),
     coco.CocoLabels(),
     yolo.Yolo(),
@@ -76,7 +87,7 @@ def read_annotations(path: Path | str, category: str | None = None) -> Annotatio
     """
     probe = Probe(_existing(path), category)
     if (truth := _read(probe)) is None:
-        raise InputError(f"{path}: {_why_unknown(probe)}")
+        raise InputError(f"{path}: {why_not_labels(probe, FORMATS)}")
     return truth
 
 
@@ -90,24 +101,6 @@ def _recognised(probe: Probe) -> Format | None:
     return next((format for format in FORMATS if format.recognises(probe)), None)
 
 
-def _why_unknown(probe: Probe) -> str:
-    if probe.path.is_dir():
-        lacking = "holds neither PoseTrack sequences nor a validation split"
-        # A malformed file raises here, and is the likelier cause.
-        for path in filter(Path.is_file, sorted(probe.path.glob("[!.]*.json"))):
-            if format := _recognised(probe.at(path)):
-                return f"{lacking}. {path.name} holds {format.name} labels, and can be given itself"
-        return lacking
-    if probe.suffix == ".json" and probe.opening not in ("{", "["):
-        probe.json()  # It raises, saying what is wrong.
-    if not probe.opening:
-        return "the file is empty"
-    held = ", ".join(sorted(probe.keys or probe.variables)[:8])
-    found = f"It has {'records with ' * (probe.opening == '[')}{held}. " if held else ""
-    names = ", ".join(sorted(format.name for format in FORMATS))
-    return f"holds no labels in a known format ({names}). {found}docs/datasets.md lists each layout"
-
-
 def read_split(folder: Path | str, split: str, category: str | None = None) -> Annotations:
     """The `train` or `val` split of a dataset: a folder as it is published, or a file of labels."""
     folder = Path(folder)
@@ -116,11 +109,12 @@ def read_split(folder: Path | str, split: str, category: str | None = None) -> A
     probe = Probe(_existing(folder), category)
     if (truth := find_split(probe, split)) is None:
         if not folder.is_dir():
-            raise InputError(f"{folder}: {_why_unknown(probe)}")
+            raise InputError(f"{folder}: {why_not_labels(probe, FORMATS)}")
+        has_other = find_split(probe, "train" if split == "val" else "val") is not None
         raise InputError(
             f"{folder}: found no {split} split, such as annotations/person_keypoints_{split}.json "
-            f"(COCO), {mpii.release.RELEASE_FILE} (MPII) or annotations/{split}/*.json "
-            "(PoseTrack). docs/datasets.md lists every layout"
+            f"(COCO), {mpii.release.RELEASE_FILE} (MPII) or annotations/{split}/*.json (PoseTrack)"
+            + ("" if has_other else f". It {why_not_labels(probe, FORMATS)}")
         )
     return truth
 
@@ -167,6 +161,8 @@ def _format_of(truth: Annotations) -> Format:
 def _existing(path: Path | str) -> Path:
     if not Path(path).exists():
         raise InputError(f"{path}: there is no such file or folder")
+    if Probe(Path(path)).start.startswith(seeming.LFS_OPENING):
+        raise InputError(f"{path}: is {seeming.LFS_POINTER}")
     return Path(path)
 
 
@@ -200,9 +196,12 @@ def _any_results(probe: Probe, truth: Annotations) -> Sequence[Poses]:
         if format.holds_results(probe):
             return format.read_results(probe.path, truth)
     own = _format_of(truth)
-    if own.takes_labels_as_results and probe.opening != "[" and (labels := _read(probe)):
+    is_list = probe.opening == "[" and "image_id" in (probe.keys or {"image_id"})
+    if own.takes_labels_as_results and not is_list and (labels := _read(probe)):
         with naming(probe.path):
             return paired(Records.of_labels(labels), labels.images, labels.skeleton, truth)
+    if probe.path.is_dir() and Path(own.results_name).suffix:
+        raise InputError(f"{probe.path}: {why_not_results(probe)}")
     return own.read_results(probe.path, truth)
 
 

@@ -18,6 +18,8 @@ from posearena.formats.probe import Probe
 from posearena.outputs import Output, require_new_folder
 from posearena.structures import Annotations, Poses, Skeleton
 
+LABELS_FIRST = "Labels belong here, and a command that takes both takes the labels first"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -83,6 +85,14 @@ class Format:
     def recognises(self, probe: Probe) -> bool:
         """Whether a file or folder holds such labels. Where endings are shared, look inside."""
         return probe.suffix in self.suffixes
+
+    @property
+    def reads_labels(self) -> bool:
+        return type(self).read_labels is not Format.read_labels
+
+    def remark_on(self, probe: Probe) -> str | None:
+        """What to say of a path in which no format finds labels, if it is nearly this one's."""
+        return f"holds {self.name} results. {LABELS_FIRST}" if self.holds_results(probe) else None
 
     def read_labels(self, probe: Probe) -> Annotations:
         """The labels of what it recognises, in pixels from 0."""

@@ -54,6 +54,11 @@ class Selection:
         """(N,) a field's values. One that is left out is NaN, or False."""
         return np.fromiter(map(attrgetter(field), self._records), dtype, len(self._records))
 
+    def joint_count(self, field: str) -> int:
+        """How many joints the first such list holds that has any, or 0."""
+        texts = (text for text in map(attrgetter(field), self._records) if len(text) > len("null"))
+        return next(filter(None, map(joints_in, texts)), 0)
+
     def lists(self, field: str, width: int, optional: bool = False) -> np.ndarray:
         """(N, width) float64. An `optional` list that is left out, empty or null is all zeros."""
         try:
@@ -182,7 +187,7 @@ def identifiers(texts: Sequence[msgspec.Raw]) -> list[int | str | None]:
 
 
 def _identifier(value: Any) -> int | str | None:
-    if isinstance(value, list) and len(value) == 1:
+    while isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, str):
         return int(value) if re.fullmatch(r"-?[0-9]{1,18}", value) else value or None

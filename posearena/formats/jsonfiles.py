@@ -3,12 +3,14 @@
 import codecs
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from posearena.errors import InputError
+from posearena.formats import seeming
 
 MAX_BYTES = 8 * 2**30
 
@@ -24,18 +26,36 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
     Without `strict`, `"1.5"` passes for a number, `1.0` for an integer and `1` for true, and
     the `NaN` that Python writes is read as null.
     """
+    return _decoded(_content(path), path, type, strict)
+
+
+def read_json_lines(path: Path, type: Any) -> list[Any]:
+    """Each line that is not blank, decoded as `read_json` does without `strict`."""
+    lines = enumerate(_content(path).splitlines(), 1)
+    return [_decoded(line, f"{path}: line {n}", type, False) for n, line in lines if line.strip()]
+
+
+def _content(path: Path) -> bytes:
+    """The file in UTF-8."""
+    if path.is_dir():
+        raise InputError(f"{path}: a file is needed, and this is {seeming.folder_kind(path)}")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: JSON files are limited to {MAX_BYTES >> 30} GiB")
     content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if (encoding := json.detect_encoding(content)) != "utf-8":  # PowerShell writes UTF-16.
+        with suppress(UnicodeDecodeError):  # It is no text then, and the parser will say so.
+            return content.decode(encoding).encode()
+    return content
+
+
+def _decoded(content: bytes, path: Path | str, type: Any, strict: bool) -> Any:
     try:
-        if (encoding := json.detect_encoding(content)) != "utf-8":  # PowerShell writes UTF-16.
-            content = content.decode(encoding).encode()
         try:
             return msgspec.json.decode(content, type=type, strict=strict)
         except msgspec.DecodeError as error:
             if strict or isinstance(error, msgspec.ValidationError) or b"NaN" not in content:
                 raise
-        content = without_nan(content)
+        content = _without_nan(content)
         return msgspec.json.decode(content, type=type, strict=strict)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}") from None
@@ -47,7 +67,7 @@ def read_json(path: Path, type: Any = Any, strict: bool = True) -> Any:
         raise InputError(f"{path}: the JSON is nested too deeply") from None
 
 
-def without_nan(content: bytes) -> bytes:
+def _without_nan(content: bytes) -> bytes:
     return _UP_TO_NAN.sub(lambda found: found[1] + found[2].replace(b"NaN", b"null"), content)
 
 
@@ -60,8 +80,12 @@ def _malformation(content: bytes, complaint: str) -> str:
     if not (position := re.search(r"\(byte (\d+)\)", complaint)):
         return complaint
     offset = int(position[1])
+    if "trailing" in complaint and (kind := seeming.written_as(content)):
+        return f"seems to be {kind}"
     if offset == 0:
-        return "this is not a JSON file in UTF-8"
+        start = content[:20].decode(errors="replace")
+        kind = seeming.written_as(content)
+        return f"seems to be {kind}" if kind else f"begins with {start!r}, and JSON with {{ or ["
     if number := re.search(b"NaN|Infinity", content[offset - 1 : offset + 9]):
         complaint = f"{number[0].decode()} is not a usable number"
     return f"{complaint} - at `{_record_at(content, offset)}`"

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from posearena.errors import InputError
+from posearena.formats import seeming
 from posearena.formats.coco_records import Dataset
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.matfiles import MatFile, variables_in
@@ -86,6 +87,22 @@ class Probe:
         if type not in self._decoded:
             self._decoded[type] = attempt(read_json, self.path, type, False)
         return self._decoded[type]
+
+    @property
+    def description(self) -> str:
+        """What it seems to be, for a message. Malformed JSON raises an InputError."""
+        if self.path.is_dir():
+            return f"seems to be {seeming.folder_kind(self.path)}"
+        if not self.opening:
+            return "the file is empty"
+        kind = seeming.file_kind(self.path)
+        if not kind and self.opening in "[{":
+            kind = "a JSON object" if self.opening == "{" else "a JSON list"
+            if held := ", ".join(sorted(self.keys)[:8]):
+                kind += f" that has {'records with ' * (self.opening == '[')}{held}"
+        elif self.variables:
+            kind = f"{kind}. It has {', '.join(sorted(self.variables)[:8])}"
+        return f"seems to be {kind}" if kind else f"begins with {self.start[:30]!r}"
 
     @cached_property
     def mat(self) -> MatFile:

@@ -59,7 +59,7 @@ def test_results_as_other_tools_save_them_score_alike(truth, tmp_path):
     [
         ({"keypoints": [1] * 45}, r"annotations\[1\] has 45 numbers in 'keypoints' instead of 51"),
         ({"scores": [1]}, r"annotations\[1\] has 1 numbers in 'scores'"),
-        ({"keypoints": [float("nan")] * 51}, r"null.*annotations\[1\]"),
+        ({"keypoints": [float("nan")] * 51}, r"Expected `float`, got `null`.*annotations\[1\]"),
         ({"image_id": 9}, r"annotations\[1\] is for image 9"),
     ],
 )

@@ -94,11 +94,11 @@ def test_a_file_that_reads_differently_as_either_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.json", '{"people": [], "version": 1}', r"known format \(coco, .*has people, version\."),
-        ("a.json", '[{"image_id": 1, "score": 1}]', "It has records with image_id, score"),
+        ("a.json", '{"fish": [], "version": 1}', r"has fish, version\. .*known format \(coco, "),
+        ("a.json", '[{"id": 1, "score": 1}]', "has records with id, score"),
         ("a.json", '{"images": [], "annotations": []}', "missing required field `categories`"),
         ("a.json", '{"annolist": [', "cut short"),
-        ("a.json", "// labels\n{}", "not a JSON file"),
+        ("a.json", "// labels\n{}", "begins with '// labels"),
         ("a.json", " ", "the file is empty"),
         ("a.txt", "0 0.5 0.5 0.2 0.2 0.4 0.4 2", "no labels in a known format"),
         ("a.xml", "<annotations/>", "no labels in a known format"),
@@ -112,7 +112,7 @@ def test_a_file_of_no_format_is_described(tmp_path, name, content, message):
 
 def test_a_matlab_file_of_no_format_is_described(tmp_path):
     write_mat(tmp_path / "a.mat", pred=[1])
-    with pytest.raises(InputError, match=r"a\.mat: holds no labels .* It has pred\."):
+    with pytest.raises(InputError, match=r"a\.mat: seems to be a MATLAB .* It has pred\."):
         read_annotations(tmp_path / "a.mat")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from posearena.errors import naming
 from posearena.files import json_list
-from posearena.formats.base import Format
+from posearena.formats.base import LABELS_FIRST, Format
 from posearena.formats.coco import categories, folders, ochuman, streaming, tables, writing
 from posearena.formats.coco_records import Dataset
 from posearena.formats.holdout import as_validation, share_of
@@ -32,6 +32,11 @@ class Coco(Format):
     def recognises(self, probe: Probe) -> bool:
         """Any of its lists will do, so that reading can name the one that is missing."""
         return probe.opening == "{" and bool(probe.keys & {"images", "annotations", "categories"})
+
+    def remark_on(self, probe: Probe) -> str | None:
+        if probe.opening == "[" and "image_id" in probe.keys:
+            return f"holds COCO results: a list, with no `images` or `categories`. {LABELS_FIRST}"
+        return None
 
     def read_labels(self, probe: Probe) -> Annotations:
         """`root` is the nearby folder that holds the file's pictures, if any does."""

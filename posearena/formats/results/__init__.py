@@ -22,7 +22,7 @@ from posearena.formats.coco_records import (
     origin_and_size,
     positions,
 )
-from posearena.formats.jsonfiles import read_json
+from posearena.formats.probe import Probe
 from posearena.formats.records import as_dicts
 from posearena.formats.repairs import are_fractions
 from posearena.formats.results.category_ids import are_wanted, result_category
@@ -31,6 +31,7 @@ from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.outputs import JSON, Kind, opens_with
 from posearena.structures import Annotations, Poses
 from posearena.structures.boxes import extents
+from posearena.structures.rows import Split
 
 Record = dict[str, Any]
 
@@ -55,32 +56,46 @@ def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
     A joint is absent only if it is NaN or null: `0, 0, 0` is one at the origin with score 0. As in
     pycocotools, boxes are read only if the first result has one.
     """
-    listed = read_json(path, list[Result], strict=False)
-    in_parts = truth.skeleton == WHOLEBODY and listed and listed[0].face_kpts != NULL
+    listed = _listed(path)
     with naming(path):
-        if listed and numbers_in(listed[0].bbox) and all(r.keypoints == NULL for r in listed):
-            raise InputError(
-                "holds boxes and no `keypoints`; `evaluate --protocol boxes` scores it"
-            )
-        records = _select(listed, truth)
-        triples = records.triples(PARTS if in_parts else {"keypoints": len(truth.skeleton)})
-        if (unknown := np.isnan(triples)).any():
-            triples[..., 2][unknown[..., 2]] = 1
-            triples[absent := unknown[..., :2].any(axis=2)] = np.nan, np.nan, 0
-            # Scripts with a slot for each animal fill an empty one with NaN.
-            records = records.only(someone := ~absent.all(axis=1))
-            triples = triples[someone]
-        boxed = listed and numbers_in(listed[0].bbox)
-        boxes = corners(records.lists("bbox", 4)) if boxed else None
-        ids = None if truth.images.sequences is None else track_ids_in(records.column("track_id"))
-        poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes, ids)
-        refuse_stems_as_ids(listed, records.image, lambda rows: extents(poses.joints[rows]), truth)
+        return poses_of(listed, truth, len(truth.skeleton))
+
+
+def _listed(path: Path) -> list[Result]:
+    probe = Probe(path)
+    if probe.opening != "[" or (probe.keys and not probe.keys & set(Result.__struct_fields__)):
+        raise InputError(f"{path}: {why_not_results(probe)}")
+    return probe.json(list[Result])
+
+
+def why_not_results(probe: Probe) -> str:
+    return f"{probe.description}. docs/formats/results.md lists the results that can be scored"
+
+
+def poses_of(listed: Sequence[Result], truth: Annotations, num_joints: int) -> Split[Poses]:
+    """`read_poses`, of records that have so many joints each."""
+    if listed and numbers_in(listed[0].bbox) and all(r.keypoints == NULL for r in listed):
+        raise InputError("holds boxes and no `keypoints`; `evaluate --protocol boxes` scores it")
+    in_parts = truth.skeleton == WHOLEBODY and listed and listed[0].face_kpts != NULL
+    records = _select(listed, truth)
+    triples = records.triples(PARTS if in_parts else {"keypoints": num_joints})
+    if (unknown := np.isnan(triples)).any():
+        triples[..., 2][unknown[..., 2]] = 1
+        triples[absent := unknown[..., :2].any(axis=2)] = np.nan, np.nan, 0
+        # Scripts with a slot for each animal fill an empty one with NaN.
+        records = records.only(someone := ~absent.all(axis=1))
+        triples = triples[someone]
+    boxed = listed and numbers_in(listed[0].bbox)
+    boxes = corners(records.lists("bbox", 4)) if boxed else None
+    ids = None if truth.images.sequences is None else track_ids_in(records.column("track_id"))
+    poses = Poses(positions(triples), triples[..., 2].copy(), _scores(records), boxes, ids)
+    refuse_stems_as_ids(listed, records.image, lambda rows: extents(poses.joints[rows]), truth)
     return poses.split(records.image, len(truth))
 
 
 def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     """A detector's (N, 5) x1, y1, x2, y2, score for each of the truth's images."""
-    listed = read_json(path, list[Result], strict=False)
+    listed = _listed(path)
     with naming(path):
         records = _select(listed, truth)
         boxes = np.column_stack([corners(records.lists("bbox", 4)), _scores(records)])
@@ -161,7 +176,7 @@ def completed(poses: Poses) -> Poses:
     return replace(poses, joints=joints)
 
 
-def _select(records: list[Result], truth: Annotations) -> Selection:
+def _select(records: Sequence[Result], truth: Annotations) -> Selection:
     rows = result_rows(records, truth)
     wanted = are_wanted(list(map(attrgetter("category_id"), records)), truth)
     return Selection(records, np.where(wanted, rows, -1), "$")

@@ -85,9 +85,14 @@ def on_skeleton(records: Records, skeleton: Skeleton | None, truth: Annotations)
         say(f"Joints are paired by their order: {skeleton.joints[0]} with {own.joints[0]}")
         return records
     skeleton.require_shared(own)
-    if lacking := np.array(own.joints)[own.positions_in(skeleton) < 0].tolist():
-        say(f"The results lack {len(lacking)} of the labels' joints: {', '.join(lacking[:6])}")
+    report_lacking(skeleton, own)
     return records.converted(skeleton, own)
+
+
+def report_lacking(results: Skeleton, labels: Skeleton) -> None:
+    if lacking := np.array(labels.joints)[labels.positions_in(results) < 0].tolist():
+        some = ", ".join(lacking[:6]) + ", ..." * (len(lacking) > 6)
+        say(f"The results lack {len(lacking)} of the labels' joints, which count as wrong: {some}")
 
 
 def _is_numbered(skeleton: Skeleton) -> bool:

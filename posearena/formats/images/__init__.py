@@ -18,6 +18,11 @@ from posearena.formats.images.file import PictureFile, Samples, file_version
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 JPEG_QUALITY = 92
+_SAVING = {
+    ".jpg": {"quality": JPEG_QUALITY},
+    ".jpeg": {"quality": JPEG_QUALITY},
+    ".png": {"compress_level": 1},  # Several times as fast as the default, for a tenth more bytes.
+}
 
 
 class Reduced(NamedTuple):
@@ -25,6 +30,11 @@ class Reduced(NamedTuple):
 
     pixels: np.ndarray
     factor: int = 1
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The picture's own width and height."""
+        return self.factor * self.pixels.shape[1], self.factor * self.pixels.shape[0]
 
 
 def read_image(path: Path | str) -> np.ndarray:
@@ -125,7 +135,7 @@ def write_image(path: Path, rgb: np.ndarray, trailer: bytes = b"") -> None:
     """Write an (H, W, 3) uint8 picture in the format that the suffix names, then `trailer`."""
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(f"{path}: a picture's name must end in {', '.join(IMAGE_SUFFIXES)}")
-    options = {"quality": JPEG_QUALITY} if path.suffix.lower() in (".jpg", ".jpeg") else {}
+    options = _SAVING.get(path.suffix.lower(), {})
     with atomic(path) as scratch:
         Image.fromarray(rgb).save(scratch, None, **options)
         with scratch.open("ab") as file:

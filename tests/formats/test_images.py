@@ -18,6 +18,7 @@ from posearena.formats.images import (
     write_image,
 )
 from posearena.formats.listed import listed_size, read_listed_image
+from posearena.formats.records import listed_images
 from posearena.formats.video import read_frames
 from tests.formats.coco_files import HEIGHT, WIDTH, random_truth, save
 
@@ -70,7 +71,7 @@ def test_exif_rotation_agrees_with_pillow(tmp_path, orientation, suffix):
     Image.fromarray(RGB).save(path, exif=exif)
     with path.open("rb") as file:
         assert np.array_equal(read_image(path), ImageOps.exif_transpose(Image.open(file)))
-    unsized = SimpleNamespace(images=SimpleNamespace(sizes=np.zeros((1, 2))), path=lambda _: path)
+    unsized = SimpleNamespace(images=listed_images([path.name]), path=lambda _: path)
     assert tuple(listed_size(unsized, 0)) == read_image(path).shape[1::-1]
 
 

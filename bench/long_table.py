@@ -19,7 +19,9 @@ from posearena.structures import COCO, Poses
 def main(frames: int, path: Path) -> None:
     rng, video = np.random.default_rng(0), Path("clip.mp4")
     shape = 2, len(COCO)
-    poses = Poses(640 * rng.random((*shape, 2)), rng.random(shape), rng.random(2), None, np.arange(2))
+    poses = Poses(
+        640 * rng.random((*shape, 2)), rng.random(shape), rng.random(2), None, np.arange(2)
+    )
     output = PoseOutput(path, pose_format(path, None), Origin(COCO, video, True, tracked=True))
     start = time.perf_counter()
     with output.writer() as write:

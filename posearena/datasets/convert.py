@@ -33,6 +33,8 @@ def convert(
     elif out.exists():
         raise InputError(f"{out} exists, and labels are never overwritten. Choose another name")
     splits = read_splits(source, category)
+    if is_file and (whole := next(iter(splits.values())).unsplit):
+        splits = {"train": whole}
     if is_file and len(splits) > 1:
         raise InputError(
             f"{source} has a training and a validation split, and {out} is one file. Give a "

@@ -73,7 +73,9 @@ def share_of(whole: Annotations, split: str) -> Annotations:
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
     note = f"{NO_SPLITS}; {len(held_out):,} of their pictures are held out as `val`."
     share = whole.subset(np.flatnonzero(chosen))
-    return replace(share, notes=(*whole.notes, note), set_aside=whole.images[~chosen])
+    return replace(
+        share, notes=(*whole.notes, note), set_aside=whole.images[~chosen], unsplit=whole
+    )
 
 
 def _runs(whole: Annotations) -> list[list[int]]:

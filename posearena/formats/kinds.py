@@ -40,6 +40,7 @@ def of_category(labels: Annotations, wanted: str | None) -> Annotations:
     return replace(
         labels,
         people=people,
+        unsplit=labels.unsplit and of_category(labels.unsplit, wanted),
         categories=(labels.categories[place],),
         other_categories=(*labels.other_categories, *others),
     )

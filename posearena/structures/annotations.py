@@ -151,6 +151,7 @@ class Annotations:
         categories: The kinds of body. They share the skeleton, and are learnt and scored as one.
         other_categories: The file's other kinds, which `--category` has left out.
         set_aside: The pictures of an export with no splits that are in its other share.
+        unsplit: All the labels as they were read, if they have no splits and this is a share.
         model_labelled: The joints that a model labelled, where it was confident.
         notes: For the user: what the reader had to derive or assume.
         derived_boxes: The format has no boxes like COCO's, so they may come from the joints.
@@ -171,6 +172,7 @@ class Annotations:
     model_labelled: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     set_aside: Images | None = None
+    unsplit: "Annotations | None" = None
     derived_boxes: bool = False
     inputs: tuple[Path, ...] = ()
     own_ids: bool = True

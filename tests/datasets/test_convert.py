@@ -94,6 +94,16 @@ def test_one_file_names_the_pictures_where_they_are(fish, tmp_path):
     assert [path.name for path in tmp_path.rglob("*.*")] == ["copy.json"]
 
 
+def test_a_folder_with_no_splits_fits_one_file_and_one_with_splits_does_not(fish, tmp_path):
+    shutil.copytree(fish / "images", tmp_path / "whole/images")
+    shutil.copy(fish / "train.json", tmp_path / "whole/annotations.json")
+    posearena.convert(tmp_path / "whole", tmp_path / "all.json")
+    joints = read_annotations(tmp_path / "all.json").people.joints
+    np.testing.assert_array_equal(joints, read_split(fish, "train").people.joints)
+    with pytest.raises(InputError, match="Give a folder for both"):
+        posearena.convert(fish, tmp_path / "both.json")
+
+
 def test_pictures_of_one_name_stay_apart(tmp_path):
     truth = labels(pictures=3)
     for shade, name in enumerate(["a/0.png", "b/0.png", "c/a/0.png"]):

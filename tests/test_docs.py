@@ -86,6 +86,14 @@ def test_detectors(compared, photo):
     assert boxes.shape[1] == 5 and boxes[0, 4] > 0.3
 
 
+def test_formats(compared, photo):
+    shutil.copytree(compared / "gpn", "runs/demo/gpn")
+    with VideoWriter(Path("clip.mp4"), 30) as writer:
+        for _ in range(2):
+            writer.write(read_image(photo))
+    assert set(run_page("formats")["table"]["seconds"]) == {0, 1 / 30}
+
+
 def test_pictures_and_video():
     with VideoWriter(Path("walk.mkv"), 10) as writer:
         for _ in range(3):

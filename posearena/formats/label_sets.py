@@ -15,7 +15,6 @@ from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.details import common_area
 from posearena.formats.duplicates import repeated_later
-from posearena.formats.holdout import NO_SPLITS
 from posearena.formats.joining import joined
 from posearena.formats.supplement import is_model_labelled
 from posearena.structures import Annotations, Skeleton
@@ -75,9 +74,8 @@ def _read(path: Path, split: str, category: str | None) -> Annotations:
 def _fitted(path: Path, category: str | None, val: Annotations, leader: Path) -> Annotations:
     """What an added set gives to train on, as the leading set would have it."""
     labels = _read(path, "train", category)
-    if labels.set_aside is not None:  # It has no splits of its own, so none is held out.
-        notes = tuple(note for note in labels.notes if not note.startswith(NO_SPLITS))
-        labels = replace(joined([labels, _read(path, "val", category)], labels), notes=notes)
+    if labels.unsplit:  # It has no splits of its own, so none is held out.
+        labels = replace(labels.unsplit, inputs=labels.inputs)
     _require_same_joints(labels.skeleton, path, val.skeleton, leader)
     labels = labels.converted(val.skeleton)
     # An area that all bodies share is the dataset's own scale, which labelling tools do not keep.

@@ -31,11 +31,11 @@ from posearena.formats.posetrack import cvpr17
 from posearena.formats.probe import Probe
 from posearena.formats.records import Records
 from posearena.formats.repairs import are_fractions, are_percentages
-from posearena.formats.results import why_not_results
+from posearena.formats.results.listing import are_listed, why_not_results
 from posearena.formats.results.pairing import paired
 from posearena.formats.unknown import why_not_labels
 from posearena.outputs import Output
-from posearena.structures import Annotations, Poses
+from posearena.structures import Annotations, Images, Poses
 from posearena.structures.rows import Split
 
 __all__ = [
@@ -196,10 +196,15 @@ def _any_results(probe: Probe, truth: Annotations) -> Sequence[Poses]:
         if format.holds_results(probe):
             return format.read_results(probe.path, truth)
     own = _format_of(truth)
-    is_list = probe.opening == "[" and "image_id" in (probe.keys or {"image_id"})
-    if own.takes_labels_as_results and not is_list and (labels := _read(probe)):
+    if own.takes_labels_as_results and not are_listed(probe) and (labels := _read(probe)):
+        records, images = Records.of_labels(labels), labels.images
+        # Another labeller's folder would hold out other pictures than the truth's does.
+        if labels.set_aside and (rest := find_split(probe, "train")):
+            more = Records.of_labels(rest)
+            records = Records.concatenate([records, replace(more, image=more.image + len(images))])
+            images = Images.concatenate([images, rest.images])
         with naming(probe.path):
-            return paired(Records.of_labels(labels), labels.images, labels.skeleton, truth)
+            return paired(records, images, labels.skeleton, truth)
     if probe.path.is_dir() and Path(own.results_name).suffix:
         raise InputError(f"{probe.path}: {why_not_results(probe)}")
     return own.read_results(probe.path, truth)

@@ -198,3 +198,19 @@ def test_results_count_a_tools_classes_and_the_unchosen_are_left_out(tmp_path, f
     assert found_by(tmp_path, of_category(both, "cod"), listed[:1]) == [[]]
     write_results(tmp_path / "own.json", cod := of_category(both, "cod"), [both.people.as_poses()])
     assert places(read_results(tmp_path / "own.json", cod)) == [[90]]
+
+
+def test_a_second_labellers_folder_is_read_whole(tmp_path):
+    mine, theirs = labels(1, 20), labels(1, 200)
+    save(tmp_path / "mine/annotations.json", mine)
+    save(tmp_path / "theirs/annotations.json", theirs)
+    save(tmp_path / "mine.json", mine)
+    for truth in "mine", "mine.json":
+        assert evaluate(tmp_path / truth, tmp_path / "theirs").metrics["ap"] == pytest.approx(100)
+
+
+def test_annotations_that_have_scores_are_ranked_by_them(tmp_path):
+    truth = labels()
+    false = [each | {"score": 0.1} for each in results(truth, off=60)]
+    found = truth | {"annotations": [*false, *results(truth)]}
+    assert scored(tmp_path, truth, found).metrics["ap"] == pytest.approx(100)

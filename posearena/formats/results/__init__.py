@@ -22,11 +22,11 @@ from posearena.formats.coco_records import (
     origin_and_size,
     positions,
 )
-from posearena.formats.probe import Probe
 from posearena.formats.records import as_dicts
 from posearena.formats.repairs import are_fractions
 from posearena.formats.results.category_ids import are_wanted, result_category
 from posearena.formats.results.image_ids import refuse_stems_as_ids, result_rows
+from posearena.formats.results.listing import read_listed
 from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.outputs import JSON, Kind, opens_with
 from posearena.structures import Annotations, Poses
@@ -56,20 +56,9 @@ def read_poses(path: Path, truth: Annotations) -> Sequence[Poses]:
     A joint is absent only if it is NaN or null: `0, 0, 0` is one at the origin with score 0. As in
     pycocotools, boxes are read only if the first result has one.
     """
-    listed = _listed(path)
+    listed = read_listed(path)
     with naming(path):
         return poses_of(listed, truth, len(truth.skeleton))
-
-
-def _listed(path: Path) -> list[Result]:
-    probe = Probe(path)
-    if probe.opening != "[" or (probe.keys and not probe.keys & set(Result.__struct_fields__)):
-        raise InputError(f"{path}: {why_not_results(probe)}")
-    return probe.json(list[Result])
-
-
-def why_not_results(probe: Probe) -> str:
-    return f"{probe.description}. docs/formats/results.md lists the results that can be scored"
 
 
 def poses_of(listed: Sequence[Result], truth: Annotations, num_joints: int) -> Split[Poses]:
@@ -95,7 +84,7 @@ def poses_of(listed: Sequence[Result], truth: Annotations, num_joints: int) -> S
 
 def read_boxes(path: Path, truth: Annotations) -> list[np.ndarray]:
     """A detector's (N, 5) x1, y1, x2, y2, score for each of the truth's images."""
-    listed = _listed(path)
+    listed = read_listed(path)
     with naming(path):
         records = _select(listed, truth)
         boxes = np.column_stack([corners(records.lists("bbox", 4)), _scores(records)])

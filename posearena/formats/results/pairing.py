@@ -40,6 +40,8 @@ def paired(
 
 def _rows(images: Images, truth: Annotations) -> np.ndarray:
     """(I,) each of the tool's pictures as a row of `Pictures`, or below 0."""
+    if np.array_equal(images.names, truth.images.names):  # Even where they are not all distinct.
+        return np.arange(len(images))
     pictures, rows = Pictures(truth), np.full(len(images), UNLISTED)
     frames = np.full(len(images), -1) if images.frames is None else images.frames
     # To some tools, a picture is a video of one frame.

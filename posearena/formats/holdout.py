@@ -11,7 +11,6 @@ import numpy as np
 from posearena.structures import Annotations, People
 
 HELD_OUT_SHARE = 0.1
-NO_SPLITS = "The labels have no splits"
 SPLIT_WORDS = {
     "train": ("train", "training"),
     "val": ("val", "valid", "validation"),
@@ -71,7 +70,7 @@ def share_of(whole: Annotations, split: str) -> Annotations:
     runs = sorted(_runs(whole), key=lambda run: zlib.crc32(names[run[0]].encode()))
     held_out = [row for run in runs for row in run][:wanted]
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
-    note = f"{NO_SPLITS}; {len(held_out):,} of their pictures are held out as `val`."
+    note = f"The labels have no splits; {len(held_out):,} of their pictures are held out as `val`."
     share = whole.subset(np.flatnonzero(chosen))
     return replace(
         share, notes=(*whole.notes, note), set_aside=whole.images[~chosen], unsplit=whole

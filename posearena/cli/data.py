@@ -138,13 +138,14 @@ def _declare_check(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sheet", type=Path, metavar="FILE", help="the drawn samples (default: a temporary file)"
     )
+    parser.add_argument("--category", metavar="NAME", help=_CATEGORY)
     parser.add_argument("--json", action="store_true", help="print all findings as one object")
     parser.set_defaults(run=_check)
 
 
 def _check(options: argparse.Namespace) -> None:
     temporary = Path(tempfile.gettempdir(), f"posearena-samples-{uuid.uuid4().hex[:8]}.jpg")
-    findings = posearena.check(options.path, options.sheet or temporary)
+    findings = posearena.check(options.path, options.sheet or temporary, options.category)
     print(msgspec.json.encode(findings).decode() if options.json else _report(findings), flush=True)
     if count := findings.num_problems:
         sys.exit(f"{options.path}: {count:,} problem{'s' * (count > 1)}")
@@ -165,9 +166,9 @@ def _split_report(name: str, summary: "Summary") -> str:
     joints = [f"{joint}:{count:,}" for joint, count in summary.joints.items()]
     lines = [
         f"{name} ({summary.format}), with pictures in {summary.root}",
-        f"  {summary.images:,} images, {summary.people:,} people with joints, "
+        f"  {summary.images:,} images, {summary.people:,} {summary.nouns} with joints, "
         f"{summary.unlabelled:,} without, {summary.crowds:,} crowds",
-        _listing("Images by number of people", spread),
+        _listing(f"Images by number of {summary.nouns}", spread),
         _listing("Labels by joint", joints),
         *(f"  Note: {note}" for note in summary.notes),
         *(f"  Problem: {problem}" for problem in summary.problems[:_PROBLEMS_SHOWN]),

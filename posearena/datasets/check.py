@@ -30,6 +30,7 @@ class Summary:
 
     Attributes:
         images: Pictures, frames or, in MPII's validation, groups.
+        nouns: What the bodies are called, such as `bees`.
         people: Single people with a labelled joint.
         unlabelled: Single people with none. Training masks them, as it does `crowds`.
         people_per_image: The number of images with 0, 1, 2, ... `people`.
@@ -41,6 +42,7 @@ class Summary:
     format: str
     root: str
     images: int
+    nouns: str
     people: int
     unlabelled: int
     crowds: int
@@ -63,12 +65,14 @@ class Findings:
         return len(self.problems) + sum(len(split.problems) for split in self.splits.values())
 
 
-def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
+def check(
+    path: Path | str, sheet: Path | str | None = None, category: str | None = None
+) -> Findings:
     """Inspect a dataset's folder, or one annotation file, and decode each of its pictures.
 
     Nothing is written except `sheet`: a picture of samples with their labels drawn on.
     """
-    splits, problems = _read(Path(path))
+    splits, problems = _read(Path(path), category)
     pictures = (listed_file(truth, row) for truth in splits.values() for row in range(len(truth)))
     claim([(Path(sheet), DRAWING)] if sheet else [], pictures)
     summaries, samples = {}, []
@@ -84,14 +88,14 @@ def check(path: Path | str, sheet: Path | str | None = None) -> Findings:
     return Findings(summaries, problems, str(sheet))
 
 
-def _read(path: Path) -> tuple[dict[str, Annotations], list[str]]:
+def _read(path: Path, category: str | None) -> tuple[dict[str, Annotations], list[str]]:
     """The splits that can be read, and why the other cannot."""
     if not is_dataset(path):
-        return {path.name: read_annotations(path)}, []
+        return {path.name: read_annotations(path, category)}, []
     splits, failures = {}, []
     for split in "train", "val":
         try:
-            splits[split] = read_split(path, split)
+            splits[split] = read_split(path, split, category)
         except InputError as error:
             failures.append(str(error))
     if not splits:
@@ -131,6 +135,7 @@ def _summarise(truth: Annotations, picture_faults: list[str]) -> Summary:
         format=truth.format,
         root=str(truth.root),
         images=len(truth),
+        nouns=truth.nouns,
         people=int(posed.sum()),
         unlabelled=int((~posed & ~people.crowd).sum()),
         crowds=int(people.crowd.sum()),

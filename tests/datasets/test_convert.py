@@ -114,7 +114,7 @@ def test_pictures_of_one_name_stay_apart(tmp_path):
     assert [read_listed_image(copy, row).max() for row in range(3)] == [0, 1, 2]
 
 
-def test_each_body_keeps_its_category(fish, tmp_path):
+def test_each_body_keeps_its_category(cli, fish, tmp_path):
     truth = json.loads((fish / "val.json").read_text())
     truth["categories"].append(truth["categories"][0] | {"id": 9, "name": "eel"})
     truth["annotations"][4]["category_id"] = 9
@@ -127,6 +127,9 @@ def test_each_body_keeps_its_category(fish, tmp_path):
     posearena.convert(tmp_path / "two.json", tmp_path / "eels.json", category="Eel")
     eels = read_annotations(tmp_path / "eels.json")
     assert eels.nouns == "eels" and len(eels.people) == 1
+    shutil.copytree(fish / "images", tmp_path / "images")
+    check = "data", "check", tmp_path / "two.json", "--sheet", tmp_path / "sheet.jpg"
+    assert "1 eels with joints" in cli(*check, "--category", "eel").stdout
 
 
 def test_nothing_is_overwritten_or_left_half_written(fish, tmp_path):

@@ -1,6 +1,7 @@
 """What labelling tools' exports share: paths from another computer, and bare skeletons."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -53,6 +54,13 @@ class Finder:
                     self._folders[folder] = found.removesuffix(name)[:-1]
                     return found
         return None
+
+
+def unshared(found: list[str | None], usual: Iterable[Path]) -> list[str]:
+    """Each path that was found, or else the usual one. Two pictures never come to one file."""
+    counts = Counter(found)
+    pairs = zip(found, usual, strict=True)
+    return [path if path and counts[path] == 1 else str(other) for path, other in pairs]
 
 
 def picture_table(paths: Sequence[str], fallback: Path, **known: np.ndarray) -> tuple[Images, Path]:

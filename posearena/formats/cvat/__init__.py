@@ -6,6 +6,7 @@ from posearena.formats.base import Format
 from posearena.formats.cvat import reading, writing
 from posearena.formats.details import Detail
 from posearena.formats.exports import is_coco_dataset
+from posearena.formats.holdout import sibling_splits
 from posearena.formats.probe import Probe
 from posearena.formats.xmlfiles import has_element
 from posearena.structures import Annotations
@@ -25,6 +26,8 @@ class Cvat(Format):
         return reading.read_table(probe)[0]
 
     def read_share(self, probe: Probe, split: str) -> Annotations:
+        if sibling_splits(probe.path).keys() - {"train"}:
+            return super().read_share(probe, split)
         return reading.read_split(probe, split)
 
     def find_split(self, folder: Probe, split: str) -> Annotations | None:

@@ -37,26 +37,25 @@ def _png(file: BinaryIO) -> tuple[int, int] | None:
 
 
 def _jpeg(file: BinaryIO) -> tuple[int, int] | None:
-    position, size, orientation, in_xmp = 2, None, None, False
+    """Its metadata comes before its frame."""
+    position, orientation, in_xmp = 2, None, False
     while True:
         file.seek(position)
-        lead, marker, length = struct.unpack(">BBH", file.read(4))
-        if lead != 0xFF or marker == 0xFF or length < 2:
+        lead, marker, length, height, width = struct.unpack(">BBHxHH", file.read(9))
+        if lead != 0xFF or marker in (0xFF, _SCAN) or length < 2:
             return None
-        if marker == _SCAN:
-            break
         if marker in _FRAME_MARKERS:
-            height, width = struct.unpack(">xHH", file.read(5))
-            size = width, height
-        elif marker == _APP1:
+            break
+        if marker == _APP1:
+            file.seek(position + 4)
             if (segment := file.read(length - 2)).startswith(b"Exif\0\0"):
                 orientation = orientation or _exif_orientation(segment[6:])
             else:
                 in_xmp |= b"Orientation" in segment
         position += 2 + length
-    if size is None or (in_xmp and orientation is None):
+    if in_xmp and orientation is None:
         return None
-    return (size[1], size[0]) if orientation in (5, 6, 7, 8) else size
+    return (height, width) if orientation in (5, 6, 7, 8) else (width, height)
 
 
 def _exif_orientation(exif: bytes) -> int | None:

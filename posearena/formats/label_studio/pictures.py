@@ -1,12 +1,11 @@
 """Where a Label Studio export's pictures are. No address is ever fetched."""
 
 import re
-from collections import Counter
 from functools import cache
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from posearena.formats.exports import Finder
+from posearena.formats.exports import Finder, unshared
 
 _UPLOAD_PREFIX = re.compile("^[0-9a-f]{8}(-|__)")
 
@@ -40,11 +39,7 @@ def picture_paths(addresses: list[str], source: Path) -> list[str]:
             or renamed().get(_UPLOAD_PREFIX.sub("", name))
             or renamed().get(_as_uploaded(name))
         )
-    counts = Counter(found)  # Two tasks that lead to one file have lost what told them apart.
-    return [
-        file if file and counts[file] == 1 else str(here / path.lstrip("/"))
-        for file, path in zip(found, paths, strict=True)
-    ]
+    return unshared(found, (here / path.lstrip("/") for path in paths))
 
 
 def _as_uploaded(name: str) -> str:

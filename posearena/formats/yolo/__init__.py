@@ -57,4 +57,6 @@ def _source(folder: Path) -> Path | None:
         return None if is_coco_dataset(folder) else path
     if not splits.laid_out(folder):
         return None
-    return None if folders.split_file(folder, "val") or folders.unsplit_file(folder) else folder
+    if folders.split_file(folder, "val") or folders.unsplit_file(folder):
+        return None
+    return usual if (usual := folder / "data.yaml").is_file() else folder

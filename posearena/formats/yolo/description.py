@@ -113,7 +113,7 @@ def read_description(source: Path) -> Description:
             source,
             fields.path or "",
             {str(key): value for key, value in content.items()},
-            {number: str(name) for number, name in classes.items()},
+            {n: f"class_{n}" if name is None else str(name) for n, name in classes.items()},
             fields.kpt_shape,
             _joint_names(fields.kpt_names or {}, classes),
             fields.kpt_oks_sigmas or None,

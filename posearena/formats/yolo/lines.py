@@ -1,6 +1,5 @@
 """YOLO's text files, of labels or results: a line of numbers for each body."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -74,42 +73,47 @@ def read_files(
     paths: Sequence[str | None], rows: range, widths: Collection[int], expected: str
 ) -> Lines:
     """These rows of `paths`, whose lines have one of the `widths`, as `expected` says in words."""
-    places: list[tuple[int, int, int]] = []
-    texts = defaultdict(list)
+    texts, places = [], []
     for row in rows:
         path = paths[row]
         for number, line in enumerate(text_lines(path) if path else (), 1):
-            if not (width := len(line.split())):
-                continue
-            if width not in widths:
-                _require_numbers(path, number, line)
-                raise InputError(f"{path}: line {number} has {width} numbers, but {expected}")
-            places.append((row, number, width))
-            texts[width].append(line)
-    file, line_number, line_width = np.array(places, np.int64).reshape(-1, 3).T
-    values = np.full((len(places), max(widths)), np.nan)
-    for width, lines in texts.items():
+            if line and not line.isspace():
+                texts.append(line)
+                places.append((row, number))
+    file, numbers = np.array(places, np.int64).reshape(-1, 2).T
+    read = Lines(file, numbers, 0 * file, np.full((len(texts), max(widths)), np.nan))
+    values = read.values
+
+    def parsed(lines: list[str], among: np.ndarray | slice) -> bool:
         try:
-            values[line_width == width, :width] = np.loadtxt(lines, comments=None, ndmin=2)
+            block = np.loadtxt(lines, comments=None, ndmin=2)
         except ValueError:
-            for (row, number, _), line in zip(
-                (place for place in places if place[2] == width), lines, strict=True
-            ):
-                _require_numbers(paths[row], number, line)
-            raise
-    read = Lines(file, line_number, line_width, values)
+            return False
+        if fits := (width := block.shape[1]) in widths:
+            values[among, :width], read.width[among] = block, width
+        return fits
+
+    # Counting each line's words takes as long as parsing them, and is seldom needed.
+    if texts and not parsed(texts, slice(None)):
+        counts = np.array([len(text.split()) for text in texts])
+        for among in (np.flatnonzero(counts == count) for count in dict.fromkeys(counts.tolist())):
+            if not parsed([texts[n] for n in among], among):
+                odd = next(n for n in among if not parsed([texts[n]], among[:1]))
+                fault = _fault(texts[odd].split(), expected)
+                raise InputError(f"{paths[file[odd]]}: line {numbers[odd]} {fault}")
     classes = values[:, 0]
     whole = (classes >= 0) & (classes < 2**31) & (classes == classes.round())
     read.refuse(~whole, paths, "must begin with its class, a whole number from 0")
     return read
 
 
-def _require_numbers(path: str | None, number: int, line: str) -> None:
-    for word in line.split():
+def _fault(words: list[str], expected: str) -> str:
+    for word in words:
         try:
-            np.loadtxt([word], comments=None)
+            float(word.encode("ascii").replace(b"_", b"?"))
         except ValueError:
-            raise InputError(
-                f"{path}: line {number} has {word[:_LONGEST_SHOWN]!r}, which is not a number. "
-                "YOLO's files are UTF-8, with decimal points, and spaces between the numbers"
-            ) from None
+            return (
+                f"has {word[:_LONGEST_SHOWN]!r}, which is not a number. YOLO's files are UTF-8, "
+                "with decimal points, and spaces between the numbers"
+            )
+    return f"has {len(words)} numbers, but {expected}"

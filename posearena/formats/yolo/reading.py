@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from posearena.errors import InputError, naming
-from posearena.formats.exports import PIXEL_DECIMALS, picture_table
+from posearena.formats.exports import picture_table
 from posearena.formats.holdout import as_validation, share_of
-from posearena.formats.records import Records
 from posearena.formats.yolo import splits
+from posearena.formats.yolo.bodies import read_bodies
 from posearena.formats.yolo.description import Description
-from posearena.formats.yolo.lines import BOX_COLUMNS, Lines, batches, read_files
 from posearena.formats.yolo.skeletons import chosen_skeleton, shape_of
 from posearena.gaps import attempt
 from posearena.structures import Annotations, Category
@@ -47,36 +46,21 @@ def read_split(description: Description, split: str, category: str | None) -> An
 def _table(
     description: Description, pictures: list[str], category: str | None, notes: list[str]
 ) -> Annotations:
-    from posearena.formats.images.header import upright_size  # Its package is slow to import.
-
     notes += description.notes
     paths = _label_files(description, pictures, notes)
-    count, each = shape_of(description, paths)
-    width = BOX_COLUMNS + count * each
-    expected = f"{count} joints of {each} values make {width}, with the class and the box"
-    parts, listed_sizes = [], list[tuple[int, int]]()
-    for rows in batches(len(paths), "Reading the labels"):
-        parts.append(read_files(paths, rows, (BOX_COLUMNS, width, width + 1), expected))
-        listed_sizes += map(upright_size, pictures[rows.start : rows.stop])
-    lines, sizes = Lines.concatenate(parts), np.array(listed_sizes, np.int64)
-    parts.clear()
-    if (longer := lines.width > width).any():
-        if (lines.width == width).any():
-            lines.refuse(longer, paths, f"has {width + 1} numbers, but {expected}")
-        notes.append("Each line ends in one more number, a track or a score, which is unused.")
-
-    classes = lines.values[:, 0].astype(np.int64)
+    shape = shape_of(description, paths)
+    records, sizes = read_bodies(paths, pictures, shape, description.classes, notes)
+    classes = records.category
     if not description.classes:
         unnamed = {n: f"class_{n}" for n in np.union1d(classes, [0]).tolist()}
         description = replace(description, classes=unnamed)
-    lines.refuse(~np.isin(classes, list(description.classes)), paths, "has a class with no name")
-    skeleton, chosen = chosen_skeleton(description, count, category, notes)
-    records = _records(lines, lines.joint_values(count, each)[:, : len(skeleton)], paths, notes)
-    scale = sizes[records.image]
+    skeleton, chosen = chosen_skeleton(description, shape[0], category, notes)
+    own = np.s_[:, : len(skeleton)]
     records = replace(
         records,
-        joints=(records.joints * scale[:, None]).round(PIXEL_DECIMALS),
-        boxes=(records.boxes * np.tile(scale, 2)).round(PIXEL_DECIMALS),
+        joints=records.joints[own],
+        visible=records.visible[own],
+        joint_scores=records.joint_scores[own],
         category=np.searchsorted(chosen, classes),
     )
     kept = np.isin(classes, chosen)
@@ -84,6 +68,7 @@ def _table(
         if boxes := np.count_nonzero(kept & ~np.isin(classes, posed)):
             notes.append(f"{boxes:,} boxes are of classes that have no poses, and are left out.")
         kept = np.isin(classes, posed)
+    records = records if kept.all() else records[kept]
 
     # Ultralytics' results count classes from 1.
     kinds = {number: Category(number + 1, name) for number, name in description.classes.items()}
@@ -91,9 +76,7 @@ def _table(
     images, root = picture_table(pictures, description.folder, sizes=sizes)
     supplement = description.supplement
     with naming(description.source):
-        table = records[kept].as_labels(
-            skeleton, images, root, categories, notes, supplement.known_area
-        )
+        table = records.as_labels(skeleton, images, root, categories, notes, supplement.known_area)
     others = tuple(kinds.values())
     return supplement.marked(replace(table, other_categories=others, inputs=(description.source,)))
 
@@ -113,26 +96,3 @@ def _label_files(
     if strays := files.without_pictures(paths):
         notes.append(f"{len(strays):,} label files have no picture, such as {strays[0]}.")
     return paths
-
-
-def _records(
-    lines: Lines, values: np.ndarray, paths: list[str | None], notes: list[str]
-) -> Records:
-    """In fractions of the picture, from (N, K, 2 or 3) `values`."""
-    x, y, boxes = values[..., 0], values[..., 1], lines.boxes
-    if values.shape[2] == 3:
-        flags = values[..., 2]
-        labelled, visible = (flags > 0) & ((x != -1) | (y != -1)), flags >= 2
-    else:
-        labelled, visible = (x >= 0) & (y >= 0) & (x + y > 0), np.ones(x.shape, bool)
-    lines.refuse(
-        (labelled & ((abs(x - 0.5) >= 1.5) | (abs(y - 0.5) >= 1.5))).any(axis=1)
-        | (abs(lines.values[:, 1:BOX_COLUMNS]) > 3).any(axis=1),
-        paths,
-        "has a point far outside its picture. YOLO's coordinates are fractions, from 0 to 1; if "
-        "these are, check `kpt_shape`",
-    )
-    if values.shape[2] == 3 and (odd := (labelled & (flags != 1) & (flags != 2)).any(axis=1)).any():
-        notes.append(f"{odd.sum():,} lines have flags besides 0, 1 and 2; above 0 means labelled.")
-    joints = np.where(labelled[..., None], values[..., :2], np.nan)
-    return Records.of(lines.file, joints, visible=visible, boxes=boxes)

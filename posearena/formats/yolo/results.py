@@ -29,9 +29,13 @@ def result_files(folder: Path) -> dict[str, str]:
 
 
 def are_results(folder: Path) -> bool:
-    for _, words in first_lines(result_files(folder).values()):
-        return len(words) >= BOX_COLUMNS and words[0].isdecimal()
-    return (folder / "labels").is_dir() and not any((folder / "labels").glob("*/"))  # Nobody found.
+    """Where nothing was found, its files are empty or missing."""
+    files, inner = result_files(folder), folder / "labels"
+    if lines := [words for _, words in islice(first_lines(files.values()), _LINES_JUDGED)]:
+        return any(len(words) >= BOX_COLUMNS and words[0].isdecimal() for words in lines)
+    if inner.is_dir():
+        return not any(inner.glob("*/"))
+    return 0 < len(files) == sum(1 for _ in folder.glob("[!.]*"))
 
 
 def read_results(folder: Path, truth: Annotations) -> Sequence[Poses]:

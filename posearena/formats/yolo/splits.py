@@ -52,6 +52,7 @@ def pictures_of(description: Description, entries: list[str]) -> list[str]:
     places = [here / root, here, here.parent / root, here / "datasets" / root]
     places.append(here / PureWindowsPath(root).name)
     from_roboflow, pictures = "roboflow" in description.entries, set[str]()
+    places = places[:2] if from_roboflow else places
     for entry in entries:
         found = Finder(places).find(entry.removeprefix("../") if from_roboflow else entry)
         if found is None and from_roboflow:

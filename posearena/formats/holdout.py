@@ -19,6 +19,7 @@ SPLIT_WORDS = {
 _ANY_SPLIT = "|".join(word for words in SPLIT_WORDS.values() for word in words)
 _NEAR = 0.15  # Of a body's size: how far its joints move, on average, between two near copies.
 _MOST_COMPARED = 16  # Bodies of a picture.
+_MOST_PAIRS = 20_000  # Of bodies, in memory at once.
 
 
 def splits_in(name: str) -> set[str]:
@@ -82,23 +83,36 @@ def _runs(whole: Annotations) -> list[list[int]]:
     from posearena.formats.images import natural_order  # Its module is slow to import.
 
     names, posed = whole.images.names.tolist(), whole.people[whole.people.posed]
-    people = posed.split(posed.image, len(whole))
-    order = sorted(range(len(names)), key=lambda row: natural_order(names[row]))
-    runs = [[row] for row in order[:1]]
-    for last, row in pairwise(order):
-        if _are_near_copies(people[last], people[row]):
-            runs[-1].append(row)
-        else:
-            runs.append([row])
-    return runs
+    order = np.array(sorted(range(len(names)), key=lambda row: natural_order(names[row])), np.int64)
+    cuts = np.flatnonzero(~_are_near_copies(posed, order)) + 1
+    rows = order.tolist()
+    return [rows[start:stop] for start, stop in pairwise([0, *cuts, len(rows)]) if start < stop]
 
 
-def _are_near_copies(one: People, other: People) -> bool:
-    """Whether most bodies of one picture stand in the other where they were."""
-    if not (len(one) and len(other)):
-        return False
-    some = one[:_MOST_COMPARED]
-    moves = np.linalg.norm(some.labelled_joints[:, None] - other.labelled_joints, axis=3)
-    shared = np.isfinite(moves).sum(axis=2)
-    means = np.where(shared > 0, np.nansum(moves, axis=2) / shared.clip(1), np.inf)
-    return bool(np.mean(means.min(axis=1) < _NEAR * np.sqrt(some.areas)) > 0.5)
+def _are_near_copies(people: People, order: np.ndarray) -> np.ndarray:
+    """(I - 1,) whether most bodies of each picture stand in the next where they were."""
+    firsts, counts = people.image.searchsorted(order), np.bincount(people.image, None, len(order))
+    compared = counts[order[:-1]].clip(max=_MOST_COMPARED)
+    steps, bodies = _ranges(firsts[:-1], compared)
+    joints, spans, reach = people.labelled_joints, people.spans, _NEAR * np.sqrt(people.areas)
+    stayed = np.zeros(len(bodies), bool)
+    at_once = 1 + _MOST_PAIRS // counts.max(initial=1)
+    for start in range(0, len(bodies), at_once):
+        nexts = steps[start : start + at_once] + 1
+        place, other = _ranges(firsts[nexts], counts[order[nexts]])
+        one = bodies[start + place]
+        # No joint has moved less than the gap between the two bodies' extents.
+        gaps = np.maximum(spans[one, :2] - spans[other, 2:], spans[other, :2] - spans[one, 2:])
+        close = gaps.max(axis=1) < reach[one]
+        place, one, other = place[close], one[close], other[close]
+        shifts = joints[one] - joints[other]
+        moves = np.sqrt(np.einsum("pkd,pkd->pk", shifts, shifts))
+        shared = np.isfinite(moves).sum(axis=1)
+        stayed[start + place[np.nansum(moves, axis=1) < reach[one] * shared]] = True
+    return np.bincount(steps, stayed, len(compared)) > compared / 2
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These ranges end to end: which one each number is of, and the numbers."""
+    owners = np.arange(len(starts)).repeat(lengths)
+    return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]

@@ -188,3 +188,9 @@ def test_a_round_trip_keeps_every_label(cli, tmp_path):
     assert scores["metrics"]["ap"] == pytest.approx(100)
     (tmp_path / "out/val.xml").unlink()
     assert [len(read_split(tmp_path / "out", split)) for split in ("train", "val")] == [2, 1]
+
+
+def test_two_pictures_never_come_to_one_file(tmp_path):
+    picture(tmp_path / "images/a.png")
+    labels = read_annotations(export(tmp_path, image("1/a.png", skeleton()) + image("2/a.png")))
+    assert not any(labels.path(row).exists() for row in range(2))

@@ -260,3 +260,9 @@ def test_the_command_line_takes_a_yaml_of_any_name_and_runs_nothing(cli, tmp_pat
     shutil.rmtree(tmp_path / "images")
     assert "found no images/" in cli("data", "check", path, fails=True).stderr
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_empty_yaml_is_not_passed_over(tmp_path):
+    (dataset(tmp_path) / "data.yaml").write_text("")
+    with pytest.raises(InputError, match=r"data\.yaml"):
+        read_annotations(tmp_path)

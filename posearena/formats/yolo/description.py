@@ -13,7 +13,7 @@ from posearena.formats.records import read_lines
 from posearena.formats.supplement import KEY, Supplement
 
 SUFFIXES = (".yaml", ".yml")
-MAX_JOINTS = MAX_CLASSES = 100_000
+MAX_JOINTS, MAX_CLASSES = 2000, 100_000
 
 _OPENING_BYTES = 2**20
 _USUAL_STEMS = ("data", "dataset")

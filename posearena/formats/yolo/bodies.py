@@ -41,7 +41,7 @@ def read_bodies(
         values = lines.joint_values(*shape)
         parts.append(_records(lines, values, sizes[lines.file], paths))
         flags = values[..., 2:]
-        odd += np.count_nonzero(((flags > 0) & (flags != 1) & (flags != 2)).any(axis=(1, 2)))
+        odd += int(((flags > 0) & (flags != 1) & (flags != 2)).any(axis=(1, 2)).sum())
     if width + 1 in firsts:
         if width in firsts:
             raise InputError(f"{firsts[width + 1]} has {width + 1} numbers, but {expected}")

@@ -1,10 +1,11 @@
 """Poses as a long table, with a row for each joint: a DataFrame, or a CSV file."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from posearena.formats.probe import Probe
 from posearena.formats.records import Records, listed_images
 from posearena.formats.results.pairing import paired
 from posearena.outputs import Kind, Output, opens_with
+from posearena.progress import say
 from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures.names import canonical_name
 from posearena.structures.rows import Split
 
 if TYPE_CHECKING:
@@ -92,10 +95,7 @@ class Table(Format):
             yield write
 
     def holds_results(self, probe: Probe) -> bool:
-        if probe.suffix != ".csv":
-            return False
-        with probe.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            return set(next(csv.reader([file.readline(4096)]), ())) >= _NEEDED
+        return probe.suffix == ".csv" and _header(probe.path) is not None
 
     def read_results(self, path: Path, truth: Annotations) -> Sequence[Poses]:
         with naming(path):
@@ -114,6 +114,18 @@ def as_cell(name: str) -> str:
     return f"./{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
+def _header(path: Path) -> dict[str, Any] | None:
+    """How pandas should read it, as a spreadsheet may save it. None if it is no such table."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header, start = file.readline(4096), file.read(4096)
+    for sep in ",;\t":
+        names = list(map(canonical_name, header.split(sep)))
+        if set(names) >= _NEEDED:
+            commas = sep != "," and re.search(rf"{sep}-?\d+,\d+{sep}", start)
+            return {"sep": sep, "names": names, "decimal": "," if commas else "."}
+    return None
+
+
 def _read(path: Path) -> "pd.DataFrame":
     import pandas as pd
 
@@ -121,13 +133,17 @@ def _read(path: Path) -> "pd.DataFrame":
     try:
         table = pd.read_csv(
             path,
+            header=0,
             dtype=dict.fromkeys(numbers, float) | {"joint": str, "file": str},
             index_col=False,
+            skipinitialspace=True,
             keep_default_na=False,
             na_values=dict.fromkeys(numbers, ("", "NA", "NaN", "nan")),
+            **_header(path) or {},
         ).reindex(columns=COLUMNS)
     except ValueError as error:
         raise InputError(f"cannot be read as a table of poses: {error}") from None
+    table["joint"] = table["joint"].map(canonical_name, na_action="ignore")
     table = table[table[["frame", "x", "y"]].notna().any(axis=1)]  # A spreadsheet's blank rows.
     unnamed = table[["frame", "pose"]].isna().any(axis=1) | (table[["joint", "file"]] == "").any(
         axis=1
@@ -147,6 +163,8 @@ def _poses(table: "pd.DataFrame", truth: Annotations) -> Sequence[Poses]:
     from posearena.formats.images import IMAGE_SUFFIXES  # Its module is slow to import.
 
     joint, names = table["joint"].factorize()
+    if unknown := [name for name in names if name not in truth.skeleton.joints]:
+        say(f"The labels lack {len(unknown)} of the table's joints, such as {unknown[0]!r}")
     pose = table.groupby(["file", "frame", "pose"], sort=False).ngroup().to_numpy()
     firsts = table.drop_duplicates(["file", "frame", "pose"])
     pictures = firsts.drop_duplicates(["file", "frame"])

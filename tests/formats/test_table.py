@@ -94,10 +94,12 @@ def written(tmp_path):
     return tmp_path / "poses.csv", truth, poses
 
 
-def test_the_table_is_read_back_in_any_order_and_as_r_saves_it(written):
+@pytest.mark.parametrize("dialect", [{"na_rep": "NA", "quoting": 2}, {"sep": ";", "decimal": ","}])
+def test_the_table_is_read_back_in_any_order_as_r_and_spreadsheets_save_it(written, dialect):
     path, truth, poses = written
     table = pd.read_csv(path).sample(frac=1, random_state=0)
-    table[table.columns[::-1]].to_csv(path, na_rep="NA", quoting=2, encoding="utf-8-sig")
+    table = table[table.columns[::-1]].rename(columns=lambda name: name.replace("_", " ").title())
+    table.to_csv(path, encoding="utf-8-sig", **dialect)
     for found, wanted in zip(read_results(path, truth), poses, strict=True):
         by_x = [each.joints[each.joints[:, 0, 0].argsort()] for each in (found, wanted)]
         np.testing.assert_allclose(*by_x)

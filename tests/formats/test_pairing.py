@@ -158,6 +158,15 @@ def test_a_whole_video_is_scored_on_its_labelled_frames(tmp_path, truth):
         tool_gave(truth, ["w.mp4"] * 10, frames)
 
 
+def test_ids_of_the_labels_give_way_to_frames_and_to_stems_that_fit(tmp_path):
+    truth = replace(toolmade(["v-000002.png", "v-000000.png"]), own_ids=True)
+    assert found_by(tmp_path, truth, [0, 1]) == [[0], [1]]
+    timed = [{"image_id": n, "seconds": n / 25} for n in range(3)]
+    assert found_by(tmp_path, truth, timed) == [[2], [0]]
+    truth = replace(toolmade(["2.png", "1.png"]), own_ids=True)
+    assert found_by(tmp_path, truth, [1, 2]) == [[1], [0]]
+
+
 def test_frames_of_no_named_video_fit_only_labels_of_one():
     truth = toolmade(["a.mp4", "b.mp4"], [1, 1])
     assert tool_gave(truth, ["b.mp4", "b.mp4"], [0, 1]) == [[], [1]]

@@ -57,6 +57,14 @@ def test_openpose_bodies_faces_and_hands(tmp_path, human, order, ending):
     assert_joints(found, [*order, *face, *left])
 
 
+def test_body_25b_is_known_by_its_eyes(tmp_path, human):
+    numbers = flat([*range(17), -1, -1, *range(17, 23)])
+    numbers[3:5] = eye = (POINTS[0] + 2).tolist()
+    save(tmp_path / "tank0_keypoints.json", {"people": [{"pose_keypoints_2d": numbers}]})
+    [joints] = read_results(tmp_path, human)[0].joints
+    np.testing.assert_array_equal(joints[1:23], [eye, *POINTS[2:23]])
+
+
 def test_a_faulty_openpose_file_is_named(tmp_path, human):
     for n, order in enumerate([BODY_25, COCO_18]):
         save(tmp_path / f"tank{n}_keypoints.json", {"people": [{"pose_keypoints_2d": flat(order)}]})

@@ -4,6 +4,7 @@ import msgspec
 
 from posearena.formats.coco_records import NULL, Side
 from posearena.formats.results.humans import FACE, LEFT_HAND, RIGHT_HAND
+from posearena.structures import COCO
 
 ENDING = "_keypoints.json"
 NECK, MID_HIP = "neck|thorax", "mid_hip|pelvis|hip"  # Halfway between the shoulders, and the hips.
@@ -17,6 +18,7 @@ _ARMS, _LEGS = _sided("shoulder", "elbow", "wrist"), _sided("hip", "knee", "ankl
 _HEAD = *_sided("eye"), *_sided("ear")
 _FEET = _sided("big_toe", "small_toe", "heel", sides=("left", "right"))
 BODY_25 = ("nose", NECK, *_ARMS, MID_HIP, *_LEGS, *_HEAD, *_FEET)
+BODY_25B = (*COCO.joints, "head_bottom|neck", "head_top|head", *_FEET)
 _COCO_18 = ("nose", NECK, *_ARMS, *_LEGS, *_HEAD)
 _MPI_15 = ("head_top|head", "head_bottom|neck", *_ARMS, *_LEGS, "chest")
 BODIES = {len(joints): joints for joints in (BODY_25, _COCO_18, _MPI_15)}

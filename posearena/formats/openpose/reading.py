@@ -7,7 +7,16 @@ import numpy as np
 
 from posearena.errors import naming
 from posearena.formats.coco_fields import track_ids_in
-from posearena.formats.openpose.layout import BODIES, BODY, ENDING, PARTS, Frame, Mark
+from posearena.formats.openpose.layout import (
+    BODIES,
+    BODY,
+    BODY_25,
+    BODY_25B,
+    ENDING,
+    PARTS,
+    Frame,
+    Mark,
+)
 from posearena.formats.probe import Probe
 from posearena.formats.records import listed_images
 from posearena.formats.results.humans import spelled_as
@@ -19,6 +28,7 @@ from posearena.formats.results.per_picture import (
     read_each,
     result_files,
 )
+from posearena.progress import say
 from posearena.structures import Annotations, Poses, Skeleton
 
 
@@ -40,6 +50,9 @@ def read_results(path: Path, truth: Annotations) -> Sequence[Poses]:
             scores=np.nan_to_num(triples[:, : next(iter(parts.values())), 2]).mean(axis=1),
             track_ids=as_floats(track_ids_in(people.column("person_id")), len(triples)),
         )
+        if joints[: len(BODY_25)] == BODY_25 and _is_body_25b(records.joints):
+            say("Reading the 25 joints in the order of BODY_25B, since they do not fit BODY_25's")
+            joints = BODY_25B + joints[len(BODY_25) :]
         numbers = np.array([-1 if mark.frame is None else mark.frame for mark in marks])
         images = listed_images([mark.file for mark in marks], frames=numbers)
         skeleton = spelled_as(truth.skeleton, joints) if joints else None
@@ -59,6 +72,12 @@ def _layout(
         if joints and set(part) & set(labels.joints) and (has := part[: people.joint_count(field)]):
             joints, parts[field] = (*joints, *has), len(has)
     return joints, parts
+
+
+def _is_body_25b(joints: np.ndarray) -> bool:
+    """Whether (N, K, 2) joints have eyes where BODY_25 has a neck, and ankles for its eyes."""
+    early, late = (np.linalg.norm(joints[:, n] - joints[:, 0], axis=1) for n in (1, 15))
+    return bool((late > 5 * early).sum() > (late <= 5 * early).sum())
 
 
 def _frames(path: Path) -> dict[str, Frame]:

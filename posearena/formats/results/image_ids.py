@@ -31,11 +31,13 @@ def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
     A `file_name` decides, since a tool that never saw the annotations makes its ids up.
     """
     pictures, rows = Pictures(truth), np.full(len(records), UNLISTED)
-    if truth.own_ids:
+    # Only a video's frames have times, and their ids are then their numbers.
+    timed = bool(records) and records[0].seconds is not None and len(pictures.frame_numbers()) > 0
+    if truth.own_ids and not timed:
         rows = image_rows(records, pictures.images.ids)
     named = any(map(attrgetter("file_name"), records))
-    if (named or (rows < 0).all()) and len(rows) and (pictures.images.files != "").any():
-        rows = _by_name(records, rows, pictures, truth.own_ids)
+    if (named or (rows < 0).any()) and (pictures.images.files != "").any():
+        rows = _by_name(records, rows, pictures, truth.own_ids, timed)
     if len(strays := np.flatnonzero(rows == UNLISTED)):
         first, example = records[strays[0]], f"a picture's name, such as {pictures.example!r}"
         if truth.own_ids:
@@ -49,7 +51,7 @@ def result_rows(records: Sequence[Result], truth: Annotations) -> np.ndarray:
 
 
 def _by_name(
-    records: Sequence[Result], by_id: np.ndarray, pictures: Pictures, own_ids: bool
+    records: Sequence[Result], by_id: np.ndarray, pictures: Pictures, own_ids: bool, timed: bool
 ) -> np.ndarray:
     """(N,) rows of `pictures`, or below 0. `by_id` has those that the labels' own ids give."""
     keys, inverse = distinct(map(attrgetter("file_name", "image_id", "page"), records))
@@ -72,12 +74,14 @@ def _by_name(
             rows[list(frames)] = pictures.numbered(videos, np.array(numbers))
 
     find_frames({n: (name, at) for n, (name, at) in enumerate(places) if at is not None})
-    if (rows == UNLISTED).all() and (numbers := _numbers([key[1] for key in keys])):
+    if (rows == UNLISTED).any() and (numbers := _numbers([key[1] for key in keys])):
         videos = [key[0] or "" for key in keys]
-        stems = {} if any(videos) or records[0].seconds is not None else _stem_numbers(pictures)
-        if stems:
-            rows[:] = [stems.get(number, UNLISTED) for number in numbers]
-        elif any(videos) or _may_be_frames(numbers, pictures, records[0].seconds is not None):
+        stems = {} if any(videos) or timed else _stem_numbers(pictures)
+        if stems.keys() >= set(numbers):
+            rows[:] = [stems[number] for number in numbers]
+        elif (rows == UNLISTED).all() and (
+            any(videos) or timed or (not own_ids and _may_be_frames(numbers, pictures))
+        ):
             find_frames(dict(enumerate(zip(videos, numbers, strict=True))))
     return rows[inverse]
 
@@ -98,20 +102,18 @@ def _numbers(ids: list[Id]) -> list[int]:
 
 def _stem_numbers(pictures: Pictures) -> dict[int, int]:
     """The row of each picture whose name is a number, which Ultralytics gives as its id."""
-    numbers = list(map(number_in_name, pictures.images.names.tolist()))
+    names = pictures.images.names.tolist()
+    numbers = [None if _FRAME_OF_FILE.fullmatch(name) else number_in_name(name) for name in names]
     counts = Counter(numbers)
-    stills = enumerate(numbers) if pictures.images.frames is None else ()
-    return {number: row for row, number in stills if number is not None and counts[number] == 1}
+    return {n: row for row, n in enumerate(numbers) if n is not None and counts[n] == 1}
 
 
-def _may_be_frames(numbers: list[int], pictures: Pictures, timed: bool) -> bool:
+def _may_be_frames(numbers: list[int], pictures: Pictures) -> bool:
     """Not if they stop short of most labelled frames, as a count of the labelled ones would."""
     frames = pictures.frame_numbers()
-    if not len(frames) or not (timed or np.mean(frames <= max(numbers)) > 0.5):
-        return False
-    if not timed:
+    if reaching := 2 * np.count_nonzero(frames <= max(numbers)) > len(frames):
         say("Reading each `image_id` as the number of a video's frame, from 0")
-    return True
+    return bool(reaching)
 
 
 def refuse_stems_as_ids(

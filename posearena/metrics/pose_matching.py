@@ -216,7 +216,7 @@ class PoseProtocol(Protocol[PoseMatches]):
         metrics, official, notes = metrics | tracking, official | tracking, notes + flaws
         columns = {"AP": "ap", "AP50": "ap50", "AP75": "ap75"}
         columns |= {f"AP{size[0].upper()}": f"ap_{size}" for size in self.area_ranges}
-        columns |= {name.upper(): name for name in ("ar", "mota", "idf1", "hota")}
+        columns |= {name.upper(): name for name in ("ar", "mota", "hota")}
         table = {column: metrics[key] for column, key in columns.items() if key in metrics}
         return Scores(self.name, metrics, official, table, tuple(notes), uncapped=matches.uncapped)
 

@@ -96,9 +96,10 @@ def tracking(comparison: Comparison) -> Section | str:
     }
     if not results:
         return comparison.worded("Tracking needs videos whose {nouns} have identities.")
+    units = "poses" if protocol_named(comparison.protocol).uses_areas else "joints"
     text = (
         "Each model under each tracker, with the shipped costs and settings. MOTA is 100 less the "
-        "missed, false and switched joints per 100 labelled ones, so it can be negative."
+        f"missed, false and switched {units} per 100 labelled ones, so it can be negative."
     )
     if any(OWN_IDS in model.tracking for model in comparison.models):
         text += f" With “{OWN_IDS}”, a result file keeps the identities that it came with."

@@ -29,7 +29,7 @@ def read_listed_reduced(annotations: Annotations, index: int, side: float = np.i
     images, path = annotations.images, annotations.path(index)
     frame = images.frame(index)
     if (package := holder(path)) != path:
-        image = Reduced(read_packaged(package, path, frame))
+        image = read_packaged(package, path, frame, side)
     elif frame is None or _is_picture(path):
         image = read_reduced(path, side, frame)
     else:

@@ -7,13 +7,16 @@ So its pictures have the names that they had in the project.
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from posearena.errors import InputError, naming
 from posearena.formats.hdf5 import as_text, loaded, open_hdf5, within_limit
+
+if TYPE_CHECKING:
+    from posearena.formats.images import Reduced
 
 ITSELF = "."  # What a package calls its own file.
 
@@ -165,14 +168,16 @@ def packaged_frame(package: Path, path: Path, frame: int | None) -> tuple[Packag
     return video, number
 
 
-def read_packaged(package: Path, path: Path, frame: int | None) -> np.ndarray:
-    """(H, W, 3) uint8 RGB. An EXIF tag counts for nothing, as in SLEAP."""
-    from posearena.formats.images import stored  # Its module is slow to import.
+def read_packaged(package: Path, path: Path, frame: int | None, side: float) -> "Reduced":
+    """As small as `read_reduced` makes a file. An EXIF tag counts for nothing, as in SLEAP."""
+    from posearena.formats.images import Reduced, stored  # Its module is slow to import.
 
     content, is_swapped = _content(package, path, frame)
     with naming(package):
-        pixels = stored.as_rgb(content if content.ndim == 3 else stored.decode(content, path.name))
-    return np.ascontiguousarray(pixels[..., ::-1]) if is_swapped else pixels
+        if content.ndim == 3:
+            return Reduced(stored.as_rgb(content))
+        pixels, factor = stored.decode(content, path.name, side)
+    return Reduced(np.ascontiguousarray(pixels[..., ::-1]) if is_swapped else pixels, factor)
 
 
 def packaged_size(package: Path, path: Path, frame: int | None) -> tuple[int, ...]:
@@ -192,4 +197,4 @@ def _content(package: Path, path: Path, frame: int | None) -> tuple[np.ndarray, 
         content = within_limit(dataset, len(dataset))[video.rows[number]]
         usual = "BGR" if file["metadata"].attrs.get("format_id", 0) < _SAYS_ORDER else "RGB"
         order = as_text(dataset.attrs.get("channel_order", usual))
-    return content, content.ndim < 3 and order == "BGR"
+    return content, order == "BGR"

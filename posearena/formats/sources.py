@@ -42,10 +42,11 @@ class Picture(NamedTuple):
 def labels_of(path: Path, category: str | None = None) -> Annotations | None:
     """None for a picture, a video, or a folder of pictures that is not also a dataset."""
     if path.is_dir() and list_images(path):
-        labels = attempt(
-            find_split, Probe(path, category), "val"
-        )  # Any file may have a split's name.
-        return None if isinstance(labels, InputError) else labels
+        labels = attempt(find_split, Probe(path, category), "val")
+        if labels is None or isinstance(labels, InputError):  # Any file may have a split's name.
+            return None
+        # A labelling tool's file beside its pictures does not narrow them to a held-out tenth.
+        return labels if labels.own_ids or labels.set_aside is None else None
     is_pictures = not path.is_dir() and path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES
     return None if is_pictures else read_annotations(path, category)
 

@@ -16,6 +16,7 @@ from posearena.formats import read_annotations, read_results, read_split
 from posearena.formats.dlc import DeepLabCut, predictions
 from posearena.formats.origins import Origin, Place
 from posearena.formats.pose_output import ListedOutput, PoseOutput
+from posearena.formats.sources import labels_of
 from posearena.outputs import claim
 from posearena.structures import Poses, Skeleton
 
@@ -146,6 +147,11 @@ def test_a_project_joins_its_videos_by_its_config(tmp_path):
         shares = [read_split(folder, split).images.files for split in ("train", "val")]
         assert sorted(np.concatenate(shares)) == sorted(whole.images.files)
     assert not check(tmp_path).num_problems
+
+
+def test_predicting_on_a_videos_folder_takes_all_its_pictures(tmp_path):
+    folder = collected(tmp_path, "mon").parent
+    assert labels_of(folder) is None and len(labels_of(tmp_path)) == 1
 
 
 def test_a_spreadsheets_copy_gives_the_same_labels(tmp_path):

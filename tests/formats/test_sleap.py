@@ -15,10 +15,12 @@ from posearena.datasets.check import check
 from posearena.datasets.convert import convert
 from posearena.errors import InputError
 from posearena.formats import read_annotations, read_results, read_split
-from posearena.formats.listed import read_listed_image
+from posearena.formats.listed import read_listed_image, read_listed_reduced
+from posearena.formats.model_labels import model_labels
 from posearena.formats.origins import Origin, Place
 from posearena.formats.pose_output import ListedOutput, PoseOutput
 from posearena.formats.sleap import Sleap
+from posearena.formats.supplement import is_model_labelled
 from posearena.formats.video import read_frames
 from posearena.outputs import claim
 from posearena.structures import Poses, Skeleton
@@ -198,6 +200,8 @@ def test_folders_of_splits_and_of_one_project(tmp_path):
     for name in "one", "lone":
         shares = [read_split(tmp_path / name, split).images.frames for split in ("train", "val")]
         assert sorted(np.concatenate(shares)) == everything and len(shares[1]) == 2
+    for name in "skeleton.json", "training_config.json":
+        (tmp_path / "lone" / name).write_text('{"nodes": []}')
     save(project(video, frames=[3]), tmp_path / "lone/val.pkg.slp")
     assert [len(read_split(tmp_path / "lone", split)) for split in ("train", "val")] == [12, 1]
     save(project(video), tmp_path / "one/labels.v002.slp")
@@ -265,7 +269,8 @@ def test_a_converted_dataset_keeps_all_that_training_and_scoring_read(cli, every
     np.testing.assert_allclose(after.people.boxes, people.boxes)
     assert after.skeleton == before.skeleton
     opened = sio.load_slp(str(folder / "val.pkg.slp"))
-    assert np.array_equal(read_listed_image(after, 3), read_listed_image(before, 3))
+    for side in np.inf, 40:
+        assert np.array_equal(*(read_listed_reduced(each, 3, side)[0] for each in (before, after)))
     assert abs(opened[3].image - read_listed_image(before, 3).astype(int)).max() <= 2
     assert len(opened.skeleton.symmetries) == 8
     assert not check(folder).num_problems
@@ -283,6 +288,20 @@ def test_frames_tracks_and_background_come_back(tmp_path, name):
     assert np.array_equal(read_listed_image(after, 2), read_listed_image(before, 2))
     assert [frame.frame_idx for frame in opened] == [4, 5, 6, 7] and opened[3].is_negative
     assert abs(opened[2].image - read_listed_image(before, 2).astype(int)).mean() < 8
+
+
+def test_a_models_labels_are_suggested_and_nothing_is_marked_negative(tmp_path):
+    film(video := tmp_path / "walk.mp4")
+    found = [(Place(n, video, (64, 48), n), posed(n)[:count]) for n, count in [(3, 2), (9, 0)]]
+    Sleap().write_dataset(
+        tmp_path / "out", {"train": model_labels(Origin(FLY, video, True), found)}
+    )
+    opened = sio.load_slp(str(path := tmp_path / "out/labels.pkg.slp"))
+    assert [each.frame_idx for each in opened.suggestions] == [3, 9]
+    assert opened.video.source_video.filename == str(video)
+    assert opened.video[9].shape == (48, 64, 3)
+    truth = read_annotations(path)
+    assert truth.images.names.tolist() == ["walk.mp4#3"] and is_model_labelled(truth)
 
 
 def write(path, origin, pictures):

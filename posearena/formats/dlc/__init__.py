@@ -44,7 +44,7 @@ class DeepLabCut(Format):
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         """A share of the project, unless it has folders of labels named `train` and `val`."""
         if not (folders := projects.labelled_folders(folder.path)):
-            return super().find_split(folder, split)
+            return None
         if not {"train", "val"} <= {each.name for each in folders}:
             return share_of(reading.read_folders(folders), split)
         return reading.read_folders([f for f in folders if (f.name == "val") == (split == "val")])

@@ -81,7 +81,7 @@ class PictureFile:
             if self._tiff:
                 return _tiff_page(self._tiff, self._pages[page])
             image = self._image
-            samples = _jpeg(image, side) if image.format in _JPEG else self._frame(page)
+            samples = read_jpeg(image, side) if image.format in _JPEG else self._frame(page)
             turns, mirrored = _UPRIGHT.get(_orientation(image), (0, False))
         if turns or mirrored:
             pixels = samples.pixels[:, ::-1] if mirrored else samples.pixels
@@ -157,7 +157,7 @@ def deep_colours(content: bytes) -> np.ndarray:
     return _opencv(content, cv2.IMREAD_COLOR_BGR | cv2.IMREAD_ANYDEPTH)[..., ::-1].copy()
 
 
-def _jpeg(image: Any, side: float) -> Samples:
+def read_jpeg(image: Any, side: float) -> Samples:
     """OpenCV decodes straight into an array, where Pillow would copy the pixels three times."""
     size = image.size
     # A remainder would shift the pixels of a picture that is then turned upright.

@@ -9,8 +9,9 @@ from PIL import Image
 from PIL.ExifTags import Base as Tag
 
 from posearena.errors import InputError
+from posearena.formats.images import Reduced
 from posearena.formats.images.depth import bit_depth, to_8_bit_rgb
-from posearena.formats.images.file import deep_colours, named_errors, open_image
+from posearena.formats.images.file import deep_colours, named_errors, open_image, read_jpeg
 
 
 def size(content: np.ndarray, name: str) -> tuple[int, int]:
@@ -18,11 +19,13 @@ def size(content: np.ndarray, name: str) -> tuple[int, int]:
         return open_image(BytesIO(content.tobytes())).size
 
 
-def decode(content: np.ndarray, name: str) -> np.ndarray:
-    """(H, W, 3) uint8 or uint16 RGB."""
-    size(content, name)  # It refuses one that is too large.
+def decode(content: np.ndarray, name: str, side: float) -> Reduced:
+    """As `read_reduced` does a file."""
     with named_errors(name):
-        return deep_colours(content.tobytes())
+        if (image := open_image(BytesIO(content.tobytes()))).format == "JPEG":
+            pixels, _, factor = read_jpeg(image, side)
+            return Reduced(pixels, factor)
+        return Reduced(as_rgb(deep_colours(content.tobytes())))
 
 
 def as_rgb(samples: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from posearena.formats.origins import Origin, WritePoses
 from posearena.formats.probe import Probe
 from posearena.formats.sleap import analysis, predictions, reading, writing
 from posearena.formats.sleap.project import PREDICTED, USER, count_points, sleap_io
+from posearena.gaps import attempt
 from posearena.outputs import Output
 from posearena.structures import Annotations, Poses
 
@@ -28,7 +29,8 @@ class Sleap(Format):
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         """A file for each split, or the folder's one project. Predictions beside it are none."""
         files = sorted(filter(Path.is_file, folder.path.glob("[!.]*.slp")))
-        if not files or Coco().find_split(folder, split) is not None:
+        # SLEAP's `training_config.json` is named like a split, and is no fault.
+        if not files or isinstance(attempt(Coco().find_split, folder, split), Annotations):
             return None
         files = [path for path in files if count_points(path)[USER]] or files[:1]
         named = {

@@ -49,10 +49,14 @@ def write_labels(path: Path, labels: Annotations) -> None:
     frames = []
     for row, (clip, number) in places.items():
         own = labels.people_in(row)
-        frame = sio.LabeledFrame(videos[clip.index], number, is_negative=not len(own))
+        # That a model found nobody does not show that nobody is there.
+        is_negative = not (len(own) or labels.model_labelled)
+        frame = sio.LabeledFrame(videos[clip.index], number, is_negative=is_negative)
         _fill(frame, own[own.posed], 1 / clip.stretch, skeletons, tracks, boxed)
         frames.append(frame)
     project = sio.Labels(frames, videos, skeletons, list(tracks.values()))
+    if labels.model_labelled:  # SLEAP steps through these with one key.
+        project.suggestions = [sio.SuggestionFrame(each.video, each.frame_idx) for each in frames]
     with atomic(path) as scratch, saved(scratch, project, Supplement.of(labels)) as file:
         listing = list(clips.all.values())
         if packed:

@@ -73,7 +73,6 @@ def test_a_users_files_are_never_replaced(home, scenes, quick_recipe):
     before = contents(home)
     refused = {
         "is one of the inputs": [
-            predict("photo.jpg"),
             predict(draw="photo.jpg"),
             predict(source="photos", draw="photos"),
             track(draw="clip.mp4"),
@@ -94,7 +93,7 @@ def test_a_users_files_are_never_replaced(home, scenes, quick_recipe):
             compare("notes", results={"theirs": "theirs.json"}),
         ],
         "must end in .json": [
-            *map(predict, ["other.ckpt", "new.xlsx", "new.mat"]),
+            *map(predict, ["photo.jpg", "other.ckpt", "new.xlsx", "new.mat"]),
             *map(track, ["other.mp4", "new.txt"]),
         ],
         "is not a file": [predict("photos")],

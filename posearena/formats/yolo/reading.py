@@ -30,7 +30,7 @@ def read_split(description: Description, split: str, category: str | None) -> An
     keys, held_keys = splits.identities(train), set(splits.identities(held_out))
     rest = [path for path, key in zip(train, keys, strict=True) if key not in held_keys]
     if train and not (held_out and rest):
-        same = ["The pictures for validation are those for training."] if held_out else []
+        same = ["Its `val` lists the training pictures, so it is passed over."] if held_out else []
         return share_of(_table(description, held_out or train, category, same), split)
     if not (held_out if split == "val" else rest):
         pictures("train", needed=True)

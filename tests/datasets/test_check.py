@@ -75,13 +75,13 @@ def test_every_fault_is_named_and_the_command_fails(tmp_path, cli):
     write_image(tmp_path / "train/17.jpg", np.zeros((WIDTH, HEIGHT, 3), np.uint8))
     done = cli("data", "check", tmp_path, "--json", "--sheet", tmp_path / "s.jpg", fails=True)
     findings = json.loads(done.stdout)
-    problems, notes = (" ".join(findings["splits"]["train"][key]) for key in ("problems", "notes"))
+    shares = findings["splits"].values()  # A lone training split is shared out.
+    problems, notes = (str([share[key] for share in shares]) for key in ("problems", "notes"))
     for fault in "3.jpg: there is no such", "10.jpg: cannot read", "17.jpg is 360x480":
         assert fault in problems
     for remark in "usable `area`", "usable `bbox`", "first in 3.jpg", "a guess", "left_paw has no":
         assert remark in notes
-    assert "found no val split" in findings["problems"][0]
-    assert "4 problems" in done.stderr
+    assert "3 problems" in done.stderr
 
 
 def test_a_file_that_labels_nobody(tmp_path):

@@ -73,7 +73,7 @@ class Coco(PoseProtocol):
             return []
         return [
             f"The OKS sigma of {', '.join(guessed)} is a guess ({GUESSED_SIGMA}), and AP depends "
-            "on it. To set it, give `sigmas`: in a COCO file's category, or under the key `posearena`."
+            "on it. To set it, give `sigmas` in a COCO category, or under the key `posearena`."
         ]
 
 

@@ -88,16 +88,20 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def folder_kind(folder: Path) -> str:
-    """By its commonest files, leaving pictures and videos aside if it has others."""
+    """By its pictures or videos, if most files are those, and by the commonest of the others."""
     if not (files := visible_files(folder)):
         return "an empty folder"
     if any(file.name == "model.ckpt" for file in files):
         return "a model's folder; `posearena predict` gives its results"
     others = [file for file in files if not is_media(file)]
-    if not others:
-        media = "videos" if _BY_ENDING[files[0].suffix.lower()] == _VIDEO else "pictures"
-        return f"a folder of {media} and nothing else"
+    what = "files"
+    if 2 * len(others) < len(files):
+        media = _BY_ENDING[next(filter(is_media, files)).suffix.lower()]
+        what = "videos" if media == _VIDEO else "pictures"
+        if not others:
+            return f"a folder of {what} and nothing else"
+        what += ", with a few files"
     [(ending, _)] = Counter(file.suffix for file in others).most_common(1)
     example = next(file for file in others if file.suffix == ending)
     kind, name = file_kind(example), example.relative_to(folder)
-    return f"a folder of files such as {name}" + (f", which is {kind}" if kind else "")
+    return f"a folder of {what} such as {name}" + (f", which is {kind}" if kind else "")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,6 +32,7 @@ class Lineup:
         accelerator, devices, precision: What all models predict with, on the first device.
         min_score: A threshold for every entry, in place of its own.
         parallel: How the runs share the devices.
+        sweep: The values of each setting that is swept.
     """
 
     runs: dict[str, dict[str, "Run"]]
@@ -43,6 +44,7 @@ class Lineup:
     precision: str
     min_score: float | None = None
     parallel: str = "auto"
+    sweep: dict[str, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -68,7 +70,7 @@ class Lineup:
         models = [*runs, *dict(saved)]
         entries = _entries(recipe, models, overrides, pipeline) if models else {}
         folders = [name for name, _ in (*jobs, *saved)] + [n for n in entries if n not in models]
-        _check_names(folders, [name for name, _ in scored])
+        check_entry_names(folders, [name for name, _ in scored])
         if not models and (pipeline or any(key.startswith("testing.") for key in overrides)):
             raise InputError("testing, detectors and refiners are for models, not result files")
         if jobs:
@@ -115,7 +117,7 @@ def _entries(
     return {name: variant.over(shared) for name, variant in entered(models, variants).items()}
 
 
-def _check_names(folders: list[str], files: list[str]) -> None:
+def check_entry_names(folders: list[str], files: list[str]) -> None:
     if not folders + files:
         raise InputError("there is nothing to compare: give a recipe, --checkpoint or --results")
     for name, count in Counter(folders + files).items():

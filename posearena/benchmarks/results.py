@@ -243,6 +243,7 @@ class Comparison:
         examples: Images from few people to many, chosen without a look at any result.
         disputed: The images on which the models differ most.
         category: What one of the bodies is called.
+        sweep: The values of each setting that was swept.
     """
 
     title: str
@@ -265,6 +266,7 @@ class Comparison:
     notes: list[str]
     finding: str = ""
     category: str = "person"
+    sweep: dict[str, list[Any]] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
     def worded(self, template: str) -> str:

@@ -9,7 +9,7 @@ from posearena.cli.inference import (
     add_min_score,
     detector_settings,
 )
-from posearena.cli.options import add_category, add_training_options, label_sets, parse
+from posearena.cli.options import add_category, add_training_options, label_sets, parse, yaml_value
 from posearena.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,6 +51,10 @@ def add_comparison_options(parser: argparse.ArgumentParser) -> None:
         "--seed", dest="seeds", type=int, nargs="+", action="extend", default=[], metavar="S",
         help="train each model once with each seed",
     )  # fmt: skip
+    parser.add_argument(
+        "--sweep", type=_swept, action="append", default=[], metavar="KEY=A,B",
+        help="enter each value of a setting as a model; repeat it for a grid",
+    )  # fmt: skip
     parser.add_argument("--board", type=Path, metavar="DIR", help="a leaderboard to post to")
     parser.add_argument(
         "--scaling", type=int, nargs="+", default=[], metavar="N",
@@ -66,7 +70,18 @@ def add_comparison_options(parser: argparse.ArgumentParser) -> None:
 def shared(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_comparison_options` declares, as arguments of `compare`."""
     names = "seeds", "board", "scaling", "wandb", "parallel"
-    return {name: getattr(options, name) for name in names}
+    sweep: dict[str, list[Any]] = {}
+    for key, values in options.sweep:
+        sweep.setdefault(key, []).extend(values)
+    return {name: getattr(options, name) for name in names} | {"sweep": sweep}
+
+
+def _swept(text: str) -> tuple[str, list[Any]]:
+    """The values are the items of a YAML list, so one may be `[1, 2]` or `"a, b"`."""
+    key, _, items = (part.strip() for part in text.partition("="))
+    if not (key and isinstance(values := yaml_value(f"[{items}]"), list) and values):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like data.input_size=256,512")
+    return key, values
 
 
 def _named(given: list[str]) -> dict[str, Path]:
@@ -74,7 +89,8 @@ def _named(given: list[str]) -> dict[str, Path]:
     paths = {}
     for item in given:
         name, _, path = ("", "", item) if Path(item).exists() else item.rpartition("=")
-        if (name := name or Path(path).stem) in paths:
+        own = Path(path).name if Path(path).is_dir() else Path(path).stem
+        if (name := name or own) in paths:
             raise InputError(f"two entries are named {name!r}; give each as NAME=PATH")
         paths[name] = Path(path)
     return paths

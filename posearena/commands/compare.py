@@ -1,6 +1,6 @@
 """`compare`: one plain process that has each model trained in a child job, then scores them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,7 @@ def compare(
     overrides: Mapping[str, Any] | None = None,
     *,
     seeds: Sequence[int] = (),
+    sweep: Mapping[str, Iterable[Any]] | None = None,
     checkpoints: Files | None = None,
     results: Files | None = None,
     detector: "DetectorSettings | Path | str | None" = None,
@@ -62,6 +63,7 @@ def compare(
         data, overrides, category: As for `fit`. When nothing is trained, a file of labels is scored
             whole, unless an entered run held a share of it out.
         seeds: Train each model once with each of these.
+        sweep: Values for dotted keys. Each combination of them is entered as a model.
         checkpoints: Finished models to enter as well, by name.
         results: Any tool's result files to enter as well, by name.
         detector, boxes, refiner: As in `predict`, for every network that has none of its own.
@@ -78,7 +80,15 @@ def compare(
     pipeline: dict[str, Any] = {"detector": detector} if detector else {}
     pipeline |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
     overrides = {**(overrides or {}), **({"data.category": category} if category else {})}
-    lineup = Lineup.of(recipe, overrides, seeds, checkpoints or {}, results or {}, pipeline)
+
+    def lineup_of(settings: Mapping[str, Any]) -> Lineup:
+        return Lineup.of(recipe, settings, seeds, checkpoints or {}, results or {}, pipeline)
+
+    if sweep:
+        with uncollected():
+            from posearena.benchmarks.sweep import swept
+
+    lineup = swept(lineup_of, recipe, overrides, sweep) if sweep else lineup_of(overrides)
     lineup = replace(lineup, min_score=checked_threshold(min_score), parallel=parallel)
     labels, truth_name = _truth(lineup, data, out, overrides.get("data.category"))
     truth = labels if protocol is None else scored_by(protocol, labels)
@@ -99,6 +109,7 @@ def compare(
 
     say("Analysing")
     comparison = analyse(truth_name if recipe is None else Path(recipe).stem, truth, entries, bench)
+    comparison = replace(comparison, sweep=lineup.sweep)
     comparison = replace(comparison, finding=finding(comparison))
     write_report(out, comparison, labels, {entry.result.name: entry.poses for entry in entries})
     if board is not None:

@@ -57,13 +57,9 @@ def runs_of(
     `overrides` have dotted keys and come last: `budget.minutes` is for every model, and
     `models.gpn.budget.minutes` for one.
     """
-    shared = {key: value for key, value in content.items() if key not in FOR_COMPARING}
-    general = dict(overrides or {})
+    shared = {key: value for key, value in content.items() if key not in (*FOR_COMPARING, "models")}
+    general, entries = dict(overrides or {}), models_of(recipe, content)
     with naming(recipe):
-        entries = shared.pop("models", None) or {re.sub(r"\W", "-", Path(recipe).stem): {}}
-        entries = settings_of(dict[Any, dict[str, Any]], entries, "models")
-        entries = {str(name): entry for name, entry in entries.items()}
-        check_names(list(entries))
         own = {name: take(general, f"models.{name}.") for name in entries}
         if unknown := [key for key in general if key.startswith("models.")]:
             raise InputError(f"{unknown[0]} names none of the models {', '.join(entries)}")
@@ -72,6 +68,15 @@ def runs_of(
     if base and not all(run.init for run in runs.values()):
         say(f"Warning: {recipe} is for fine-tuning {base}. Without --init, it trains from scratch.")
     return runs
+
+
+def models_of(recipe: str | Path, content: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each model's own settings. A recipe without `models` has one, which is named after it."""
+    listed = content.get("models") or {re.sub(r"\W", "-", Path(recipe).stem): {}}
+    with naming(recipe):
+        listed = settings_of(dict[Any, dict[str, Any]], listed, "models")
+        check_names(list(models := {str(name): entry for name, entry in listed.items()}))
+    return models
 
 
 def _find(recipe: str | Path) -> Path:
@@ -121,7 +126,7 @@ def parse_run(*layers: Mapping[str, Any]) -> Run:
             if key in layer.keys() & leaves.keys() and layer[key] != leaves[key]:
                 take(leaves, arguments)
         leaves |= layer
-    tree = nested({key: _as_stored(key, value) for key, value in leaves.items()})
+    tree = nested({key: as_stored(key, value) for key, value in leaves.items()})
     if "stages" in tree:
         _complete_curriculum(tree)
     if isinstance(class_path := leaves.get("model.class_path"), str):
@@ -130,7 +135,7 @@ def parse_run(*layers: Mapping[str, Any]) -> Run:
     return replace(run, trainer=with_class_defaults(run.trainer))
 
 
-def _as_stored(key: str, value: Any) -> Any:
+def as_stored(key: str, value: Any) -> Any:
     """A job's recipe and a run's record are JSON."""
     try:
         return json.loads(json.dumps(value, allow_nan=False))

@@ -39,8 +39,17 @@ def labelled_bodies(count: int, comparison: Comparison) -> str:
 
 
 def finding(comparison: Comparison) -> str:
-    parts = _accuracy, _tracking, _speed, _given_boxes
+    parts = _accuracy, _swept, _tracking, _speed, _given_boxes
     return " ".join(filter(None, (part(comparison) for part in parts)))
+
+
+def _swept(comparison: Comparison) -> str:
+    if not (keys := [key for key, values in comparison.sweep.items() if values[1:]]):
+        return ""
+    return (
+        f"Choosing {listed(keys)} by these scores flatters the winner, whose luck on the "
+        "validation split is part of its lead. Score it on other labels before quoting it."
+    )
 
 
 def _given_boxes(comparison: Comparison) -> str:

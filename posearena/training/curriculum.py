@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import torch
-from lightning.pytorch.loggers import CSVLogger, Logger
 from timm.layers import convert_sync_batchnorm
 
 from posearena import __version__
@@ -32,7 +31,7 @@ from posearena.training.data import Data, Splits, find_data, read_splits
 from posearena.training.detectors import with_proposals
 from posearena.training.dry_run import dry_run
 from posearena.training.folder import RunFolder
-from posearena.training.loggers import GuardedLogger, wandb_run
+from posearena.training.loggers import FileLogger, GuardedLogger, StageLogger, wandb_run
 from posearena.training.relabel import (
     RELABELLED,
     read_relabelled,
@@ -72,7 +71,7 @@ class Curriculum:
             self._begin_record(remote.version if remote else self.record.wandb_id)
             context = self.run, self.folder, self.ranks, self.precision
             self.labels = {k: with_proposals(old, k, *context) for k, old in self.labels.items()}
-            loggers: list[Logger] = [CSVLogger(self.folder.path, name="logs")]
+            loggers: list[StageLogger] = [FileLogger(self.folder.path, name="logs")]
             loggers += [remote] if remote else []
             for number, stage in enumerate(self.stages):
                 if stage.relabel:
@@ -152,7 +151,7 @@ class Curriculum:
         ranks.barrier()
         self.labels[settings.dataset] = read_relabelled(path, labels, settings.joints)
 
-    def _train(self, number: int, loggers: list[Logger]) -> None:
+    def _train(self, number: int, loggers: list[StageLogger]) -> None:
         run, stage, record = self.run, self.stages[number], self.record
         sources = [Source(self.labels[key], weight) for key, weight in stage.datasets.items()]
         truth, seed = self.truths[stage.validated_on], run.seed + (number << 32)
@@ -171,6 +170,9 @@ class Curriculum:
         # An earlier stage's model may label data, and `testing` must not change what is learnt.
         testing = run.final_testing if stage == self.stages[-1] else Testing(mirror=False)
         model = replace(run.checkpoint(data.skeleton, data.category), testing=testing)
+        judged_here = stage.validated_on == self.stages[-1].validated_on
+        for logger in loggers:
+            logger.begin_stage(stage.name, None if judged_here else stage.validated_on)
         saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
             title, module, data, stage.budget, settings, loggers, start, saving

@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer
-from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
@@ -29,7 +29,31 @@ def group_of(out: Path) -> str:
     return os.environ.get("WANDB_RUN_GROUP") or f"{out.resolve().name}-{digest}"
 
 
-class GuardedLogger(WandbLogger):
+class StageLogger(Logger):
+    """Gives each row its curriculum stage, and each validation dataset a series of its own.
+
+    Attributes:
+        series: What stands for `val/` in the names of this stage's scores.
+    """
+
+    stage: str | None = None
+    series = "val/"
+
+    def begin_stage(self, stage: str, other_dataset: str | None) -> None:
+        """`val/ap` is kept for the dataset that the finished run is judged on."""
+        self.stage, self.series = stage, f"val/{other_dataset}/" if other_dataset else "val/"
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        row = {re.sub("^val/", self.series, key): value for key, value in metrics.items()}
+        row |= {"stage": self.stage} if self.stage else {}
+        super().log_metrics(row, step)  # type: ignore[safe-super]
+
+
+class FileLogger(StageLogger, CSVLogger):
+    """Writes `metrics.csv`."""
+
+
+class GuardedLogger(StageLogger, WandbLogger):
     """Lightning's logger, but a failure of W&B is said once and stops nothing."""
 
     has_failed = False

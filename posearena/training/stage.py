@@ -1,7 +1,7 @@
 """One stage of training, on Lightning's Trainer."""
 
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lightning import Callback, Trainer
@@ -49,7 +49,7 @@ def train_stage(
     data: PoseDataModule,
     budget: Budget,
     settings: Mapping[str, Any],
-    loggers: list[Logger],
+    loggers: Sequence[Logger],
     start: Point,
     saving: Saving,
 ) -> list[Point]:
@@ -88,7 +88,9 @@ def train_stage(
     return history.points
 
 
-def _trainer(given: Mapping[str, Any], callbacks: list[Callback], loggers: list[Logger]) -> Trainer:
+def _trainer(
+    given: Mapping[str, Any], callbacks: list[Callback], loggers: Sequence[Logger]
+) -> Trainer:
     settings = TRAINER_DEFAULTS | {"benchmark": given["accelerator"] == "cuda", **given}
     arguments = trainer_arguments(settings)
     for key, ours in ("callbacks", callbacks), ("logger", loggers):

@@ -44,6 +44,7 @@ def test_three_ranks_learn_and_score_what_one_does_and_only_the_first_logs(
     (records,) = wandb_sessions(three)
     logged = {item.nested_key[0] for record in records for item in record.history.item}
     assert {"loss/confidence", "val/ap", "seconds_waiting_for_data", "val/skeletons"} <= logged
+    assert {"stage", "val/coco/ap", "val/coco/skeletons"} <= logged
     settings = {item.key for record in records for item in record.run.config.update}
     assert {"stages", "seed", "versions", "hardware", "data_hashes"} <= settings
     (artifact,) = [record.artifact for record in records if record.HasField("artifact")]

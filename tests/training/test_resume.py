@@ -1,3 +1,4 @@
+import csv
 import errno
 import json
 import os
@@ -44,6 +45,15 @@ def test_a_killed_run_ends_with_the_same_weights_in_the_same_wandb_run(
         if item.nested_key == ["trainer/global_step"]
     ]
     assert min(steps) > 10 and max(steps) == 40
+
+    rows = [
+        row
+        for path in out.glob("logs/*/metrics.csv")
+        for row in csv.DictReader(path.read_text().splitlines())
+    ]
+    assert all(row["stage"] == ("coco" if int(row["step"]) <= 10 else "video") for row in rows)
+    for series, stage in ("val/coco/ap", "coco"), ("val/ap", "video"):
+        assert {row["stage"] for row in rows if row.get(series)} == {stage}
 
 
 def test_a_stopped_comparison_goes_on_with_the_model_it_was_training(

@@ -68,8 +68,11 @@ class Page(HTMLParser):
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+        # `tags` leaves out the page's own scripts, and `addresses` its own places.
+        if tag != "script" or "type" not in dict(attributes):
+            self.tags.add(tag)
+        linked = (value for name, value in attributes if name in ("src", "href"))
+        self.addresses += [address for address in linked if not address.startswith("#")]
 
     def handle_data(self, data):
         self.text.append(data)

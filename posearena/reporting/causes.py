@@ -38,7 +38,7 @@ def errors(comparison: Comparison) -> Section:
         [comparison.worded(ERROR_KINDS[kind]), *(_loss(m.errors[kind]) for m in models)]
         for kind in models[0].errors
     ]
-    plot = Picture(f"{label} lost to each kind of error", "errors.png", Plots(comparison).errors())
+    plot = Picture(f"{label} lost to each kind of error", "errors.svg", Plots(comparison).errors())
     return Section("Errors", [text, Table(["Error", *names], rows), meanings, Pictures([plot])])
 
 
@@ -83,7 +83,7 @@ def crowds(comparison: Comparison) -> Section | str:
         "size": (comparison.worded("{noun} size"), f"{size}, px"),
     }
     pictures = [
-        Picture(f"{label} against {what}", f"{key}.png", plots.accuracy_by(key, axis))
+        Picture(f"{label} against {what}", f"{key}.svg", plots.accuracy_by(key, axis))
         for key, (what, axis) in measures.items()
         if key in comparison.bands
     ]
@@ -92,7 +92,7 @@ def crowds(comparison: Comparison) -> Section | str:
         sentences.append(f"There is too little variety to plot {label} against {listed(missing)}.")
     if slopes := _slopes(comparison):
         title = comparison.worded("Median latency against {nouns} per image")
-        pictures.insert(1, Picture(title, "crowd-latency.png", plots.latency_by_people()))
+        pictures.insert(1, Picture(title, "crowd-latency.svg", plots.latency_by_people()))
     if not pictures:
         return sentences[0]
     rows = [Pictures(pictures[start : start + 2]) for start in range(0, len(pictures), 2)]

@@ -53,7 +53,7 @@ def speed(comparison: Comparison) -> Section | str:
         Table(
             ["Model", "Images/s", "Memory, MB", "GFLOPs", "Parameters, M", "Pareto front"], others
         ),
-        Pictures([Picture("Accuracy against latency", "latency.png", plot)]),
+        Pictures([Picture("Accuracy against latency", "latency.svg", plot)]),
     ]
     if uncounted := [m.name for m in comparison.models if m.costs and m.costs.flops is None]:
         text = f"{listed(uncounted)} ran on ONNX Runtime, where memory, FLOPs and parameters are "
@@ -97,12 +97,12 @@ def training(comparison: Comparison, label: str) -> Section | str:
     pictures = [
         Picture(
             f"{label} on a sample of the validation images",
-            "accuracy.png",
+            "accuracy.svg",
             plots.curves(models, "ap", label),
         ),
         Picture(
             "Training loss, which is each model's own",
-            "loss.png",
+            "loss.svg",
             plots.curves(models, "loss", "Loss"),
         ),
     ]

@@ -69,7 +69,7 @@ def counting(comparison: Comparison) -> Section | str:
     ]
     table = Table(["Model", "Threshold", "Counted right, %", "Mean squared error"], rows)
     pictures = [
-        Picture(name, f"counting-{number}.png", Plots.confusion(each.confusion))
+        Picture(name, f"counting-{number}.svg", Plots.confusion(each.confusion))
         for number, (name, each) in enumerate(known.items())
     ]
     title = comparison.worded("Counting {nouns}")

@@ -13,7 +13,7 @@ import sys
 from contextlib import suppress
 
 MODULES = ("posearena", "torch.distributed.run")
-LIBRARIES = "torch torchvision lightning timm cv2 av numba jsonargparse wandb matplotlib.figure"
+LIBRARIES = "torch torchvision lightning timm cv2 av numba jsonargparse wandb"
 # Python or a library reads these as it starts. A process that changes one is not served.
 READ_AT_START = ("OMP_", "CUDA_", "NUMBA_", "HF_", "LC_", "LANG", "HOME", "PYTHON")
 

@@ -5,7 +5,7 @@ import pytest
 
 from posearena.cli import COMMANDS
 
-SLOW = {"torch", "numba", "scipy", "matplotlib", "jsonargparse", "av"}
+SLOW = {"torch", "numba", "scipy", "jsonargparse", "av"}
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS, "track fit", "data generate"])

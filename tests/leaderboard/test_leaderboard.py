@@ -68,7 +68,8 @@ def test_real_results_are_scored_ranked_and_kept_as_text(cli, real, tmp_path):
     for name in "board.html", "board.md":
         leaderboard.export(leaderboard.standings(board), tmp_path / name)
     page = Page(tmp_path / "board.html")
-    assert "script" not in page.tags and set(entries) <= set(page.text) and not page.addresses
+    assert "script" not in page.tags and set(entries) <= set(page.text)
+    assert all(address.startswith("data:") for address in page.addresses)
     assert r"| \<script\> | 1 | 37.9 |" in (tmp_path / "board.md").read_text()
 
 

@@ -135,4 +135,4 @@ def test_the_bodies_are_called_by_their_categorys_name(datasets, tmp_path, name,
     page = Page(tmp_path / "report.html")
     assert {f"Counting {many}", f"Missed {many}"} <= set(page.text) and "b" not in page.tags
     markdown = (tmp_path / "report.md").read_text("utf-8")
-    assert not re.search("people(?!.png)|person|someone|<b>", markdown, re.IGNORECASE)
+    assert not re.search("people(?!.svg)|person|someone|<b>", markdown, re.IGNORECASE)

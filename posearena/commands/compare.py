@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from posearena.benchmarks.analysis import analyse, scored_by
+from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.lineup import Files, Lineup
 from posearena.benchmarks.results import Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
@@ -111,7 +112,9 @@ def compare(
     comparison = analyse(truth_name if recipe is None else Path(recipe).stem, truth, entries, bench)
     comparison = replace(comparison, sweep=lineup.sweep)
     comparison = replace(comparison, finding=finding(comparison))
-    write_report(out, comparison, labels, {entry.result.name: entry.poses for entry in entries})
+    found = {entry.result.name: entry.poses for entry in entries}
+    bodies = Bodies.of(truth, found)
+    write_report(out, comparison, labels, found, bodies)
     if board is not None:
         for entry in entries:
             for name, poses in entry.submissions().items():

@@ -41,13 +41,50 @@ class ErrorAttribution:
     similarity: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What is wrong with each of P `attempts`, and which poses are an attempt at nobody.
+
+    Attributes:
+        pose, person: (P,) rows of `Matches.found` and of `Matches.true`.
+        similarity: (P, K) of each joint to its label.
+        extra: (P, K) the joints that are predicted but not labelled, if the protocol charges so.
+        misplaced: By kind, (P, K) masks that share out the labelled joints.
+        false: Rows of `Matches.found`.
+    """
+
+    pose: np.ndarray
+    person: np.ndarray
+    similarity: np.ndarray
+    extra: np.ndarray | None
+    misplaced: dict[str, np.ndarray]
+    false: np.ndarray
+
+    @property
+    def counted(self) -> dict[str, np.ndarray]:
+        """By kind, (P, K) masks of the joints that count as having it."""
+        extra = {} if self.extra is None else {"extra_joints": self.extra}
+        imprecise = self.similarity < PRECISE
+        return extra | {kind: wrong & imprecise for kind, wrong in self.misplaced.items()}
+
+
+def diagnose(matches: Matches) -> Diagnosis:
+    pose, person = attempts(matches)
+    found, labelled = matches.found[pose], matches.true.present[person]
+    similarity = matches.similarity(found.joints, person)
+    extra = None if matches.whole_poses else found.present & ~labelled
+    misplaced = _misplaced(matches, found.joints, person, similarity)
+    false = np.setdiff1d(matches.counted, pose)
+    return Diagnosis(pose, person, similarity, extra, misplaced, false)
+
+
 def attribute_errors(protocol: Protocol, matches: Matches) -> ErrorAttribution:
     """Sort the errors in the protocol's matches into kinds."""
     truth = matches.truth
     true, found = matches.true, matches.found
-    pose, person = attempts(matches)
+    diagnosis = diagnose(matches)
+    pose, person, similarity = diagnosis.pose, diagnosis.person, diagnosis.similarity
     joints, labelled = found.joints[pose], true.present[person]
-    similarity = matches.similarity(joints, person)
     figures, counts = [protocol.headline(matches).item()], {}
 
     def repaired(kind: str, count: int | None, scores: np.ndarray, ranks: np.ndarray) -> None:
@@ -62,16 +99,14 @@ def attribute_errors(protocol: Protocol, matches: Matches) -> ErrorAttribution:
 
     # Where whole poses are ranked, they come in order. Elsewhere each joint has its own score.
     as_given = found.scores[pose], -pose.astype(float)
-    repaired("false_people", len(np.setdiff1d(matches.counted, pose)), *as_given)
-    if not matches.whole_poses:
-        extra = found.present[pose] & ~labelled
+    repaired("false_people", len(diagnosis.false), *as_given)
+    if (extra := diagnosis.extra) is not None:
         joints[extra] = np.nan
         repaired("extra_joints", int(extra.sum()), *as_given)
     ranked_by_merit("ranking", None)
-    for kind, wrong in _misplaced(matches, joints, person, similarity).items():
-        count = int((wrong & (similarity < PRECISE)).sum())
+    for kind, wrong in diagnosis.misplaced.items():
         joints[wrong] = true.joints[person][wrong]
-        ranked_by_merit(kind, count)
+        ranked_by_merit(kind, int(diagnosis.counted[kind].sum()))
     counts["missed_people"] = matches.num_sought - len(person)
 
     costs = np.diff([*figures, 100]).tolist()

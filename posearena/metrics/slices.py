@@ -39,18 +39,19 @@ def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
     posed = np.any(true.present, axis=1)
     measures = {
         "people": np.bincount(true.image, posed)[true.image],
-        "overlap": _overlaps(true),
+        "overlap": overlaps(true, true),
         "size": true.sizes,
     }
     split = {name: _split(values, posed, _STARTS[name]) for name, values in measures.items()}
     return {name: found for name, found in split.items() if len(found) > 1}
 
 
-def _overlaps(true: Side) -> np.ndarray:
-    boxes = np.nan_to_num(extents(true.joints))
-    one, other = same_owner(true.image, true.image)
-    highest = np.zeros(len(true))
-    np.maximum.at(highest, one, box_iou(boxes[one], boxes[other]) * (one != other))
+def overlaps(side: Side, true: Side) -> np.ndarray:
+    """(N,) the highest IoU of the box around each one's joints with another labelled person's."""
+    own, boxes = (np.nan_to_num(extents(each.joints)) for each in (side, true))
+    one, other = same_owner(side.image, true.image)
+    highest, others = np.zeros(len(side)), (one != other) | (side is not true)
+    np.maximum.at(highest, one, box_iou(own[one], boxes[other]) * others)
     return highest
 
 

@@ -6,8 +6,9 @@ In place of a section that does not apply, its function returns one line that sa
 from collections.abc import Mapping
 from pathlib import Path
 
+from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.results import Comparison
-from posearena.files import write_json
+from posearena.files import write_bytes, write_json
 from posearena.leaderboard.pages import Page, Section
 from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
@@ -18,7 +19,9 @@ _HTML = Kind(
     "a report", (".html",), opens_with(rb"<!doctype html>.* posearena</title>.*<h2>Accuracy</h2>")
 )
 _MARKDOWN = Kind(
-    "a report", (".md",), opens_with(rb"# [^\n]*\s+\*\*[^\n]*\*\*\s+## Accuracy\s+Percent, by the ")
+    "a report",
+    (".md",),
+    opens_with(rb"# [^\n]*\s+\*\*[^\n]*\*\*\s.*## Accuracy\s+Percent, by the "),
 )
 _JSON = Kind(
     "a report", (".json",), opens_with(rb'\{\n "title": [^\n]*\n "protocol": [^\n]*\n "metric"')
@@ -29,14 +32,20 @@ def report_files(out: Path) -> list[Output]:
     """What `write_report` may replace. Its pictures are known by the page beside their folder."""
     pages = {out / "report.html": _HTML, out / "report.md": _MARKDOWN, out / "report.json": _JSON}
     beside_page = Kind(
-        "a report's picture", (".png", ".jpeg"), lambda _: any(map(Path.exists, pages))
+        "a report's picture",
+        (".png", ".jpeg", ".svg", ".csv", ".tex"),
+        lambda _: any(map(Path.exists, pages)),
     )
     pictures = (p for p in out.glob("report.files/*") if p.suffix in beside_page.suffixes)
     return [*pages.items(), *((path, beside_page) for path in pictures)]
 
 
 def write_report(
-    out: Path, comparison: Comparison, truth: Annotations, poses: Mapping[str, list[Poses]]
+    out: Path,
+    comparison: Comparison,
+    truth: Annotations,
+    poses: Mapping[str, list[Poses]],
+    bodies: Bodies,
 ) -> None:
     parts = [
         scores.accuracy(comparison),
@@ -60,4 +69,6 @@ def write_report(
     page = Page(comparison.title, comparison.finding, sections)
     page.write(out / "report.html")
     page.write(out / "report.md")
+    for file, content in page.tables().items():
+        write_bytes(out / "report.files" / file, content)
     write_json(out / "report.json", comparison, indent=1)

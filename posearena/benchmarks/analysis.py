@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 from math import inf
 from typing import Any
 
@@ -10,6 +9,13 @@ import numpy as np
 
 from posearena.benchmarks.counting import count_people
 from posearena.benchmarks.examples import most_disputed, typical
+from posearena.benchmarks.ranking import (
+    latency_gaps,
+    median_samples,
+    pareto_front,
+    score_gaps,
+    with_starved,
+)
 from posearena.benchmarks.results import (
     CORES,
     FINGERPRINT,
@@ -19,12 +25,14 @@ from posearena.benchmarks.results import (
     Gap,
     ModelResult,
     Tracking,
+    contenders,
     with_tracker,
 )
+from posearena.benchmarks.seeds import usual_spread
 from posearena.errors import InputError
 from posearena.leaderboard.board import is_generated
 from posearena.metrics import protocol_named
-from posearena.metrics.bootstrap import Bootstrap, picture_names
+from posearena.metrics.bootstrap import Bootstrap, Estimate, estimate, picture_names
 from posearena.metrics.error_kinds import attribute_errors
 from posearena.metrics.protocols import pose_protocols
 from posearena.metrics.sides import Side
@@ -57,8 +65,12 @@ def analyse(
         analysis.protocol,
         zip(truth.skeleton.joints, truth.skeleton.sigmas, strict=True),
     )
-    models = [analysis.add(entry) for entry in entries]
-    owners = {with_tracker(m.name, tracker): m.name for m in models for tracker in m.tracking}
+    models = with_starved([analysis.add(entry) for entry in entries])
+    ranked = {model.name: model for model in contenders(models)}
+    gaps = score_gaps({n: analysis.scores[n] for n in ranked}, ranked, analysis.bootstrap.count)
+    times = {name: each for name, each in analysis.times.items() if name in ranked}
+    saved = latency_gaps(times, bench.cpu_share if bench else None)
+    front = pareto_front(gaps, saved, list(times))
     return Comparison(
         title=title,
         protocol=truth.protocol,
@@ -70,13 +82,10 @@ def analyse(
         units=analysis.bootstrap.count,
         sigmas=dict(sigmas) if protocol.uses_areas else {},
         bench=bench,
-        models=[replace(model, pareto=_on_the_front(model, models)) for model in models],
-        gaps=analysis.gaps(analysis.scores),
-        tracking_gaps=[
-            gap
-            for place, gap in enumerate(analysis.gaps(analysis.motas))
-            if place == 0 or owners[gap.leader] == owners[gap.rival]
-        ],
+        models=[replace(model, pareto=front.get(model.name)) for model in models],
+        gaps=gaps,
+        latency_gaps=saved,
+        tracking_gaps=analysis.tracking_gaps(list(ranked.values())),
         bands={measure: list(members) for measure, members in analysis.bands.items()},
         differences=_differences(models),
         examples=typical(truth, analysis.true, analysis.similarity),
@@ -95,6 +104,7 @@ class _Analysis:
         self.bands = bands(self.true)
         self.scores: Samples = {}
         self.motas: Samples = {}
+        self.times: dict[str, np.ndarray] = {}
         self.similarity: dict[str, np.ndarray] = {}
         self.notes: dict[str, tuple[str, ...]] = {}
 
@@ -109,9 +119,12 @@ class _Analysis:
         samples = [protocol.headline(each, bootstrap.weights) for each in (matches, *later)]
         self.scores[name], self.notes[name] = samples, scores.notes
         self.similarity[name] = errors.similarity
+        given_count = protocol.single_person or entry.result.has_true_boxes
         return replace(
             entry.result,
             score=bootstrap.estimate(samples[:1]).within(0, 100),
+            seed_spread=usual_spread(np.mean(samples, axis=0)[0], entry.result.steps),
+            median_ms=self._median_ms(entry),
             metrics=scores.metrics,
             official=scores.official,
             table=scores.table,
@@ -123,7 +136,7 @@ class _Analysis:
             errors=errors.losses,
             joint_accuracy=errors.joint_accuracy,
             tracking=dict(self._tracking(entry)),
-            counting=None if protocol.single_person else count_people(truth, poses, min_score),
+            counting=None if given_count else count_people(truth, poses, min_score),
         )
 
     def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:
@@ -134,20 +147,18 @@ class _Analysis:
                 self.motas[with_tracker(entry.result.name, tracker)] = samples
                 yield tracker, Tracking(self.bootstrap.estimate(samples).within(-inf, 100), metrics)
 
-    def gaps(self, samples: Samples) -> list[Gap]:
-        """Between every two, the best first."""
-        ranked = sorted(samples, key=lambda name: -np.mean(samples[name], axis=0)[0])
-        return [
-            Gap(leader, rival, self.bootstrap.estimate(samples[leader], samples[rival]))
-            for leader, rival in combinations(ranked, 2)
-        ]
+    def _median_ms(self, entry: Entry) -> Estimate:
+        if (times := entry.milliseconds) is None:
+            return Estimate()
+        if not (entry.result.setup and entry.result.setup.untimed):
+            self.times[entry.result.name] = times
+        return estimate([median_samples(times)], (), len(times)).within(0, inf)
 
-
-def _on_the_front(model: ModelResult, models: list[ModelResult]) -> bool | None:
-    if model.costs is None:
-        return None
-    merits = np.array([(m.mean_score, -m.latency_ms.total) for m in (model, *models) if m.costs])
-    return not ((merits >= merits[0]).all(axis=1) & (merits > merits[0]).any(axis=1)).any()
+    def tracking_gaps(self, models: list[ModelResult]) -> list[Gap]:
+        """Between the best two, and then between each model's trackers."""
+        owners = {with_tracker(m.name, tracker): m for m in models for tracker in m.tracking}
+        gaps = score_gaps({n: self.motas[n] for n in owners}, owners, self.bootstrap.count)
+        return gaps[:1] + [gap for gap in gaps[1:] if owners[gap.leader] is owners[gap.rival]]
 
 
 def _differences(models: list[ModelResult]) -> dict[str, dict[str, Any]]:

@@ -20,12 +20,14 @@ from posearena.formats.validation import Validation
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
 from posearena.inference.tracked import track_table
-from posearena.metrics import score_boxes
+from posearena.metrics import protocol_named, score_boxes
 from posearena.progress import with_progress
 from posearena.recipes.reading import dotted
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import RunFolder
 from posearena.training.record import Record
+
+TRUE_AP = 99  # Boxes that score more were copied from the labels.
 
 
 class Entrant:
@@ -65,7 +67,7 @@ class Entrant:
         self.used = [each.boxes for each in found if each.boxes is not None]
         path = folder / results_name(self.truth)
         poses = self._filed((each.poses for each in found), path)
-        Validation.write(path, self.truth, self.given is not None and not self.variant.boxes)
+        Validation.write(path, self.truth, self.had_true_boxes())
         return poses
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:
@@ -89,6 +91,12 @@ class Entrant:
         size, testing = self.estimator.input_size, self.estimator.testing
         return measure_ceiling(self.module, self.truth, size, poses, testing)
 
+    def had_true_boxes(self) -> bool:
+        """Whether it was given them, be it in a file. Call it after `predict`."""
+        if self.given is None or protocol_named(self.truth.protocol).single_person:
+            return False  # Such a protocol tells every entry where its person is.
+        return not self.variant.boxes or score_boxes(self.truth, self.used).metrics["ap"] > TRUE_AP
+
     def setup(self) -> Setup:
         """How it was run. Call it after `predict`."""
         variant, detector = self.variant, self.variant.detector
@@ -109,6 +117,7 @@ class Entrant:
             variant.refiner,
             sum(record.train_seconds for record in records),
             _runtime(self.estimator),
+            tuple(detector.sources) if detector else (),
         )
 
     def with_training(self, result: ModelResult) -> ModelResult:

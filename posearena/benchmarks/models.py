@@ -8,7 +8,7 @@ from typing import Any
 from posearena.benchmarks.entrants import Entrant
 from posearena.benchmarks.footprint import is_countable
 from posearena.benchmarks.lineup import Lineup
-from posearena.benchmarks.results import Bench, Entry, ModelResult
+from posearena.benchmarks.results import TRUE_BOXES, Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.checkpoint import Checkpoint
@@ -53,7 +53,7 @@ def run_models(
     scaled = cache(lambda m: list(measure_scaling(lineup.jobs[m], out / m, data, out, scaling)))
     entries = []
     for name, entrant in entrants.items():
-        poses, (latency, costs) = entrant.predict(out / name), timings[name]
+        poses, (latency, costs, times) = entrant.predict(out / name), timings[name]
         estimator, model = entrant.estimator, entrant.variant.model
         counts = map(count_parameters, estimator.networks)
         result = ModelResult(
@@ -66,12 +66,12 @@ def run_models(
             parameters=sum(counts) if is_countable(estimator) else None,
             scaling=scaled(model) if scaling and model in lineup.runs else [],
             setup=entrant.setup(),
+            unranked=TRUE_BOXES if entrant.had_true_boxes() else None,
             min_score=estimator.operating_threshold,
         )
         seeds = _each_seed(name, entrant, poses, lineup, out)
-        entries.append(
-            Entry(entrant.with_training(result), poses, seeds, entrant.track(out / name))
-        )
+        result = entrant.with_training(result)
+        entries.append(Entry(result, poses, seeds, entrant.track(out / name), times))
     hardware = _hardware([entrant.estimator for entrant in entrants.values()])
     return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE)
 

@@ -13,10 +13,14 @@ from posearena.structures.names import plural
 from posearena.structures.poses import USUAL_THRESHOLD
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from posearena.training.callbacks import Point
     from posearena.training.scaling import Throughput
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+TRUE_BOXES, STARVED = "true boxes", "starved"  # Why an entry is not ranked.
+BUSY = 0.9  # With less of the processor time that it asks for, a process is on a busy machine.
 # How the settings begin that only newer runs record.
 FINGERPRINT, CORES = "hash of the training", "CPU cores"
 
@@ -50,7 +54,6 @@ class Costs:
     The last two are None with an exported network, whose operators cannot be watched.
     """
 
-    median_ms: float
     p95_ms: float
     ms_by_people: dict[int, float]
     ms_per_person: Estimate | None
@@ -85,6 +88,7 @@ class Setup:
         box_source: That detector or file.
         helper_seconds: The training of its detector and refiner, as far as it is recorded.
         runtime: The library, the device and the precision.
+        detectors: The sources of its detector.
     """
 
     model: str
@@ -95,6 +99,7 @@ class Setup:
     refiner: str | None
     helper_seconds: float
     runtime: str
+    detectors: tuple[str, ...] = ()
 
     @property
     def untimed(self) -> bool:
@@ -125,9 +130,15 @@ class ModelResult:
         results: The file that was scored.
         score: The comparison's `metric`, with its interval. With several seeds, the first one's.
         seeds: That metric for each seed, if there are several.
+        seed_spread: The standard deviation between seeds that is usual for such a model.
+        unranked: Why it stands apart, if it does: `TRUE_BOXES` or `STARVED`.
+        median_ms: The latency that it is ranked by, with its interval.
+        cpu_share: How much of the processor time that its training asked for it got, up to 1.
+        train_flops: Of its training's forward and backward passes.
         slices: That metric in each of the comparison's `bands`.
         tracking: By tracker.
-        pareto: Whether no other model is both as fast and as accurate, and better in one.
+        pareto: Whether no other is clearly faster or more accurate, and no worse in the other
+            way. None if it is not ranked by both.
         scaling: Its throughput on each number of devices, if that was asked for.
         settings: Its recipe, under dotted keys.
         min_score: The lowest score of the poses that are counted, drawn and tracked.
@@ -159,10 +170,32 @@ class ModelResult:
     setup: Setup | None = None
     counting: Counting | None = None
     min_score: float = USUAL_THRESHOLD
+    seed_spread: float = 0.0
+    unranked: str | None = None
+    median_ms: Estimate = field(default_factory=Estimate)
+    cpu_share: float | None = None
+    train_flops: float | None = None
+
+    @property
+    def ranked(self) -> bool:
+        return self.unranked is None
 
     @property
     def has_true_boxes(self) -> bool:
-        return self.setup is not None and self.setup.boxes == "truth"
+        return self.unranked == TRUE_BOXES
+
+    @property
+    def had_minutes(self) -> bool:
+        """Whether its budget was time, so that a busy machine cost it steps."""
+        return any(key.endswith("budget.minutes") and n for key, n in self.settings.items())
+
+    def shares_weights_with(self, other: "ModelResult") -> bool:
+        """Whether the two are the same trained networks, however they are run."""
+        ours, theirs = (
+            (m.setup.model, m.setup.refiner, m.setup.detectors) if m.setup else m.name
+            for m in (self, other)
+        )
+        return ours == theirs
 
     @property
     def mean_score(self) -> float:
@@ -177,12 +210,14 @@ class Entry:
     Attributes:
         seeds: The poses of each seed, if there are several. The first are `poses`.
         tracked: The poses of each tracker, on a video dataset.
+        milliseconds: (I,) the latency on each timed image, if it was timed.
     """
 
     result: ModelResult
     poses: list[Poses]
     seeds: dict[int, list[Poses]] = field(default_factory=dict)
     tracked: dict[str, list[Poses]] = field(default_factory=dict)
+    milliseconds: "np.ndarray | None" = None
 
     def submissions(self) -> dict[str, list[Poses]]:
         """What goes onto a leaderboard: each tracker's poses, else each seed's, else the only."""
@@ -198,25 +233,35 @@ def with_tracker(model: str, tracker: str) -> str:
 
 @dataclass(frozen=True)
 class Gap:
-    """How far the `leader` is above the `rival`, on the same images."""
+    """How far the `leader` is ahead of the `rival`, on the same images.
+
+    Attributes:
+        points: Of a score, or milliseconds. The interval allows for luck in training or timing,
+            and for the number of pairs.
+        clear: Whether that interval is above 0.
+    """
 
     leader: str
     rival: str
     points: Estimate
-
-    @property
-    def clear(self) -> bool:
-        """Whether the interval is above 0, as it is printed."""
-        return round(self.points.low, 1) > 0
+    clear: bool
 
 
 @dataclass(frozen=True)
 class Bench:
-    """Where the models were timed, on how many `images`, and in batches of what size."""
+    """Where the models were timed, on how many `images`, and in batches of what size.
+
+    `cpu_share` is how much of the processor time that timing asked for it got, if that is known.
+    """
 
     hardware: str
     images: int
     batch_size: int
+    cpu_share: float | None = None
+
+    @property
+    def busy(self) -> bool:
+        return (self.cpu_share or 1) < BUSY
 
 
 @dataclass(frozen=True)
@@ -237,7 +282,8 @@ class Comparison:
         metric: The key in `metrics` that models are ranked by: its protocol's headline.
         generated: Whether the data is generated scenes.
         resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
-        gaps: Between every two models, the best first. Several seeds are averaged.
+        gaps: Between every two `contenders`, the best first. Several seeds are averaged.
+        latency_gaps: Between every two whose whole pipeline was timed, the fastest first.
         tracking_gaps: In MOTA: between the best two, and then between each model's trackers.
         differences: Each setting that not all models share, with every model's value.
         examples: Images from few people to many, chosen without a look at any result.
@@ -268,8 +314,35 @@ class Comparison:
     category: str = "person"
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+    latency_gaps: list[Gap] = field(default_factory=list)
+
+    @property
+    def contenders(self) -> list[ModelResult]:
+        return contenders(self.models)
+
+    @property
+    def most_accurate(self) -> list[ModelResult]:
+        """The contender with the highest score, and then those that it does not clearly beat."""
+        return _tied(self.contenders, self.gaps)
+
+    @property
+    def fastest(self) -> list[ModelResult]:
+        """Likewise by latency. It is empty if no contender's whole pipeline was timed."""
+        return _tied([m for m in self.contenders if m.pareto is not None], self.latency_gaps)
 
     def worded(self, template: str) -> str:
         """With the bodies' own name for `{noun}`, `{nouns}` and `{Nouns}`."""
         nouns = plural(self.category)
         return template.format(noun=self.category, nouns=nouns, Nouns=nouns[0].upper() + nouns[1:])
+
+
+def contenders(models: list[ModelResult]) -> list[ModelResult]:
+    """The ranked entries. If there are none, all had the true boxes, and so had equal terms."""
+    return [model for model in models if model.ranked] or models
+
+
+def _tied(models: list[ModelResult], gaps: list[Gap]) -> list[ModelResult]:
+    if not gaps:
+        return models
+    named, best = {model.name: model for model in models}, gaps[0].leader
+    return [named[best], *(named[g.rival] for g in gaps if g.leader == best and not g.clear)]

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import theilslopes
@@ -22,8 +23,17 @@ from posearena.structures import Annotations
 SAMPLE = 50
 IMAGES_PER_CROWD_SIZE = 4
 IMAGES_PER_TURN = 10
+PASSES = 3
 PROFILED = 10
 BATCH_SIZE = 8
+
+
+class Timing(NamedTuple):
+    """`milliseconds` is (I,), for each image of the sample."""
+
+    latency: Latency
+    costs: Costs
+    milliseconds: np.ndarray
 
 
 class Stopwatch:
@@ -43,46 +53,45 @@ class Stopwatch:
         self._images = {row: read_listed_image(truth, row) for row in self.people}
         self._views = regions.views(truth)
 
-    def measure(
-        self, estimators: Mapping[str, tuple[Estimator, Boxes]]
-    ) -> dict[str, tuple[Latency, Costs]]:
-        """Time each estimator on one image at a time, after a warm-up on every image.
+    def measure(self, estimators: Mapping[str, tuple[Estimator, Boxes]]) -> dict[str, Timing]:
+        """Time each estimator on one image at a time, and keep each image's quickest pass.
 
-        Libraries set themselves up anew for each shape, hence the whole pass. Models take turns, so
-        that a machine whose speed drifts treats them alike. The images are shuffled, or such a
-        drift would pass for the cost of a crowd.
+        That leaves out stalls, and the first pass, in which libraries set themselves up for each
+        shape. Models take turns, so that a machine whose speed drifts treats them alike. The images
+        are shuffled, or such a drift would pass for the cost of a crowd.
         """
-        rows = np.random.default_rng(0).permutation(list(self.people)).tolist()
-        steps: dict[str, dict[int, list[float]]] = {name: {} for name in estimators}
-        for _ in "warm-up", "measured":
+        rng, names = np.random.default_rng(0), list(estimators)
+        passes = {name: {row: list[list[float]]() for row in self.people} for name in names}
+        for _ in range(PASSES):
+            rows = rng.permutation(list(self.people)).tolist()
             for start in range(0, len(rows), IMAGES_PER_TURN):
-                for name, (estimator, boxes) in estimators.items():
+                for name in (names[n] for n in rng.permutation(len(names))):
                     for row in rows[start : start + IMAGES_PER_TURN]:
-                        estimator.seconds.clear()
-                        with _set(estimator, "timed", True):
-                            self._run(estimator, boxes, [row])
-                        steps[name][row] = [1000 * estimator.seconds[key] for key in STEPS]
+                        passes[name][row].append(self._steps(*estimators[name], row))
         return {
-            name: self._summary(*given, np.array([steps[name][row] for row in self.people]))
+            name: self._summary(*given, np.array([min(p, key=sum) for p in passes[name].values()]))
             for name, given in estimators.items()
         }
 
-    def _summary(
-        self, estimator: Estimator, boxes: Boxes, steps: np.ndarray
-    ) -> tuple[Latency, Costs]:
+    def _steps(self, estimator: Estimator, boxes: Boxes, row: int) -> list[float]:
+        estimator.seconds.clear()
+        with _set(estimator, "timed", True):
+            self._run(estimator, boxes, [row])
+        return [1000 * estimator.seconds[key] for key in STEPS]
+
+    def _summary(self, estimator: Estimator, boxes: Boxes, steps: np.ndarray) -> Timing:
         """`steps` is (timed rows, steps) milliseconds, the sample first."""
         totals, people = steps.sum(axis=1), np.array(list(self.people.values()))
         means = steps[: len(self.sample)].mean(axis=0).tolist()
-        median, p95 = np.percentile(totals[: len(self.sample)], [50, 95]).tolist()
+        sampled = totals[: len(self.sample)]
         costs = Costs(
-            median,
-            p95,
+            float(np.percentile(sampled, 95)),
             {n: float(np.median(totals[people == n])) for n in np.unique(people).tolist()},
             _slope(people, totals),
             self._throughput(estimator, boxes),
             *self._footprint(estimator, boxes),
         )
-        return Latency(sum(means), *means), costs
+        return Timing(Latency(sum(means), *means), costs, sampled)
 
     def _footprint(self, estimator: Estimator, boxes: Boxes) -> tuple[int | None, float | None]:
         """The peak bytes on the fullest image, and the mean FLOPs."""

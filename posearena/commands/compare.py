@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from posearena.benchmarks.analysis import analyse, scored_by
 from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.lineup import Files, Lineup
-from posearena.benchmarks.results import Comparison, Entry, ModelResult
+from posearena.benchmarks.results import TRUE_BOXES, Comparison, Entry, ModelResult
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.commands.compare_outputs import claim_folder
 from posearena.errors import InputError, checked_threshold
 from posearena.formats import read_results
 from posearena.formats.label_sets import LabelSets, set_paths
-from posearena.formats.validation import results_in
+from posearena.formats.validation import Validation, results_in
 from posearena.importing import uncollected
 from posearena.leaderboard.board import post
 from posearena.memory import keep_freed_memory
@@ -127,7 +127,7 @@ def compare(
 
 
 def _row(model: ModelResult) -> dict[str, Any]:
-    costs = {"latency_ms": model.latency_ms.total, "train_seconds": model.train_seconds}
+    costs = {"latency_ms": model.median_ms.value, "train_seconds": model.train_seconds}
     return {"name": model.name, "paradigm": model.paradigm} | model.metrics | costs
 
 
@@ -154,7 +154,9 @@ def _truth(lineup: Lineup, data: Any, out: Path, category: str | None) -> tuple[
 
 def _from_file(name: str, path: Path, truth: Annotations, min_score: float | None) -> Entry:
     poses = list(read_results(path := results_in(path, truth), truth))
-    result = ModelResult(name, str(path))
+    record = Validation.of(path.parent)
+    helped = record and record.results == path.name and record.true_boxes
+    result = ModelResult(name, str(path), unranked=TRUE_BOXES if helped else None)
     if min_score is None:
         return Entry(result, poses, tracked=tracked_from_poses(truth, poses))
     tracked = tracked_from_poses(truth, [each.above(min_score) for each in poses])

@@ -69,23 +69,46 @@ class Bootstrap:
         less: Sequence[np.ndarray] = (),
         count: int | None = None,
     ) -> Estimate:
-        """A figure's mean over the samples of one model's `seeds`, `less` that of another's.
+        """As the function `estimate`. `count` is of the units that it rests on, if not all."""
+        return estimate(seeds, less, self.count if count is None else count)
 
-        The interval is Student's, around the bootstrap's standard error: percentiles are too
-        narrow for a few dozen sequences. The spread between seeds adds to it, as in Welch's test.
-        `count` is the number of units that the figure rests on, if not all.
-        """
-        samples = np.mean(seeds, axis=0) - (np.mean(less, axis=0) if less else 0)
-        value, count = float(samples[0]), self.count if count is None else count
-        if count < 2 or np.isnan(value):
-            return Estimate(value)
-        sources = [(np.nanvar(samples[1:]) * count / (count - 1), count - 1)]
-        for runs in seeds, less:
-            if len(runs) > 1:
-                variance = np.var([run[0] for run in runs], ddof=1)
-                sources.append((variance / len(runs), len(runs) - 1))
-        variances, freedoms = np.array(sources).T
-        if not (total := variances.sum()):
-            return Estimate(value, value, value)
-        margin = float(stdtrit(total**2 / (variances**2 / freedoms).sum(), 0.975) * total**0.5)
-        return Estimate(value, value - margin, value + margin)
+
+def estimate(
+    seeds: Sequence[np.ndarray],
+    less: Sequence[np.ndarray],
+    count: int,
+    spreads: tuple[float, float] = (0, 0),
+    pairs: int = 1,
+) -> Estimate:
+    """A figure's mean over the samples of one model's `seeds`, `less` that of another's.
+
+    The interval is Student's, around the bootstrap's standard error: percentiles are too narrow
+    for a few dozen sequences. The spread between seeds adds to it, as in Welch's test.
+
+    Args:
+        count: How many units were resampled.
+        spreads: For each of the two, the standard deviation that is usual between such runs.
+        pairs: How many intervals must hold together 95 times in 100, by Bonferroni's rule.
+    """
+    samples = np.mean(seeds, axis=0) - (np.mean(less, axis=0) if less else 0)
+    if np.isnan(value := float(samples[0])) or count < 2:
+        return Estimate(value)
+    sources = [(float(np.nanvar(samples[1:])) * count / (count - 1), count - 1.0)]
+    for runs, usual in zip((seeds, less), spreads, strict=True):
+        sources.append(_luck([run[0] for run in runs], usual))
+    variances, freedoms = np.array(sources).T
+    if not (total := variances.sum()):
+        return Estimate(value, value, value)
+    with np.errstate(divide="ignore"):
+        freedom = total**2 / (variances**2 / freedoms).sum()
+    margin = float(stdtrit(freedom, 1 - 0.025 / pairs) * total**0.5)
+    return Estimate(value, value - margin, value + margin)
+
+
+def _luck(values: list[float], usual: float) -> tuple[float, float]:
+    """The variance of the mean of some runs' values, and its degrees of freedom."""
+    if len(values) < 2:
+        return usual**2, np.inf
+    # Two or three seeds often agree by chance, so the usual spread counts as one more.
+    freedom = len(values) - 1 + bool(usual)
+    return (len(values) * float(np.var(values)) + usual**2) / freedom / len(values), freedom

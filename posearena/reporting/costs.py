@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from posearena.benchmarks.results import CORES, Comparison, ModelResult
+from posearena.benchmarks.results import CORES, Bench, Comparison, ModelResult
 from posearena.leaderboard.pages import (
     UNKNOWN,
     Block,
@@ -13,43 +13,55 @@ from posearena.leaderboard.pages import (
     counted,
     figure,
 )
-from posearena.reporting.finding import listed
+from posearena.reporting.finding import apart_last, entry_label, interval, listed
 from posearena.reporting.plots import Plots
+from posearena.reporting.scores import MOST_PAIRED, gap_table
 
-LATENCIES = ["Model", "Mean", "Prepare", "Network", "Decode", "Detect", "Refine"]
+LATENCIES = [
+    "Model",
+    "Median",
+    "95% interval",
+    "Mean",
+    "Prepare",
+    "Network",
+    "Decode",
+    "Detect",
+    "Refine",
+]
 
 
 def speed(comparison: Comparison) -> Section | str:
     if (bench := comparison.bench) is None:
         return "Speed cannot be measured on result files."
     latencies, others = [], []
-    for model in comparison.models:
+    for model in apart_last(comparison.models):
         if (costs := model.costs) is not None:
-            total, *steps = astuple(model.latency_ms)
-            times = total, *steps, costs.median_ms, costs.p95_ms
-            latencies.append([model.name, *(figure(ms, 2) for ms in times)])
+            name, median = entry_label(model), model.median_ms
+            times = (figure(ms, 2) for ms in (*astuple(model.latency_ms), costs.p95_ms))
+            latencies.append([name, figure(median.value, 2), interval(median, 2), *times])
             if model.setup and model.setup.untimed:
                 latencies[-1][LATENCIES.index("Detect")] = "untimed"
             counts = (costs.peak_bytes, 1e6), (costs.flops, 1e9), (model.parameters, 1e6)
             sizes = [None if count is None else count / unit for count, unit in counts]
-            front = "yes" if model.pareto else "no"
+            front = {True: "yes", False: "no", None: "unranked"}[model.pareto]
             others.append(
-                [model.name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
+                [name, figure(costs.images_per_second), *map(figure, sizes, (1, 2, 2)), front]
             )
-    table = Table([*LATENCIES, "Median", "95th percentile"], latencies)
+    table = Table([*LATENCIES, "95th percentile"], latencies)
     setups = [model.setup for model in comparison.models if model.setup]
     table = table if any(setup.boxes for setup in setups) else table.without("Detect")
     table = table if any(setup.refiner for setup in setups) else table.without("Refine")
     plot = Plots(comparison).accuracy_against_latency()
     blocks: list[Block] = [
         f"Milliseconds for one image, from pixels in memory to poses, on {bench.hardware}: over "
-        f"{counted(bench.images, 'image')}, after a warm-up on each. The steps make up the mean. "
-        "Mask R-CNN's own detector counts as part of its network.",
+        f"{counted(bench.images, 'image')}, each at its quickest of three passes. The steps "
+        "make up the mean. Mask R-CNN's own detector counts as part of its network.",
         table,
+        *_latency_gaps(comparison, bench),
         f"Throughput is in batches of up to {bench.batch_size}. Memory is the peak of all tensors, "
         f"weights included, on the image with the most {comparison.worded('{nouns}')}. A "
         "multiply-add is two FLOPs. A model is on the Pareto front, dashed in the plot, if no "
-        "faster one scores as high.",
+        "other is clearly faster or more accurate, and no worse in the other way.",
         Table(
             ["Model", "Images/s", "Memory, MB", "GFLOPs", "Parameters, M", "Pareto front"], others
         ),
@@ -59,6 +71,22 @@ def speed(comparison: Comparison) -> Section | str:
         text = f"{listed(uncounted)} ran on ONNX Runtime, where memory, FLOPs and parameters are "
         blocks.insert(-1, text + "not counted.")
     return Section("Speed", blocks)
+
+
+def _latency_gaps(comparison: Comparison, bench: Bench) -> list[Block]:
+    blocks: list[Block] = []
+    if bench.busy:
+        blocks.append(
+            f"The machine was busy: timing got {bench.cpu_share:.0%} of the processor time that it "
+            "asked for. So the times are too high, and a gap must be larger to be clear. The same "
+            "command on a quiet machine times the models again, without training them."
+        )
+    if gaps := comparison.latency_gaps:
+        speeds = {m.name: -m.median_ms.value for m in comparison.models if m.pareto is not None}
+        text = "The gaps between the medians, in milliseconds, with the faster model first."
+        shown = gaps[: len(speeds) - 1] if len(speeds) > MOST_PAIRED else gaps
+        blocks += [text, gap_table(shown, speeds)]
+    return blocks
 
 
 def scaling(comparison: Comparison) -> Section | str:

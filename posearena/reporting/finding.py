@@ -2,7 +2,14 @@
 
 from math import isnan
 
-from posearena.benchmarks.results import Comparison, ModelResult, with_tracker
+from posearena.benchmarks.results import (
+    BUSY,
+    STARVED,
+    TRUE_BOXES,
+    Comparison,
+    ModelResult,
+    with_tracker,
+)
 from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, figure
 from posearena.metrics.bootstrap import Estimate
@@ -17,7 +24,6 @@ ERROR_KINDS = {
     "jitter": "Jitter",
     "missed_people": "Missed {nouns}",
 }
-AS_FAST = 1.05  # Latencies closer than this are within the noise of timing.
 
 
 def interval(estimate: Estimate, decimals: int = 1) -> str:
@@ -38,8 +44,17 @@ def labelled_bodies(count: int, comparison: Comparison) -> str:
     return f"{count:,} labelled " + comparison.worded("{noun}" if count == 1 else "{nouns}")
 
 
+def entry_label(model: ModelResult) -> str:
+    """Its name in a table."""
+    return model.name if model.ranked else f"{model.name} (unranked: {model.unranked})"
+
+
+def apart_last(models: list[ModelResult]) -> list[ModelResult]:
+    return sorted(models, key=lambda model: not model.ranked)
+
+
 def finding(comparison: Comparison) -> str:
-    parts = _accuracy, _swept, _tracking, _speed, _given_boxes
+    parts = _accuracy, _swept, _tracking, _speed, _true_boxes, _filed_boxes, _busy_training
     return " ".join(filter(None, (part(comparison) for part in parts)))
 
 
@@ -52,37 +67,64 @@ def _swept(comparison: Comparison) -> str:
     )
 
 
-def _given_boxes(comparison: Comparison) -> str:
-    kinds = {"truth": "the true boxes, which no detector would match", "file": "boxes from a file"}
-    given = {
-        kind: [m.name for m in comparison.models if m.setup and m.setup.boxes == kind]
-        for kind in kinds
-    }
-    clauses = [f"{listed(names)} had {kinds[kind]}" for kind, names in given.items() if names]
-    return f"{'; '.join(clauses)}. Given boxes are not timed." if clauses else ""
+def _scored(models: list[ModelResult], comparison: Comparison) -> str:
+    label = metric_label(comparison.metric)
+    return listed([f"{m.name} ({figure(m.mean_score)} {label})" for m in models])
+
+
+def _true_boxes(comparison: Comparison) -> str:
+    if not (given := [m for m in comparison.models if m.unranked == TRUE_BOXES]):
+        return ""
+    had = "had the true boxes, which no detector would match"
+    if given == comparison.models:
+        return f"{listed([m.name for m in given])} {had}."
+    return f"Not ranked: {_scored(given, comparison)} {had}."
+
+
+def _filed_boxes(comparison: Comparison) -> str:
+    names = [m.name for m in comparison.models if m.ranked and m.setup and m.setup.boxes == "file"]
+    return f"{listed(names)} had boxes from a file, whose making is not timed." if names else ""
+
+
+def _busy_training(comparison: Comparison) -> str:
+    shares = {m.name: m.cpu_share for m in comparison.models if m.cpu_share and m.had_minutes}
+    if starved := [m for m in comparison.models if m.unranked == STARVED]:
+        got = listed([f"{shares[m.name]:.0%}" for m in starved])
+        return (
+            f"Not ranked: {_scored(starved, comparison)} trained on a busy machine, with {got} of "
+            f"the processor time asked for, against a rival's {max(shares.values()):.0%}. Train "
+            "again in another --out, on a quiet machine or with --steps."
+        )
+    if (most := max(shares.values(), default=1)) < BUSY:
+        return f"The machine was busy: no model got over {most:.0%} of its processor time to train."
+    return ""
 
 
 def _accuracy(comparison: Comparison) -> str:
-    models = {model.name: model for model in comparison.models}
-    gap = next(iter(comparison.gaps), None)
-    best = models[gap.leader] if gap else comparison.models[0]
+    best, *tied = comparison.most_accurate
+    models = {model.name: model for model in comparison.contenders}
+    among = " of those ranked" * (len(models) < len(comparison.models))
+    gap = next((g for g in comparison.gaps if not tied or g.rival == tied[0].name), None)
     score = f"{figure(best.mean_score)} {metric_label(comparison.metric)}"
     if best.seeds:
         score += f" over {len(best.seeds)} seeds"
     if gap is None:
         return f"{best.name} scores {score}."
     rival = models[gap.rival]
-    if gap.clear:
+    if not tied:
         lead = f"{printed_gap(best.mean_score, rival.mean_score)} above {rival.name}"
         margin = f"95% interval {interval(gap.points)}"
         reason = comparison.worded(_reason(best, rival))
-        return f"{best.name} scores highest: {score}, {lead} ({margin}){reason}."
-    both = f"{best.name} ({score}) and {rival.name} ({figure(rival.mean_score)})"
+        return f"{best.name} scores highest{among}: {score}, {lead} ({margin}){reason}."
+    level = listed(
+        [f"{best.name} ({score})", *(f"{m.name} ({figure(m.mean_score)})" for m in tied)]
+    )
     if isnan(gap.points.low):
-        return f"One {comparison.resampled} is too little to choose between {both}."
-    opening = "At the top, there" if len(models) > 2 else "There"
+        return f"One {comparison.resampled} is too little to choose between {level}."
+    opening = f"At the top{among}, there" if len(comparison.models) > 1 + len(tied) else "There"
+    which = "the gap" if len(tied) == 1 else "the gap between the first two"
     return (
-        f"{opening} is no clear difference between {both}: the 95% interval of the gap is "
+        f"{opening} is no clear difference between {level}: the 95% interval of {which} is "
         f"{interval(gap.points)}."
     )
 
@@ -98,7 +140,7 @@ def _reason(best: ModelResult, rival: ModelResult) -> str:
 def _tracking(comparison: Comparison) -> str:
     motas = {
         with_tracker(model.name, tracker): tracking.mota.value
-        for model in comparison.models
+        for model in comparison.contenders
         for tracker, tracking in model.tracking.items()
     }
     if not motas:
@@ -110,15 +152,15 @@ def _tracking(comparison: Comparison) -> str:
 
 
 def _speed(comparison: Comparison) -> str:
-    latencies = {m.name: m.latency_ms.total for m in comparison.models if m.costs}
-    if not latencies:
+    if not (fastest := comparison.fastest):
         return ""
-    fastest = {
-        name: ms for name, ms in latencies.items() if ms <= AS_FAST * min(latencies.values())
-    }
-    names, times = listed(list(fastest)), listed([figure(ms) for ms in fastest.values()])
-    if len(latencies) == 1:
-        return f"{names} takes {times} ms an image."
-    if len(fastest) == len(latencies):
-        return f"{names} are about as fast, at {times} ms an image."
-    return f"{names} {'are' if len(fastest) > 1 else 'is'} the fastest, at {times} ms an image."
+    names = listed([model.name for model in fastest])
+    times = f"a median of {listed([figure(m.median_ms.value) for m in fastest])} ms an image"
+    if comparison.bench and comparison.bench.busy:
+        times += " on a busy machine"
+    if not comparison.latency_gaps:
+        return f"{names} takes {times}."
+    if len(fastest) == 1:
+        among = " of those ranked" * any(m.costs and m.pareto is None for m in comparison.models)
+        return f"{names} is the fastest{among}, at {times}."
+    return f"There is no clear fastest between {names}, at {times}."

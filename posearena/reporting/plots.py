@@ -34,10 +34,10 @@ class Plots:
         return charts.lines(series, self.comparison.worded("{Nouns} in the image"), "Milliseconds")
 
     def accuracy_against_latency(self) -> bytes:
-        points = [(model, model.latency_ms.total, model.mean_score) for model in self.timed]
+        points = [(model, model.median_ms.value, model.mean_score) for model in self.timed]
         series = [self._series(model, [ms], [score]) for model, ms, score in points]
         front = [(ms, score) for model, ms, score in points if model.pareto]
-        return charts.scatter(series, "Mean milliseconds per image", self.label, front)
+        return charts.scatter(series, "Median milliseconds per image", self.label, front)
 
     def errors(self) -> bytes:
         models = self.comparison.models

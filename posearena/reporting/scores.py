@@ -8,23 +8,32 @@ from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
 from posearena.metrics import protocol_named
 from posearena.metrics.heads import KIT_NOTE
-from posearena.reporting.finding import interval, labelled_bodies, printed_gap
+from posearena.reporting.finding import (
+    apart_last,
+    entry_label,
+    interval,
+    labelled_bodies,
+    printed_gap,
+)
 
 MOST_PAIRED = 6  # Models. report.json has every pair of any number.
 
 
 def summary(comparison: Comparison) -> Table:
     """For the terminal."""
-    rows = [[m.name, figure(m.mean_score), figure(m.latency_ms.total)] for m in comparison.models]
+    rows = [
+        [entry_label(m), figure(m.mean_score), figure(m.median_ms.value)]
+        for m in apart_last(comparison.models)
+    ]
     table = Table(["", metric_label(comparison.metric), "ms/image"], rows)
     return table if comparison.bench else table.without("ms/image")
 
 
 def accuracy(comparison: Comparison) -> Section:
-    models, label = comparison.models, metric_label(comparison.metric)
+    models, label = apart_last(comparison.models), metric_label(comparison.metric)
     columns = [column for column in models[0].table if column != label]
     rows = [
-        [m.name, m.paradigm or UNKNOWN, figure(m.score.value), interval(m.score)]
+        [entry_label(m), m.paradigm or UNKNOWN, figure(m.score.value), interval(m.score)]
         + [figure(m.table[column]) for column in columns]
         for m in models
     ]
@@ -36,15 +45,24 @@ def accuracy(comparison: Comparison) -> Section:
     blocks: list[Block] = [_basis(comparison), table, *notes, *_seeds(comparison)]
     if comparison.gaps:
         pairs, gaps = "Each pair", comparison.gaps
-        if len(models) > MOST_PAIRED:
-            pairs, gaps = "The best against each other", gaps[: len(models) - 1]
+        if (count := len(comparison.contenders)) > MOST_PAIRED:
+            pairs, gaps = "The best against each other", gaps[: count - 1]
         text = f"{pairs}, on the same resamples. A gap is clear if its interval stays above 0. "
-        if any(model.seeds for model in models):
-            text += "Where a model has several seeds, the interval also allows for their spread."
-        else:
-            text += "The intervals do not allow for luck in training; that takes several seeds."
-        blocks += [text, _gaps(gaps, {m.name: m.mean_score for m in models})]
+        text += _allowances(comparison)
+        blocks += [text, gap_table(gaps, {m.name: m.mean_score for m in models})]
     return Section("Accuracy", blocks)
+
+
+def _allowances(comparison: Comparison) -> str:
+    models = comparison.contenders
+    text = "Between different weights, the interval allows for luck in training."
+    if single := [f"{m.name} {figure(m.seed_spread)}" for m in models if not m.seeds]:
+        text += f" With one seed, that is a usual standard deviation: {', '.join(single)}."
+    if any(model.seeds for model in models):
+        text += " With several seeds, it is their own spread."
+    if (pairs := len(comparison.gaps)) > 1:
+        text += f" The intervals are widened so that all {pairs} hold together 95 times in 100."
+    return text
 
 
 def _basis(comparison: Comparison) -> str:
@@ -63,7 +81,7 @@ def _seeds(comparison: Comparison) -> list[Block]:
         return []
     seeds = list({seed: None for model in models for seed in model.seeds})
     rows = [
-        [m.name, figure(m.mean_score), figure(stdev(m.seeds.values()))]
+        [entry_label(m), figure(m.mean_score), figure(stdev(m.seeds.values()))]
         + [figure(m.seeds.get(seed)) for seed in seeds]
         for m in models
     ]
@@ -75,7 +93,8 @@ def _seeds(comparison: Comparison) -> list[Block]:
     return [text, Table(header, rows)]
 
 
-def _gaps(gaps: list[Gap], scores: dict[str, float]) -> Table:
+def gap_table(gaps: list[Gap], scores: dict[str, float]) -> Table:
+    """`scores` are higher for the better."""
     rows = [
         [
             f"{gap.leader} vs {gap.rival}",
@@ -90,8 +109,10 @@ def _gaps(gaps: list[Gap], scores: dict[str, float]) -> Table:
 
 def tracking(comparison: Comparison) -> Section | str:
     results = {
-        with_tracker(model.name, tracker): result
-        for model in comparison.models
+        with_tracker(
+            model.name if model in comparison.contenders else entry_label(model), tracker
+        ): result
+        for model in apart_last(comparison.models)
         for tracker, result in model.tracking.items()
     }
     if not results:
@@ -110,6 +131,6 @@ def tracking(comparison: Comparison) -> Section | str:
         for name, result in results.items()
     ]
     table = Table(["Model + tracker", "MOTA", "95% interval", *columns.values()], rows)
-    gaps = _gaps(comparison.tracking_gaps, {name: r.mota.value for name, r in results.items()})
+    gaps = gap_table(comparison.tracking_gaps, {name: r.mota.value for name, r in results.items()})
     pairs = "The gaps in MOTA, between the best two and between each model's trackers."
     return Section("Tracking", [text, table, pairs, gaps] if gaps.rows else [text, table])

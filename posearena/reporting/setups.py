@@ -4,6 +4,7 @@ from typing import Any
 
 from posearena.benchmarks.results import Comparison, ModelResult, Setup
 from posearena.leaderboard.pages import Picture, Pictures, Section, Table, figure
+from posearena.reporting.finding import apart_last, entry_label
 from posearena.reporting.plots import Plots
 
 NOTHING = "none"
@@ -55,16 +56,18 @@ def _boxes(model: ModelResult, setup: Setup) -> str:
 def counting(comparison: Comparison) -> Section | str:
     known = {model.name: model.counting for model in comparison.models if model.counting}
     if not known:
-        return "People are not counted under a protocol for single people."
+        return comparison.worded("{Nouns} are not counted where a model is told of each one.")
     text = comparison.worded(
         "The number of poses that reach a model's threshold, against the number of annotated "
         "{nouns}. A trained model has its own, chosen on its training pictures."
     )
+    if any(model.has_true_boxes for model in comparison.models):
+        text += " An entry that had the true boxes was told the number, and is left out."
     if any(model.setup is None for model in comparison.models):
         text += " A result file does not say which suits it; --min-score sets one for all entries."
     rows = [
-        [m.name, figure(m.min_score, 2), figure(c.exact), figure(c.squared_error, 3)]
-        for m in comparison.models
+        [entry_label(m), figure(m.min_score, 2), figure(c.exact), figure(c.squared_error, 3)]
+        for m in apart_last(comparison.models)
         if (c := m.counting)
     ]
     table = Table(["Model", "Threshold", "Counted right, %", "Mean squared error"], rows)

@@ -68,7 +68,7 @@ def test_a_detector_is_timed_and_scored_and_given_boxes_are_marked(report, recip
     parts = sum(report[name]["parameters"] for name in ("gpn", "mask-rcnn", "single"))
     assert report["helped"]["parameters"] == parts
     page = Page(recipe.parent / "report.html")
-    assert page.says("single had the true boxes") and page.says("boxes.json (untimed)")
+    assert page.says("single (unranked: true boxes)") and page.says("boxes.json (untimed)")
 
 
 def test_people_are_counted(report, recipe, scenes):

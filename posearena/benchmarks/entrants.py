@@ -118,6 +118,7 @@ class Entrant:
             sum(record.train_seconds for record in records),
             _runtime(self.estimator),
             tuple(detector.sources) if detector else (),
+            variant.arguments(self.place, self.estimator.needs_boxes or boxes == "file"),
         )
 
     def with_training(self, result: ModelResult) -> ModelResult:

@@ -89,6 +89,7 @@ class Setup:
         helper_seconds: The training of its detector and refiner, as far as it is recorded.
         runtime: The library, the device and the precision.
         detectors: The sources of its detector.
+        arguments: The model, and then the options, with which `predict` runs it in the same way.
     """
 
     model: str
@@ -100,6 +101,7 @@ class Setup:
     helper_seconds: float
     runtime: str
     detectors: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
 
     @property
     def untimed(self) -> bool:
@@ -275,10 +277,44 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """The model to use for these `goals`, and the `command` that runs it on a `VIDEO`."""
+
+    goals: list[str]
+    model: str
+    reason: str
+    command: str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """Something to try next.
+
+    Attributes:
+        points: What the evidence puts at stake. It orders the changes, and is no forecast.
+        options: Those of `compare` or `fit` that make the change, if any do.
+        kind: The kind of error to look at.
+    """
+
+    action: str
+    evidence: str
+    points: float
+    options: str | None = None
+    kind: str | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    choices: list[Choice] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Models that were scored on the same images, and timed on the same machine.
 
     Attributes:
+        title: The dataset's name.
         metric: The key in `metrics` that models are ranked by: its protocol's headline.
         generated: Whether the data is generated scenes.
         resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
@@ -315,6 +351,7 @@ class Comparison:
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
     latency_gaps: list[Gap] = field(default_factory=list)
+    advice: Advice = field(default_factory=Advice)
 
     @property
     def contenders(self) -> list[ModelResult]:

@@ -1,6 +1,7 @@
 """The recipe's key `variants`: one trained model, entered in several ways."""
 
-from collections.abc import Container, Mapping
+import json
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,28 @@ class Variant:
         Testing().changed(self.testing)
         if self.detector and self.boxes:
             raise InputError("give either boxes or a detector")
+
+    def arguments(self, place: Callable[[str], str], needs_boxes: bool) -> tuple[str, ...]:
+        """The same as a command line. `place` gives a model's path.
+
+        Boxes from a file or from the truth fit no other pictures, so a `DETECTOR` stands for them.
+        """
+        settings = {f"testing.{key}": value for key, value in flatten(self.testing)}
+        sources = ["DETECTOR"] if needs_boxes else []
+        if self.detector:
+            sources, plain = list(map(place, self.detector.sources)), DetectorSettings("none")
+            own = (item for item in vars(self.detector).items() if item[0] != "source")
+            settings |= {f"detector.{key}": v for key, v in own if v != getattr(plain, key)}
+        options: list[tuple[str, ...]] = [("--detector", source) for source in sources]
+        options += [("--refiner", place(self.refiner))] if self.refiner else []
+        for key, value in settings.items():
+            if key == "testing.scales":  # It has an option of its own, which takes several words.
+                options += [("--scales", *map(str, value))]
+            elif key == "testing.mirror":
+                options += [] if value is None else [("--mirror" if value else "--no-mirror",)]
+            else:
+                options.append((f"--{key}", json.dumps(value).strip('"')))
+        return place(self.model), *(word for option in options for word in option)
 
     def over(self, shared: "Variant") -> "Variant":
         """With the testing that is asked of all entries, and any pipeline step that this lacks."""

@@ -97,8 +97,9 @@ def _named(given: list[str]) -> dict[str, Path]:
 
 
 def show(comparison: "Comparison", out: Path) -> None:
-    from posearena.leaderboard.pages import printable
+    from posearena.leaderboard.pages import Page
+    from posearena.reporting.advice import sections
     from posearena.reporting.scores import summary
 
-    finding = printable(comparison.finding)
-    print(f"{summary(comparison)}\n\n{finding}\nThe report is {out / 'report.html'}")
+    print(f"{summary(comparison)}\n\n{Page('', comparison.finding, sections(comparison))}")
+    print(f"\nThe report is {out / 'report.html'}")

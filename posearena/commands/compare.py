@@ -1,5 +1,6 @@
 """`compare`: one plain process that has each model trained in a child job, then scores them."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +17,12 @@ from posearena.formats import read_results
 from posearena.formats.label_sets import LabelSets, set_paths
 from posearena.formats.validation import Validation, results_in
 from posearena.importing import uncollected
-from posearena.leaderboard.board import post
+from posearena.leaderboard.board import is_generated, post
 from posearena.memory import keep_freed_memory
 from posearena.metrics import read_truth
 from posearena.progress import say
 from posearena.reporting import write_report
+from posearena.reporting.advice import advice
 from posearena.reporting.finding import finding
 from posearena.structures import Annotations
 
@@ -109,9 +111,9 @@ def compare(
         entries = models + entries
 
     say("Analysing")
-    comparison = analyse(truth_name if recipe is None else Path(recipe).stem, truth, entries, bench)
+    comparison = analyse(_title(labels), truth, entries, bench)
     comparison = replace(comparison, sweep=lineup.sweep)
-    comparison = replace(comparison, finding=finding(comparison))
+    comparison = replace(comparison, finding=finding(comparison), advice=advice(comparison, truth))
     found = {entry.result.name: entry.poses for entry in entries}
     bodies = Bodies.of(truth, found)
     write_report(out, comparison, labels, found, bodies)
@@ -124,6 +126,17 @@ def compare(
 
         log_comparison(out, list(map(_row, comparison.models)))
     return comparison
+
+
+def _title(truth: Annotations) -> str:
+    """The dataset's folder and, for a file of labels, that too."""
+    if is_generated(truth):
+        return "Generated scenes"
+    path = Path(os.path.abspath(truth.inputs[0]))  # noqa: PTH100 (a link keeps its own name)
+    if path.is_dir():
+        return path.name
+    folder = path.parent.parent if path.parent.name == "annotations" else path.parent
+    return f"{folder.name}: {path.name}".removeprefix(": ")
 
 
 def _row(model: ModelResult) -> dict[str, Any]:

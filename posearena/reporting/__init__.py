@@ -12,7 +12,7 @@ from posearena.files import write_bytes, write_json
 from posearena.leaderboard.pages import Page, Section
 from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
-from posearena.reporting import causes, costs, gallery, scores, setups
+from posearena.reporting import advice, causes, costs, gallery, scores, setups
 from posearena.structures import Annotations, Poses
 
 _HTML = Kind(
@@ -48,6 +48,7 @@ def write_report(
     bodies: Bodies,
 ) -> None:
     parts = [
+        *advice.sections(comparison),
         scores.accuracy(comparison),
         setups.setups(comparison),
         scores.tracking(comparison),

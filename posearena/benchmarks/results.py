@@ -9,8 +9,8 @@ from posearena.metrics.bootstrap import Estimate
 from posearena.metrics.error_kinds import Loss
 from posearena.metrics.slices import Band
 from posearena.structures import Poses
-from posearena.structures.names import plural
 from posearena.structures.poses import USUAL_THRESHOLD
+from posearena.wording import plural
 
 if TYPE_CHECKING:
     import numpy as np

@@ -15,6 +15,7 @@ import msgspec
 
 import posearena
 from posearena.progress import say
+from posearena.wording import counted, plural
 
 if TYPE_CHECKING:
     from posearena.datasets.check import Findings, Summary
@@ -148,7 +149,7 @@ def _check(options: argparse.Namespace) -> None:
     findings = posearena.check(options.path, options.sheet or temporary, options.category)
     print(msgspec.json.encode(findings).decode() if options.json else _report(findings), flush=True)
     if count := findings.num_problems:
-        sys.exit(f"{options.path}: {count:,} problem{'s' * (count > 1)}")
+        sys.exit(f"{options.path}: {counted(count, 'problem')}")
 
 
 def _report(findings: "Findings") -> str:
@@ -166,15 +167,15 @@ def _split_report(name: str, summary: "Summary") -> str:
     joints = [f"{joint}:{count:,}" for joint, count in summary.joints.items()]
     lines = [
         f"{name} ({summary.format}), with pictures in {summary.root}",
-        f"  {summary.images:,} images, {summary.people:,} {summary.nouns} with joints, "
-        f"{summary.unlabelled:,} without, {summary.crowds:,} crowds",
-        _listing(f"Images by number of {summary.nouns}", spread),
+        f"  {counted(summary.images, 'image')}, {counted(summary.people, summary.noun)} with "
+        f"joints, {summary.unlabelled:,} without, {counted(summary.crowds, 'crowd')}",
+        _listing(f"Images by number of {plural(summary.noun)}", spread),
         _listing("Labels by joint", joints),
         *(f"  Note: {note}" for note in summary.notes),
         *(f"  Problem: {problem}" for problem in summary.problems[:_PROBLEMS_SHOWN]),
     ]
     if (more := len(summary.problems) - _PROBLEMS_SHOWN) > 0:
-        lines.append(f"  ... and {more:,} more problems, which --json lists")
+        lines.append(f"  ... and {counted(more, 'more problem')}, which --json lists")
     return "\n".join(lines)
 
 

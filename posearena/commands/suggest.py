@@ -23,6 +23,7 @@ from posearena.memory import keep_freed_memory
 from posearena.outputs import require_new_folder
 from posearena.progress import say, with_progress
 from posearena.structures import Poses
+from posearena.wording import counted
 
 LEAST_CANDIDATES = 1000
 CANDIDATES_PER_FRAME = 20
@@ -86,7 +87,7 @@ def suggest(
         target.write_dataset(folder, {"train": labels})
     say(
         f"{out} has {len(rows):,} of the {len(found):,} frames that were looked at, with "
-        f"{len(labels.people):,} model-labelled {labels.nouns} to correct"
+        f"{counted(len(labels.people), f'model-labelled {labels.noun}')} to correct"
     )
     report_losses(frames.lost, out)
     return [found[row][0].number for row in rows]

@@ -19,6 +19,7 @@ from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Annotations
 from posearena.structures.sides import mirror_notes
+from posearena.wording import counted
 
 SAMPLES_PER_SPLIT = 8
 _MOST_THREADS = 8
@@ -30,7 +31,7 @@ class Summary:
 
     Attributes:
         images: Pictures, frames or, in MPII's validation, groups.
-        nouns: What the bodies are called, such as `bees`.
+        noun: What a body is called, such as `bee`.
         people: Single people with a labelled joint.
         unlabelled: Single people with none. Training masks them, as it does `crowds`.
         people_per_image: The number of images with 0, 1, 2, ... `people`.
@@ -42,7 +43,7 @@ class Summary:
     format: str
     root: str
     images: int
-    nouns: str
+    noun: str
     people: int
     unlabelled: int
     crowds: int
@@ -135,7 +136,7 @@ def _summarise(truth: Annotations, picture_faults: list[str]) -> Summary:
         format=truth.format,
         root=str(truth.root),
         images=len(truth),
-        nouns=truth.nouns,
+        noun=truth.noun,
         people=int(posed.sum()),
         unlabelled=int((~posed & ~people.crowd).sum()),
         crowds=int(people.crowd.sum()),
@@ -154,12 +155,13 @@ def _oddities(truth: Annotations, joints: dict[str, int]) -> Iterator[str]:
         yield f"The OKS sigma is a guess for: {', '.join(skeleton.guessed_sigmas)}."
     yield from mirror_notes(truth)
     if truth.images.labelled is not None and (count := (~truth.images.labelled).sum()):
-        yield f"{count:,} frames are listed but not labelled."
+        yield counted(count, "frame", "is|are listed but not labelled.")
     sizes = np.where(truth.images.sizes > 0, truth.images.sizes, np.inf)[people.image, None]
     outside = ((people.joints < -1) | (people.joints > sizes)).any(axis=2) & (people.visibility > 0)
     if outside.any():
         first = truth.images.names[people.image[outside.any(axis=1).argmax()]]
-        yield f"{outside.sum():,} labelled joints lie outside their picture, first in {first}."
+        strays = counted(outside.sum(), "labelled joint", "lies|lie outside its|their picture")
+        yield f"{strays}, first in {first}."
 
 
 def _label_problems(truth: Annotations) -> Iterator[str]:
@@ -176,4 +178,4 @@ def _conflicts(train: Annotations, val: Annotations) -> Iterator[str]:
         yield f"Only one of the splits has the joints {', '.join(sorted(differing))}."
     paths = [{truth.root / name for name in truth.images.names.tolist()} for truth in (train, val)]
     if shared := paths[0] & paths[1]:
-        yield f"{len(shared):,} pictures are in both splits, such as {min(shared)}."
+        yield counted(len(shared), "picture", "is|are in both splits") + f", such as {min(shared)}."

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from posearena.errors import InputError
 from posearena.files import atomic_folder
-from posearena.formats import read_splits
+from posearena.formats import is_dataset, read_splits
 from posearena.formats.base import Format
 from posearena.formats.details import losses
+from posearena.formats.holdout import split_called, splits_in
 from posearena.formats.label_output import label_format
 from posearena.outputs import require_new_folder
 from posearena.structures import Annotations
+from posearena.wording import counted
 
 
 def convert(
@@ -52,11 +54,24 @@ def _notes(source: Path, splits: dict[str, Annotations], target: Format) -> Iter
     assert target.holds is not None
     for name, labels in splits.items():
         where = f"{name}: " if len(splits) > 1 else ""
-        count = labels.people.posed.sum()
-        yield f"{where}{count:,} {labels.nouns} in {len(labels.labelled_images):,} pictures."
+        bodies = counted(labels.people.posed.sum(), labels.noun)
+        yield f"{where}{bodies} in {counted(len(labels.labelled_images), 'picture')}."
         yield from (f"{where}{note}" for note in labels.notes)
         if lost := losses(labels, target.holds):
             yield f"{where}{target.name} cannot hold {'; '.join(lost)}."
-    tests = [*source.glob("[Tt]est*"), *source.glob("*/*[Tt]est*")] if source.is_dir() else []
-    if tests and not any("`test`" in note for labels in splits.values() for note in labels.notes):
-        yield f"{tests[0]} is not converted: only the training and validation splits are."
+    is_used = any("`test`" in note for labels in splits.values() for note in labels.notes)
+    if is_dataset(source) and not is_used and (test := _test_split(source)):
+        yield f"{test} is not converted: only the training and validation splits are."
+
+
+def _test_split(dataset: Path) -> Path | None:
+    """A folder, a list or a file of labels that is named so. A picture's name says nothing."""
+    folder = dataset if dataset.is_dir() else dataset.parent
+    named = (p for depth in ("", "*/") for p in sorted(folder.glob(f"{depth}*[Tt]est*")))
+    labelled = (".json", ".slp", ".xml")
+    for path in named:
+        if split_called(path.stem) == "test" or (
+            path.suffix in labelled and splits_in(path.stem) == {"test"}
+        ):
+            return path
+    return None

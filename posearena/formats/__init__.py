@@ -121,8 +121,8 @@ def read_split(folder: Path | str, split: str, category: str | None = None) -> A
 
 def is_dataset(path: Path) -> bool:
     """Whether it has splits of its own: a folder, or the file that describes one."""
-    describing = (format for format in FORMATS if format.describes_dataset)
-    return path.is_dir() or any(format.recognises(Probe(path)) for format in describing)
+    probe = Probe(path)
+    return path.is_dir() or any(format.has_splits(probe) for format in FORMATS)
 
 
 def read_splits(path: Path | str, category: str | None = None) -> dict[str, Annotations]:

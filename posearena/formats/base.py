@@ -16,6 +16,7 @@ from posearena.formats.origins import Origin, Place, WritePoses
 from posearena.formats.picture_copies import copy_pictures
 from posearena.formats.probe import Probe
 from posearena.outputs import Output, require_new_folder
+from posearena.progress import say
 from posearena.structures import Annotations, Poses, Skeleton
 
 LABELS_FIRST = "Labels belong here, and a command that takes both takes the labels first"
@@ -59,7 +60,6 @@ class Format:
         suffixes: The endings of its label files, in lower case and with the dot.
         split_files: Glob patterns for a split's file within a dataset's folder, in order.
         unsplit_files: The same for the one file of a folder that has no splits.
-        describes_dataset: Whether its file stands for a folder with splits, as a YAML does.
         takes_labels_as_results: Whether a second labeller's file can be scored against its own.
             Where results look like labels, it cannot.
         results_name: What to call the file or folder that `write_results` makes.
@@ -74,7 +74,6 @@ class Format:
     suffixes: ClassVar[tuple[str, ...]] = ()
     split_files: ClassVar[tuple[str, ...]] = ("{split}.*", "annotations/{split}.*")
     unsplit_files: ClassVar[tuple[str, ...]] = ()
-    describes_dataset: ClassVar[bool] = False
     takes_labels_as_results: ClassVar[bool] = True
     results_name: ClassVar[str] = "results.json"
     holds: ClassVar[Detail | None] = None
@@ -85,6 +84,10 @@ class Format:
     def recognises(self, probe: Probe) -> bool:
         """Whether a file or folder holds such labels. Where endings are shared, look inside."""
         return probe.suffix in self.suffixes
+
+    def has_splits(self, probe: Probe) -> bool:
+        """Whether this file is its own, and stands for a dataset with splits as a YAML does."""
+        return False
 
     @property
     def reads_labels(self) -> bool:
@@ -189,6 +192,8 @@ class Format:
         Nothing is at `path` until the block has succeeded. By default they become a dataset of
         labels, marked as a model's.
         """
+        if origin.tracked and Detail.TRACKS not in (self.holds or Detail(0)):
+            say(f"{self.name} labels cannot hold the track ids. A .csv or a .slp does")
         taken: list[tuple[Place, Poses]] = []
         yield lambda *picture: taken.append(picture)
         with atomic_folder(path) as folder:

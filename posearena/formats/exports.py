@@ -9,7 +9,7 @@ import numpy as np
 
 from posearena.errors import InputError
 from posearena.formats.coco import folders
-from posearena.formats.holdout import SPLIT_WORDS
+from posearena.formats.holdout import split_called
 from posearena.formats.picture_copies import have_own_files
 from posearena.formats.records import listed_images
 from posearena.formats.skeletons import BODY_LIMBS, PEOPLE, with_limbs
@@ -17,11 +17,6 @@ from posearena.formats.supplement import Supplement
 from posearena.structures import Annotations, Images, Skeleton
 
 PIXEL_DECIMALS = 4  # Finer digits come from the rounding of fractions, and not from a labeller.
-
-
-def split_called(name: str) -> str | None:
-    """`train`, `val` or `test`, for a name such as `Validation`."""
-    return next((split for split, words in SPLIT_WORDS.items() if name.lower() in words), None)
 
 
 def is_coco_dataset(folder: Path) -> bool:

@@ -3,7 +3,7 @@
 import re
 import zlib
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ SPLIT_WORDS = {
 _ANY_SPLIT = "|".join(word for words in SPLIT_WORDS.values() for word in words)
 _NEAR = 0.15  # Of a body's size: how far its joints move, on average, between two near copies.
 _MOST_COMPARED = 16  # Bodies of a picture.
+_MOST_COPIES = 50  # Of a picture, by augmentation.
 _MOST_PAIRS = 20_000  # Of bodies, in memory at once.
 
 
@@ -26,6 +27,11 @@ def splits_in(name: str) -> set[str]:
     """The splits that the words of a name or path call it."""
     words = set(re.findall("[a-z]+", name.lower()))
     return {split for split, own in SPLIT_WORDS.items() if words.intersection(own)}
+
+
+def split_called(name: str) -> str | None:
+    """`train`, `val` or `test`, for a name such as `Validation`."""
+    return next((split for split, words in SPLIT_WORDS.items() if name.lower() in words), None)
 
 
 def sibling_splits(path: Path) -> dict[str, Path]:
@@ -66,16 +72,33 @@ def share_of(whole: Annotations, split: str) -> Annotations:
 
     Neighbouring frames of a video are near copies, and on both sides they would inflate the score.
     So a run of them is taken in order, under its first one's hash, and at most one run is cut.
+    A picture's augmented copies stay together.
     """
     wanted, names = int(np.ceil(HELD_OUT_SHARE * len(whole))), whole.images.names.tolist()
     runs = sorted(_runs(whole), key=lambda run: zlib.crc32(names[run[0]].encode()))
-    held_out = [row for run in runs for row in run][:wanted]
+    order = [row for run in runs for row in run]
+    held_out = order[: _after_copies([names[row] for row in order], wanted)]
     chosen = np.isin(np.arange(len(whole)), held_out) == (split == "val")
-    note = f"The labels have no splits; {len(held_out):,} of their pictures are held out as `val`."
+    verb = "is" if len(held_out) == 1 else "are"
+    note = (
+        f"The labels have no splits; {len(held_out):,} of their pictures {verb} held out as `val`."
+    )
     share = whole.subset(np.flatnonzero(chosen))
     return replace(
         share, notes=(*whole.notes, note), set_aside=whole.images[~chosen], unsplit=whole
     )
+
+
+def _share_original(one: str, other: str) -> bool:
+    """Roboflow calls each augmented copy of `a.jpg` `a_jpg.rf.HASH.jpg`."""
+    original, mark, _ = one.partition(".rf.")
+    return bool(mark) and other.startswith(original + mark)
+
+
+def _after_copies(names: list[str], cut: int) -> int:
+    """The next place that parts no copies, unless so many share a name that they are not copies."""
+    places = range(max(cut, 1), min(cut + _MOST_COPIES, len(names)))
+    return next((n for n in places if not _share_original(names[n - 1], names[n])), cut)
 
 
 def _runs(whole: Annotations) -> list[list[int]]:
@@ -84,8 +107,9 @@ def _runs(whole: Annotations) -> list[list[int]]:
 
     names, posed = whole.images.names.tolist(), whole.people[whole.people.posed]
     order = np.array(sorted(range(len(names)), key=lambda row: natural_order(names[row])), np.int64)
-    cuts = np.flatnonzero(~_are_near_copies(posed, order)) + 1
     rows = order.tolist()
+    augmented = np.fromiter(starmap(_share_original, pairwise(names[row] for row in rows)), bool)
+    cuts = np.flatnonzero(~(_are_near_copies(posed, order) | augmented)) + 1
     return [rows[start:stop] for start, stop in pairwise([0, *cuts, len(rows)]) if start < stop]
 
 

@@ -18,6 +18,7 @@ from posearena.formats.duplicates import repeated_later
 from posearena.formats.joining import joined
 from posearena.formats.supplement import is_model_labelled
 from posearena.structures import Annotations, Skeleton
+from posearena.wording import counted
 
 LabelSets = Path | str | Sequence[Path | str]
 """Each is a dataset's folder, or a file of labels."""
@@ -102,9 +103,11 @@ def _summary(path: Path, kept: Annotations, later: np.ndarray, sets: int, nouns:
     """`later` is as from `repeated_later`, with the validation split after the `sets`."""
     pictures, bodies = len(kept.labelled_images), kept.people.posed.sum()
     total = pictures + np.count_nonzero(later >= 0)
-    parts = [f"{path}: training on {pictures:,} of {total:,} pictures ({nouns}: {bodies:,})"]
+    parts = [
+        f"{path}: training on {pictures:,} of {counted(total, 'picture')} ({nouns}: {bodies:,})"
+    ]
     if relabelled := np.count_nonzero((later >= 0) & (later < sets)):
         parts.append(f"a later set labels {relabelled:,} again")
     if validated := np.count_nonzero(later == sets):
-        parts.append(f"the validation split has {validated:,}, which are left out")
+        parts.append(f"the validation split has {validated:,}, left out here")
     return f"{'; '.join(parts)}."

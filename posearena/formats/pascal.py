@@ -13,6 +13,7 @@ from posearena.formats.probe import Probe
 from posearena.formats.records import Records, find_root, listed_images, read_lines
 from posearena.formats.skeletons import PASCAL
 from posearena.structures import Annotations
+from posearena.wording import counted
 
 _LIST_ENDING = "_id.txt"
 _LABELS = "PersonJoints"
@@ -64,7 +65,11 @@ class Pascal(WithMpiiResults):
             raise InputError(f"{path}: there is no {_LABELS}/{ids[0]}.mat near it, nor any other")
         notes = []
         if missing := len(ids) - len(labelled):
-            notes.append(f"{missing:,} listed pictures have no file in {_LABELS} and are left out.")
+            notes.append(
+                counted(
+                    missing, "listed picture", f"has|have no file in {_LABELS} and is|are left out."
+                )
+            )
         people = [_read_people(folder / f"{id}.mat", row) for row, id in enumerate(labelled)]
         records = Records.concatenate([Records.of([], np.zeros((0, len(PASCAL), 2))), *people])
         images = listed_images([f"{id}.jpg" for id in labelled], ids=np.array(labelled, str))

@@ -3,13 +3,15 @@
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from posearena.formats.sleap_videos import holder
-from posearena.progress import with_progress
+from posearena.progress import say, with_progress
 from posearena.structures import Annotations
+from posearena.wording import counted
 
 
 def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
@@ -19,6 +21,7 @@ def copy_pictures(labels: Annotations, folder: Path) -> Annotations:
     folder.mkdir(parents=True, exist_ok=True)
     are_files = have_own_files(labels)
     names, sizes = _own_names(labels, are_files), labels.images.sizes.copy()
+    _report_renamed(labels, names, are_files)
     for row, name in enumerate(with_progress(names, "Copying the pictures", len(names))):
         if are_files[row]:
             sizes[row] = listed.listed_size(labels, row)
@@ -34,6 +37,14 @@ def have_own_files(labels: Annotations) -> list[bool]:
     """For each picture, False if it is a frame of a video or lies in a package."""
     paths = enumerate(map(labels.path, range(len(labels))))
     return [labels.images.frame(row) is None and holder(path) == path for row, path in paths]
+
+
+def _report_renamed(labels: Annotations, names: list[str], are_files: list[bool]) -> None:
+    """Results that name the originals do not fit such copies."""
+    pairs = compress(zip(labels.images.files.tolist(), names, strict=True), are_files)
+    if renamed := [(old, new) for old, new in pairs if PurePosixPath(old).name != new]:
+        count = counted(len(renamed), "picture", "is|are renamed")
+        say(f"{count}, so that no two share a name: {renamed[0][0]} is now {renamed[0][1]}")
 
 
 def _own_names(labels: Annotations, are_files: list[bool]) -> list[str]:

@@ -14,6 +14,7 @@ from posearena.formats.repairs.sizes import AREA_PER_BOX
 from posearena.structures import Annotations, Category, Images, People, Polygons, Poses, Skeleton
 from posearena.structures.boxes import box_areas, extents
 from posearena.structures.rows import JointRows
+from posearena.wording import counted
 
 DERIVED_AREAS = f"Areas are {AREA_PER_BOX} of each person's box"
 NO_BOX = (np.nan,) * 4
@@ -157,7 +158,9 @@ class Records(JointRows):
         )
         derived = DERIVED_AREAS
         if count := (boxless & present.any(axis=1)).sum():
-            derived += f", and {count:,} boxes are the joints' extent times {_BOX_GROWTH}"
+            derived += (
+                f", and {counted(count, 'box', 'is|are')} the joints' extent times {_BOX_GROWTH}"
+            )
         return Annotations(
             skeleton,
             images,

@@ -47,7 +47,9 @@ class Supplement(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True)
             sigmas={name: sigma for name, sigma in sigmas if name not in skeleton.guessed_sigmas},
             flip_pairs=None if skeleton.flip_pairs is None else list(skeleton.flip_pairs),
             area=common_area(labels),
-            model_labelled=list(labels.model_labelled),
+            model_labelled=list(
+                labels.model_labelled or skeleton.joints * is_model_labelled(labels)
+            ),
         )
 
     @classmethod

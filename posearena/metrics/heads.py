@@ -12,6 +12,7 @@ from posearena.metrics.joint_matching import JointMatches, JointProtocol
 from posearena.metrics.scores import Scores
 from posearena.metrics.summary import Figures, body_part_table, totals
 from posearena.structures import Annotations, People
+from posearena.wording import counted
 
 HEAD_FACTOR = 1.33  # DeepCut's head size per neck-to-top distance, for people without a head box.
 KIT_NOTE = "`official` differs from `metrics` because the kit"
@@ -104,8 +105,8 @@ def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, lis
     sizes[measured] = head_factor * lengths[measured]
     if measured.any():
         notes.append(
-            f"{measured.sum():,} {truth.nouns} have no head box, so their head size is assumed "
-            f"to be {head_factor:g} times the distance from neck to head top."
+            counted(measured.sum(), truth.noun, "has|have no head box, so its|their head size is")
+            + f" assumed to be {head_factor:g} times the distance from neck to head top."
         )
     if (unknown := ~(sizes > 0) & people.posed).any():
         if not (sizes > 0).any():
@@ -115,7 +116,11 @@ def _head_sizes(truth: Annotations, head_factor: float) -> tuple[np.ndarray, lis
             )
         sizes[unknown] = np.median(sizes[sizes > 0])
         notes.append(
-            f"{unknown.sum():,} {truth.nouns} have neither a head box nor both head joints, so "
-            "they are given the median head size."
+            counted(
+                unknown.sum(),
+                truth.noun,
+                "has|have neither a head box nor both head joints, so it|they is|are",
+            )
+            + " given the median head size."
         )
     return sizes, notes

@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from posearena.structures.boxes import extents
-from posearena.structures.names import plural
 from posearena.structures.poses import Poses
 from posearena.structures.rows import Rows
 from posearena.structures.skeleton import Skeleton
+from posearena.wording import plural
 
 
 def _span(owners: np.ndarray, index: int) -> slice:

@@ -12,13 +12,6 @@ HUMAN_SIGMAS = {
 }  # fmt: skip
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _SIDE_SPELLINGS = {"l": "left", "r": "right", "left": "left", "right": "right"}
-_PLURALS = (
-    (r"\b(p)erson", r"\1eople"), (r"([ml])ouse", r"\1ice"), (r"\b(m|wom)an", r"\1en"),
-    ("(child)", r"\1ren"), ("(larv|pup)a", r"\1ae"), ("(cal|wol)f", r"\1ves"),
-    ("(g)oose", r"\1eese"),
-    ("(people|fish|sheep|deer|cattle|mice|ae|[^su]s)", r"\1"),
-    ("([^aeiou])y", r"\1ies"), ("(s|x|z|ch|sh)", r"\1es"),
-)  # fmt: skip
 
 
 @lru_cache(maxsize=1024)
@@ -36,16 +29,6 @@ def canonical_name(name: str) -> str:
         if (part in HUMAN_SIGMAS or len(side) > 1) and words[0] != "rear":
             return f"{_SIDE_SPELLINGS[side]}_{part}"
     return "_".join(words)
-
-
-def plural(noun: str) -> str:
-    """The English plural of a category's name. One that is no plain word is left as it is."""
-    if not re.fullmatch(r"[A-Za-z][A-Za-z _-]*[a-z]", noun):
-        return noun
-    for ending, replacement in _PLURALS:
-        if re.search(f"{ending}$", noun, re.IGNORECASE):
-            return re.sub(f"{ending}$", replacement, noun, flags=re.IGNORECASE)
-    return f"{noun}s"
 
 
 def without_marks(name: str) -> str:

@@ -11,7 +11,7 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError
 from posearena.lightning_modules import PoseModule
 from posearena.networks.trunks import PAPER, Trunk
-from posearena.structures.names import plural
+from posearena.wording import plural
 
 TRUNK = "trunk"
 _MOST_NAMED = 8  # Joints.

@@ -15,6 +15,7 @@ from posearena.formats.details import Detail, losses
 from posearena.formats.images import write_image
 from posearena.formats.label_output import LABEL_FORMATS
 from posearena.formats.listed import read_listed_image
+from posearena.formats.supplement import is_model_labelled
 from tests.formats.animals import HEIGHT, WIDTH, labels
 from tests.formats.coco_files import save
 
@@ -73,7 +74,7 @@ def test_a_round_trip_keeps_every_label_and_all_that_the_format_claims(fish, tmp
                     np.testing.assert_allclose(
                         getattr(people, field), getattr(wanted, field), atol=1e-3
                     )
-    assert ("1 joints are hidden" in " ".join(notes)) == (Detail.HIDDEN not in held)
+    assert ("1 joint is hidden" in " ".join(notes)) == (Detail.HIDDEN not in held)
 
 
 def test_the_command_says_what_is_lost_and_pycocotools_opens_the_rest(cli, tmp_path):
@@ -104,7 +105,7 @@ def test_a_folder_with_no_splits_fits_one_file_and_one_with_splits_does_not(fish
         posearena.convert(fish, tmp_path / "both.json")
 
 
-def test_pictures_of_one_name_stay_apart(tmp_path):
+def test_pictures_of_one_name_stay_apart(tmp_path, capsys):
     truth = labels(pictures=3)
     for shade, name in enumerate(["a/0.png", "b/0.png", "c/a/0.png"]):
         truth["images"][shade]["file_name"] = name
@@ -112,6 +113,9 @@ def test_pictures_of_one_name_stay_apart(tmp_path):
     posearena.convert(save(tmp_path / "all.json", truth), tmp_path / "out", "coco")
     copy = read_annotations(tmp_path / "out/annotations/person_keypoints_train.json")
     assert [read_listed_image(copy, row).max() for row in range(3)] == [0, 1, 2]
+    assert (
+        "b/0.png" not in copy.images.files and "3 pictures are renamed" in capsys.readouterr().err
+    )
 
 
 def test_each_body_keeps_its_category(cli, fish, tmp_path):
@@ -129,7 +133,7 @@ def test_each_body_keeps_its_category(cli, fish, tmp_path):
     assert eels.nouns == "eels" and len(eels.people) == 1
     shutil.copytree(fish / "images", tmp_path / "images")
     check = "data", "check", tmp_path / "two.json", "--sheet", tmp_path / "sheet.jpg"
-    assert "1 eels with joints" in cli(*check, "--category", "eel").stdout
+    assert "1 eel with joints" in cli(*check, "--category", "eel").stdout
 
 
 def test_nothing_is_overwritten_or_left_half_written(fish, tmp_path):
@@ -154,10 +158,28 @@ def test_a_format_that_holds_only_joints_is_said_to_lose_the_rest(fish):
     truth = read_splits(fish)["val"]
     truth = replace(truth, people=replace(truth.people, crowd=np.arange(6) == 5))
     assert losses(truth, Detail(0)) == [
-        "that 1 joints are hidden",
+        "that 1 joint is hidden",
         "1 crowd regions",
         "the areas, which OKS depends on",
         "the sigmas and flip pairs",
-        "1 pictures of background",
+        "1 picture of background",
     ]
     assert losses(truth, ~Detail(0)) == []
+
+
+@pytest.mark.parametrize("format", LABEL_FORMATS)
+def test_a_models_labels_stay_marked_as_such(fish, tmp_path, format):
+    labels = read_split(fish, "val")
+    marked = replace(labels, model_labelled=labels.skeleton.joints)
+    LABEL_FORMATS["coco"].write_labels(tmp_path / "marked.json", marked)
+    posearena.convert(tmp_path / "marked.json", tmp_path / "out", format)
+    assert is_model_labelled(read_annotations(tmp_path / "out"))
+
+
+def test_only_a_test_split_is_said_to_be_left_behind(fish, tmp_path):
+    posearena.convert(fish, source := tmp_path / "yolo", "yolo")
+    (source / "images/contest.png").touch()
+    assert "not converted" not in posearena.convert(source, tmp_path / "one", "coco")[-1]
+    (source / "images/test").mkdir()
+    notes = posearena.convert(source / "data.yaml", tmp_path / "two", "coco")
+    assert "images/test is not converted" in notes[-1]

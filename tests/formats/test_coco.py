@@ -85,7 +85,7 @@ def label_studio_keeps_boxes_and_poses_apart(truth, results):
     each(truth["categories"], name="default", sigmas=COCO.sigmas)
     truth["categories"].insert(0, {"id": 0, "name": "person"})
     truth["annotations"].append({"image_id": 3, "category_id": 0, "bbox": [1, 2, 3, 4]})
-    return "1 annotations are not of category 1"
+    return "1 annotation is not of category 1"
 
 
 def stale_counts(truth, results):
@@ -102,7 +102,7 @@ def other_objects(truth, results):
     truth["categories"].append({"id": 2, "name": "ball"})
     truth["annotations"].append({"image_id": 3, "category_id": 2, "bbox": [1, 2, 3, 4]})
     results.append(results[0] | {"category_id": 2, "score": 1})
-    return "1 annotations are not of category 1"
+    return "1 annotation is not of category 1"
 
 
 def annotations_of_a_removed_image(truth, results):

@@ -104,3 +104,24 @@ def test_unlike_pictures_are_held_out_by_their_names_alone(tmp_path):
     save(tmp_path / "annotations.json", truth)
     names = sorted((image["file_name"].encode() for image in truth["images"]), key=zlib.crc32)
     assert {name.encode() for name in read_split(tmp_path, "val").images.files} == {*names[:3]}
+
+
+def test_augmented_copies_of_a_picture_are_on_one_side(tmp_path):
+    truth = random_truth(0, 40)
+    for n, image in enumerate(truth["images"]):
+        image["file_name"] = f"ant{n // 3}_jpg.rf.{zlib.crc32(bytes(n)):x}.jpg"
+    save(tmp_path / "train/_annotations.coco.json", truth)
+    train, val = (
+        {name.partition("_")[0] for name in read_split(tmp_path, split).images.files}
+        for split in ("train", "val")
+    )
+    assert (len(train), len(val), len(train | val)) == (12, 2, 14)
+
+
+@pytest.mark.parametrize("files", [["annotations.json"], ["train.json", "val.json"]])
+def test_a_detectors_descriptions_beside_coco_files_are_passed_over(tmp_path, files):
+    for file in files:
+        lay_out(tmp_path, file, "images")
+    for name in "boxes", "masks":
+        (tmp_path / f"{name}.yaml").write_text("names: [ant]")
+    assert read_split(tmp_path, "val").format == "coco"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from posearena import InputError
-from posearena.formats import cvat, read_annotations, read_split, xmlfiles
+from posearena.formats import cvat, read_annotations, read_split, read_splits, xmlfiles
 from posearena.formats.listed import read_listed_image
 from posearena.formats.video import VideoWriter
 from tests.formats.tool_exports import assert_same, picture, varied_labels
@@ -92,6 +92,7 @@ def test_a_projects_subsets_are_its_splits(tmp_path, held_out):
     train, val = (read_split(tmp_path, split) for split in ("train", "val"))
     assert [train.path(0), train.path(1), val.path(0)] == paths
     assert (len(train), len(val)) == (2, 1)
+    assert list(map(len, read_splits(tmp_path / "annotations.xml").values())) == [2, 1]
 
 
 @pytest.mark.parametrize("kind", ["task", "job"])

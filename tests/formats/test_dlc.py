@@ -12,7 +12,7 @@ from PIL import Image
 
 from posearena.datasets.check import check
 from posearena.errors import InputError
-from posearena.formats import read_annotations, read_results, read_split
+from posearena.formats import read_annotations, read_results, read_split, read_splits
 from posearena.formats.dlc import DeepLabCut, predictions
 from posearena.formats.origins import Origin, Place
 from posearena.formats.pose_output import ListedOutput, PoseOutput
@@ -126,7 +126,7 @@ def test_landmarks_and_pictures_with_no_label_are_left_out(tmp_path):
     table["ann", "single", "spout", "x"] = table["ann", "single", "spout", "y"] = 5.0
     truth = read_annotations(collected(tmp_path, "mon", table))
     assert_joints(truth.people.labelled_joints, JOINTS[[0, 2]])
-    assert len(truth) == 2 and "spout" in truth.notes[0] and "1 pictures" in truth.notes[1]
+    assert len(truth) == 2 and "spout" in truth.notes[0] and "1 picture has" in truth.notes[1]
 
 
 def test_a_project_joins_its_videos_by_its_config(tmp_path):
@@ -275,6 +275,11 @@ def test_a_converted_project_keeps_its_splits_and_joints(cli, every_format, tmp_
         before, after = read_split(every_format / "coco", split), read_split(out, split)
         assert_joints(after.people.labelled_joints, before.people.labelled_joints)
         assert (after.skeleton, after.noun) == (before.skeleton, before.noun)
+        for other in (
+            read_split(out / "config.yaml", split),
+            read_splits(out / "config.yaml")[split],
+        ):
+            assert other.images.files.tolist() == after.images.files.tolist()
     assert not check(out).num_problems
     table = pd.read_hdf(path := out / "labeled-data/val/CollectedData_posearena.h5")
     copy = pd.read_csv(path.with_suffix(".csv"), header=[0, 1, 2, 3], index_col=[0, 1, 2])

@@ -152,7 +152,7 @@ def test_frames_of_one_video_are_different_pictures(tmp_path, monkeypatch):
     train, val = on_frames(path, [0, 1, 2]), on_frames(path, [3, 4, 5])
     assert not list(_conflicts(train, val))
     [conflict] = _conflicts(train, replace(val, images=on_frames(path, [2, 3, 4]).images))
-    assert conflict.startswith("1 pictures are in both") and conflict.endswith("a.mp4#2.")
+    assert conflict.startswith("1 picture is in both") and conflict.endswith("a.mp4#2.")
     assert fingerprints.labels_hash(train) != fingerprints.labels_hash(val)
     read = []
     monkeypatch.setattr(fingerprints, "_of_file", lambda path: read.append(path) or b"")

@@ -185,7 +185,7 @@ def test_a_tool_may_have_seen_other_pictures_too(capsys):
     truth = toolmade(["one/a.png", "one/b.png"])
     assert tool_gave(truth, ["two/a.png", "two/b.png", "one/b.png"]) == [[], [2]]
     said = capsys.readouterr().err
-    assert "2 of the results' pictures are not labelled" in said and "'one/a.png' is one" in said
+    assert "2 pictures of the results are not labelled" in said and "'one/a.png' is one" in said
     with pytest.raises(InputError, match=r"2 of its pictures, such as 'one/a\.png', could be"):
         tool_gave(toolmade(["a.png"]), ["one/a.png", "two/a.png"])
 

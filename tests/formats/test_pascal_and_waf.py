@@ -81,7 +81,7 @@ def test_pascal_skips_listed_pictures_without_labels(tmp_path):
     assert truth.images.files.tolist() == ["2008_000003.jpg"]
     assert joints_by_name(truth, 0) == {"head_top": [4, 0], "right_ankle": [2, 89]}
     assert truth.people.boxes.tolist() == [[0, 0, 20, 100]]
-    assert "1 listed pictures" in truth.notes[0]
+    assert "1 listed picture has" in truth.notes[0]
 
     write_mat(labels, joints=cell_array([joints[:13]]), boxes=cell_array([[1, 1, 21, 101]]))
     with pytest.raises(InputError, match=r"2008_000003\.mat: person 1 needs 14 x 3"):

@@ -77,7 +77,7 @@ def test_results_for_other_frames_or_sequences_are_refused(cli, truth, tmp_path)
     assert "image 9 is not in the truth" in cli("evaluate", truth, path, fails=True).stderr
     with pytest.raises(InputError, match=r"has no 1_bonn\.json"):
         evaluate(truth.parent, path.parent)
-    with pytest.raises(InputError, match="has 1 frames, but the truth has 2"):
+    with pytest.raises(InputError, match="has 1 frame, but the truth has 2"):
         evaluate(truth, save(path, {"annolist": [{"annorect": []}]}))
 
 

@@ -156,7 +156,7 @@ def test_seventeen_joints_are_cocos_only_for_people(tmp_path, name, is_human):
         ({}, f"0.5{LINE[1:]}", "whole number"),
         ({"val": "images/vall"}, LINE, "found no images/vall"),
         ({"kpt_shape": [3, 4]}, LINE, "kpt_shape"),
-        ({"kpt_names": ["a"]}, LINE, "names 1 joints"),
+        ({"kpt_names": ["a"]}, LINE, "names 1 joint"),
         ({"kpt_shape": None}, "0 .5 .5 .2 .2", "detection dataset"),
         ({"kpt_shape": None}, f"0{' .1' * 6}\n0{' .2' * 10}", "segmentation dataset"),
     ],
@@ -245,7 +245,7 @@ def test_written_numbers_are_fractions(tmp_path, capsys):
     yolo.Yolo().write_dataset(tmp_path / "out", {"train": labels})
     numbers = np.loadtxt(tmp_path / "out/labels/train/val0.txt")
     assert numbers.tolist() == [0, 0.25, 0.45, 0.5, 0.9, 0, 0, 0, 0.5, 0.8, 1, 0, 0, 0]
-    assert "1 joints outside" in capsys.readouterr().err
+    assert "1 joint outside" in capsys.readouterr().err
 
 
 def test_the_command_line_takes_a_yaml_of_any_name_and_runs_nothing(cli, tmp_path):
@@ -266,3 +266,13 @@ def test_an_empty_yaml_is_not_passed_over(tmp_path):
     (dataset(tmp_path) / "data.yaml").write_text("")
     with pytest.raises(InputError, match=r"data\.yaml"):
         read_annotations(tmp_path)
+
+
+def test_a_list_of_classes_is_no_label_file_unless_a_picture_has_its_name(tmp_path):
+    dataset(tmp_path)
+    (tmp_path / "labels/val/classes.txt").write_text("ant\n")
+    (tmp_path / "labels/val/labels.txt").write_text(LINE)
+    picture(tmp_path / "images/val/labels.png")
+    labels = read_split(tmp_path, "val")
+    assert len(labels.people) == 3 and not any("no picture" in note for note in labels.notes)
+    assert list(map(len, read_results(tmp_path / "labels/val", labels))) == [1, 1, 1]

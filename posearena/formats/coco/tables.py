@@ -30,7 +30,7 @@ from posearena.formats.wholebody import PARTS, WHOLEBODY
 from posearena.structures import COCO, Annotations, Category, Images, People
 from posearena.structures.annotations import noun_of
 from posearena.structures.boxes import box_areas, box_iou
-from posearena.structures.names import plural
+from posearena.wording import counted
 
 
 def tabulate(dataset: Dataset, chosen: str | None = None) -> Annotations:
@@ -52,7 +52,7 @@ def tabulate(dataset: Dataset, chosen: str | None = None) -> Annotations:
     records = _select(dataset, images.ids, wanted, notes)
     named = tuple(Category(c.id, c.name or "person") for c in (category, *others, *unchosen))
     scored, left_out = named[: len(wanted)], named[len(wanted) :]
-    people = _people(records, parts, crowdpose, notes, plural(noun_of(scored)))
+    people = _people(records, parts, crowdpose, notes, noun_of(scored))
     if tracks is not None:
         people = replace(people, track_ids=track_ids_in(records.of(tracks)))
     if others:
@@ -119,17 +119,21 @@ def _select(dataset: Dataset, ids: np.ndarray, kinds: list[str], notes: list[str
                 f"no annotation is of category {category}, the one that lists `keypoints`: "
                 f"`$.annotations[0].category_id` is {records[0].category_id!r}"
             )
-        notes.append(f"{others:,} annotations are not of category {category} and are left out.")
+        notes.append(
+            counted(others, "annotation", f"is|are not of category {category} and is|are left out.")
+        )
     if len(strays := np.flatnonzero(wanted & (image < 0))):
         first = f"`$.annotations[{strays[0]}]` is for image {records[strays[0]].image_id!r}"
         if len(strays) == wanted.sum():
             raise InputError(f"no annotation belongs to a listed image: {first}")
-        notes.append(f"{len(strays):,} annotations of unlisted images are left out: {first}.")
+        notes.append(
+            counted(len(strays), "annotation", "of unlisted images is|are left out") + f": {first}."
+        )
     return Selection(records, np.where(wanted, image, -1), "$.annotations")
 
 
 def _people(
-    records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str], nouns: str
+    records: Selection, parts: dict[str, int], crowdpose: bool, notes: list[str], noun: str
 ) -> People:
     """As the file has them: `boxes` holds its four numbers, and `areas` NaN where it has none."""
     triples = records.triples(parts, optional=True)
@@ -140,7 +144,9 @@ def _people(
     visibility = (flags > 0).astype(np.uint8) + (flags >= 2)
     # COCO-WholeBody's own flags are confidences.
     if parts != PARTS and (odd := np.count_nonzero((flags != visibility).any(axis=1))):
-        notes.append(f"{odd:,} {nouns} have flags other than 0, 1 and 2; above 0 means labelled.")
+        notes.append(
+            counted(odd, noun, "has|have flags other than 0, 1 and 2; above 0 means labelled.")
+        )
     people = People(
         records.image,
         positions(triples),
@@ -154,8 +160,8 @@ def _people(
         return replace(people, unscored=counted_zero)
     if stale := np.count_nonzero(counted_zero & people.posed):
         notes.append(
-            f"{stale:,} {nouns} have labelled joints but `num_keypoints` 0; they are scored, "
-            "where pycocotools would ignore them."
+            counted(stale, noun, "has|have labelled joints but `num_keypoints` 0.")
+            + " Such bodies are scored, where pycocotools would ignore them."
         )
     return people
 
@@ -177,5 +183,6 @@ def _refuse_lost_poses(dataset: Dataset, table: Annotations, posed: list[str]) -
             raise InputError(
                 f"{table.images.files[short[0]]} has {bodies[short[0]]} bodies' boxes but one "
                 "pose, since Label Studio's COCO export keeps only one for each picture. The other "
-                f"poses of {len(short):,} such pictures are lost; write an annotation for each body"
+                f"poses of {counted(len(short), 'such picture')} are lost; write an annotation for "
+                "each body"
             )

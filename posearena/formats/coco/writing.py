@@ -62,8 +62,8 @@ def write_dataset(folder: Path, splits: Mapping[str, Annotations]) -> None:
 def _write_listed(path: Path, labels: Annotations) -> None:
     """Frames that were never labelled are left out, or they would be taken for background."""
     info = {}
-    if labels.model_labelled:
-        marked = Supplement(model_labelled=list(labels.model_labelled))
+    if joints := Supplement.of(labels).model_labelled:
+        marked = Supplement(model_labelled=joints)
         info = {"description": "Model-labelled by posearena.", KEY: marked.plain()}
     write_annotations(path, labels.subset(labels.labelled_images), info)
 

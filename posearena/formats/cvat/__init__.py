@@ -22,6 +22,9 @@ class Cvat(Format):
     def recognises(self, probe: Probe) -> bool:
         return probe.suffix in self.suffixes and has_element(probe.path, "annotations")
 
+    def has_splits(self, probe: Probe) -> bool:
+        return self.recognises(probe) and reading.has_splits(probe)
+
     def read_labels(self, probe: Probe) -> Annotations:
         return reading.read_table(probe)[0]
 

@@ -13,6 +13,7 @@ from posearena.formats.exports import completed, numbered_joints
 from posearena.formats.kinds import chosen_kinds
 from posearena.formats.records import NO_BOX, Records
 from posearena.structures import Category, Skeleton
+from posearena.wording import counted
 
 _UNNAMED = "animal"
 _ADVICE = "Label skeletons in CVAT, or group each body's points"
@@ -26,7 +27,9 @@ def read_bodies(
         shapes, labels = export.skeletons, _skeleton_labels(export)
         if export.loose:
             notes.append(
-                f"{len(export.loose):,} point shapes are of no skeleton, and are left out."
+                counted(
+                    len(export.loose), "point shape", "is|are of no skeleton, and is|are left out."
+                )
             )
     else:
         shapes, labels = _from_points(export, notes)

@@ -28,6 +28,10 @@ class DeepLabCut(Format):
             projects.is_config(probe.path) or bool(columns_in(probe.path))
         )
 
+    def has_splits(self, probe: Probe) -> bool:
+        path = probe.path
+        return projects.is_config(path) and _are_splits(projects.labelled_folders(path.parent))
+
     def read_labels(self, probe: Probe) -> Annotations:
         path = probe.path
         if projects.is_config(path):
@@ -45,9 +49,14 @@ class DeepLabCut(Format):
         """A share of the project, unless it has folders of labels named `train` and `val`."""
         if not (folders := projects.labelled_folders(folder.path)):
             return None
-        if not {"train", "val"} <= {each.name for each in folders}:
+        if not _are_splits(folders):
             return share_of(reading.read_folders(folders), split)
         return reading.read_folders([f for f in folders if (f.name == "val") == (split == "val")])
+
+    def read_share(self, probe: Probe, split: str) -> Annotations:
+        project = probe.at(probe.path.parent)
+        share = self.find_split(project, split) if projects.is_config(probe.path) else None
+        return super().read_share(probe, split) if share is None else share
 
     def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
         writing.write_project(folder, splits)
@@ -72,3 +81,7 @@ class DeepLabCut(Format):
     def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
         with predictions.analysis_writer(path, origin) as write:
             yield write
+
+
+def _are_splits(folders: list[Path]) -> bool:
+    return {"train", "val"} <= {each.name for each in folders}

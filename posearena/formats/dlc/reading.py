@@ -11,11 +11,12 @@ import numpy as np
 from posearena.errors import InputError, naming
 from posearena.files import first_holding
 from posearena.formats.dlc.projects import LABELLED, Project, project_folder
-from posearena.formats.dlc.tables import LANDMARKS, UNTRACKED, Table
+from posearena.formats.dlc.tables import LANDMARKS, TRACKED, UNTRACKED, Table
 from posearena.formats.records import Records, find_root, listed_images
 from posearena.formats.results.pairing import paired
 from posearena.formats.stored_pixels import on_square_pixels
 from posearena.structures import Annotations, Category, Poses, Skeleton
+from posearena.wording import counted
 
 _FRAME = re.compile(r"(?:(.+)#)?([0-9]{1,12})")  # Of the table's video, or of one that it names.
 
@@ -61,7 +62,7 @@ def _labels(
             joints = joints.reshape(*table.present.shape, len(skeleton), 2)
             blank += _add_pictures(pictures, _files(path, table), joints)
     if blank:
-        notes.append(f"{blank:,} pictures have no label yet, and are left out.")
+        notes.append(counted(blank, "picture", "has|have no label yet, and is|are left out."))
     counts = list(map(len, pictures.values()))
     joints = np.concatenate([np.zeros((0, len(skeleton), 2)), *pictures.values()])
     images, supplement = listed_images(list(pictures)), project.supplement
@@ -119,7 +120,9 @@ def read_analysis(path: Path, truth: Annotations) -> Sequence[Poses]:
     images = listed_images(files, frames=np.array([int(f[2]) if f else -1 for f in frames], int))
     rows, individuals = np.nonzero(table.present)
     values = table.values[rows, individuals]
-    are_tracks = all(frames) and not table.individuals[0].startswith(UNTRACKED)
+    # Pictures need not be of a video, so there only posearena's own names show identities.
+    first = table.individuals[0]
+    are_tracks = not first.startswith(UNTRACKED) if all(frames) else first.startswith(TRACKED)
     records = Records.of(
         rows,
         values[..., :2],

@@ -18,7 +18,8 @@ from posearena.formats.numeric_csv import Lines, csv_lines, delimiter_after, rea
 LEVELS = ("scorer", "individuals", "bodyparts", "coords")
 COORDS = ("x", "y", "likelihood")
 LANDMARKS = "single"  # The individual that has a project's unique body parts.
-UNTRACKED = "untracked"  # How the names of individuals begin where they are no identities.
+# How posearena's names of individuals begin where they are identities, and where they are not.
+TRACKED, UNTRACKED = ("track_", "slot"), "untracked"
 
 Column = tuple[str, ...]
 

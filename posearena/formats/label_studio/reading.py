@@ -16,6 +16,7 @@ from posearena.formats.probe import Probe
 from posearena.formats.records import NO_BOX, Records
 from posearena.formats.supplement import KEY, Supplement
 from posearena.structures import Annotations, Category, Skeleton
+from posearena.wording import counted
 
 JOINTS_KEY = f"{KEY}_joints"  # In a task's `meta`: their order, which an export does not give.
 
@@ -43,7 +44,9 @@ def _table(tasks: list[Task], probe: Probe, notes: list[str]) -> Annotations:
         if body.joints:
             joints_of.setdefault(name, set()).update(body.joints)
     if others := sum(name not in joints_of for name in names):
-        notes.append(f"{others:,} boxes are of labels that have no poses, and are left out.")
+        notes.append(
+            counted(others, "box", "is|are of a label with no poses, and is|are left out.")
+        )
     joints_of = dict(sorted(joints_of.items())) or {usual: set()}
 
     # Kinds that have any joint in common are taken to have one skeleton.

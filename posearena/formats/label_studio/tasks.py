@@ -7,6 +7,7 @@ import msgspec
 
 from posearena.errors import InputError, naming
 from posearena.formats.probe import Probe
+from posearena.wording import counted
 
 _PICTURE = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp)([?&#]|$)", re.IGNORECASE)
 
@@ -73,11 +74,13 @@ def read_tasks(probe: Probe, notes: list[str]) -> list[Task]:
         annotations.setdefault(picture, []).extend(submitted)
         metas[picture] = task.meta or {}
     if bare := sum(not each for each in annotations.values()):
-        notes.append(f"{bare:,} pictures were skipped or never annotated, and are left out.")
+        notes.append(
+            counted(bare, "picture", "was|were skipped or never annotated, and is|are left out.")
+        )
     if several := sum(len(each) > 1 for each in annotations.values()):
         notes.append(
-            f"{several:,} pictures have several annotations. The one that is marked as ground "
-            "truth counts, or else the latest."
+            counted(several, "picture", "has|have several annotations.")
+            + " The one that is marked as ground truth counts, or else the latest."
         )
     return [
         Task(picture, max(reversed(each), key=_precedence).result or [], metas[picture])

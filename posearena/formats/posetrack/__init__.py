@@ -25,6 +25,7 @@ from posearena.formats.records import Records, find_root, first_file
 from posearena.formats.skeletons import POSETRACK17, POSETRACK18
 from posearena.outputs import Kind, Output, require_folder
 from posearena.structures import Annotations, Images, Polygons, Poses
+from posearena.wording import counted
 
 # Where the releases keep a split's files.
 _SPLIT_FOLDERS = ("annotations", "posetrack_data", "posetrack_data/annotations")
@@ -92,7 +93,7 @@ def _read_rows(path: Path, truth: Annotations, span: range) -> Records:
     if "posetrack17" in (clip.format, truth.format) or len(by_id) < len(span):
         if len(clip.frames) != len(span):
             raise InputError(
-                f"{path}: has {len(clip.frames)} frames, but the truth has {len(span)}"
+                f"{path}: has {counted(len(clip.frames), 'frame')}, but the truth has {len(span)}"
             )
         rows = np.array(span, np.int64)
     else:

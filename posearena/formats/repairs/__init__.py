@@ -7,6 +7,7 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats.repairs.sizes import with_sizes
 from posearena.structures import Annotations, People, Poses
+from posearena.wording import counted
 
 _MANY = 10  # Poses.
 _PERCENT = 125  # A joint may be placed a little outside its picture.
@@ -24,7 +25,7 @@ def with_usable_joints(table: Annotations) -> Annotations:
 def with_usable_sizes(table: Annotations) -> Annotations:
     """With boxes as corners, and areas. `people` has them as `sizes.with_sizes` takes them."""
     notes = list(table.notes)
-    people = with_sizes(table.people, table.images.sizes[table.people.image], notes, table.nouns)
+    people = with_sizes(table.people, table.images.sizes[table.people.image], notes, table.noun)
     return replace(table, people=people, notes=tuple(notes))
 
 
@@ -74,7 +75,9 @@ def without_placeholders(people: People, notes: list[str]) -> People:
         cornered[reaching] = False
     if not cornered.any():
         return people
-    notes.append(f"{cornered.sum():,} joints at 0, 0 or -1, -1 are taken to be unlabelled.")
+    notes.append(
+        counted(cornered.sum(), "joint", "at 0, 0 or -1, -1 is|are taken to be unlabelled.")
+    )
     stretched = cornered.any(axis=1) & reaching
     return replace(
         people,
@@ -99,5 +102,5 @@ def without_copies(people: People, notes: list[str]) -> People:
     alike = (abs(some.boxes - some.boxes[originals]) <= 1).all(axis=1)
     if not len(copies := suspects[alike & (originals != np.arange(len(some)))]):
         return people
-    notes.append(f"{len(copies):,} annotations are copies of others, and are left out.")
+    notes.append(counted(len(copies), "annotation", "repeats|repeat another, and is|are left out."))
     return people[np.delete(np.arange(len(people)), copies)]

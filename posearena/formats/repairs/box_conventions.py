@@ -4,6 +4,7 @@ import numpy as np
 
 from posearena.structures import People
 from posearena.structures.boxes import diagonals, extents, long_and_short
+from posearena.wording import counted
 
 SEVERAL = 4  # The bodies from which a slip is no coincidence.
 _COMMON = 0.1  # The same, as a share of those that are judged.
@@ -48,7 +49,8 @@ def as_corners(
         changed = likelier & _may_be_corners(people, numbers)
         boxes[changed] = numbers[changed]
         notes.append(
-            f"`bbox` of {changed.sum():,} annotations fits only as {_CORNERS}, and is read so."
+            f"`bbox` of {counted(changed.sum(), 'annotation')} fits only as {_CORNERS}, and is "
+            "read so."
         )
     if _are_whole_pictures(people[judged], boxes[judged], pictures[judged]).sum() >= enough:
         boxes[whole := _are_whole_pictures(people, boxes, pictures)] = 0

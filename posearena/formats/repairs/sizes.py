@@ -11,6 +11,7 @@ import numpy as np
 from posearena.formats.repairs.box_conventions import SEVERAL, as_corners, median
 from posearena.structures import People
 from posearena.structures.boxes import box_areas, long_and_short
+from posearena.wording import counted
 
 AREA_PER_BOX = 0.53  # The share of a person's box that CrowdPose takes for the body.
 LEAST_WIDTH = 0.2  # Of a box's length. A straight worm is no easier to label than a curled one.
@@ -23,13 +24,13 @@ _MEDIAN_AREAS, _LEAST_AREA = (0.015, 0.75), 0.001
 _MOST_SPREAD = 6  # Of the boxes' areas, between the deciles, that one area for all can stand for.
 
 
-def with_sizes(people: People, pictures: np.ndarray, notes: list[str], nouns: str) -> People:
+def with_sizes(people: People, pictures: np.ndarray, notes: list[str], noun: str) -> People:
     """The people with usable boxes and areas. What had to be changed is added to `notes`.
 
     Args:
         people: `boxes` has the file's four numbers, or zeros. `areas` has NaN where it gives none.
         pictures: (N, 2) the width and height of each one's picture, or 0.
-        nouns: What the notes call them.
+        noun: What the notes call one.
     """
     posed = people.posed
     judged = np.flatnonzero(posed)[:: np.count_nonzero(posed) // _MOST_JUDGED + 1]
@@ -56,11 +57,11 @@ def with_sizes(people: People, pictures: np.ndarray, notes: list[str], nouns: st
         areas[unsized] = _area_of_a_point(people, pictures, areas[posed & ~points], notes)
     boxes[points] = _grown(boxes[points], np.sqrt(areas[points] / AREA_PER_BOX))
     for count, text in (
-        (absent & ~points, "have no usable `bbox`; it is the extent of their joints"),
-        (flat, f"have a flat `bbox`; it is widened to {LEAST_WIDTH} of the body's length"),
-        (~usable & ~points, f"have no usable `area`; it is {AREA_PER_BOX} of their box"),
+        (absent & ~points, "has|have no usable `bbox`; it is the extent of the joints"),
+        (flat, f"has|have a flat `bbox`; it is widened to {LEAST_WIDTH} of the body's length"),
+        (~usable & ~points, f"has|have no usable `area`; it is {AREA_PER_BOX} of its|their box"),
     ):
-        notes += [f"{count.sum():,} {nouns} {text}."] if count.any() else []
+        notes += [counted(count.sum(), noun, f"{text}.")] if count.any() else []
     return replace(people, boxes=boxes, areas=areas)
 
 

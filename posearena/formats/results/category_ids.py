@@ -24,23 +24,24 @@ def are_wanted(ids: Sequence[Id | None], truth: Annotations) -> np.ndarray:
     """
     found = {str(id) for id in set(ids) - {None}}
     wanted = {str(each.id) for each in truth.categories}
-    counted = {id: str(n) for id, n in _counted_from(int("0" not in found), truth).items()}
-    if not (truth.own_ids and found <= counted.keys()) and found <= set(counted.values()):
-        own, wanted = wanted, {counted[id] for id in wanted}
+    ranks = {id: str(n) for id, n in _counted_from(int("0" not in found), truth).items()}
+    if not (truth.own_ids and found <= ranks.keys()) and found <= set(ranks.values()):
+        own, wanted = wanted, {ranks[id] for id in wanted}
         if truth.own_ids:
             say(f"Reading the results' category {min(wanted)} as the annotations' {min(own)}")
-    elif len(found) == 1 and not found & counted.keys():
+    elif len(found) == 1 and not found & ranks.keys():
         say(f"Reading the results' category {min(found)} as the annotations' {min(wanted)}")
         wanted = found
     elif len(found) == len(wanted) and not truth.other_categories:
         wanted = found
-    elif found and not found & counted.keys():
+    elif found and not found & ranks.keys():
         raise InputError(f"none of its {len(found)} categories is the annotations' {min(wanted)}")
     if found <= wanted:
         return np.ones(len(ids), bool)
     kept = np.array([id is None or str(id) in wanted for id in ids])
     if truth.other_categories:
-        say(f"{np.count_nonzero(~kept):,} results are not of {truth.nouns}, and are left out")
+        others = counted(np.count_nonzero(~kept), "result", "is|are left out")
+        say(f"{others}, since only {truth.nouns} are scored")
     return kept
 
 

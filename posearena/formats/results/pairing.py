@@ -13,6 +13,7 @@ from posearena.formats.results.pictures import UNLABELLED_FRAME, Pictures
 from posearena.formats.track_ids import filled
 from posearena.progress import say
 from posearena.structures import Annotations, Images, Poses, Skeleton
+from posearena.wording import counted
 
 _NUMBERED_JOINT = re.compile(r"(joint|kpt?|keypoint|point|node)?_?[0-9]+")
 
@@ -52,19 +53,21 @@ def _rows(images: Images, truth: Annotations) -> np.ndarray:
     if len(images) and not (rows >= 0).any():
         raise InputError(
             f"it has poses for {_example(images, slice(1))}, which the annotations do not list. "
-            f"They have none of its {len(images):,} pictures, but such as {pictures.example!r}"
+            f"They have none of its pictures, but such as {pictures.example!r}"
         )
     if (strays := rows == UNLISTED).any():
         say(
-            f"{strays.sum():,} of the results' pictures are not labelled, and are left out: "
-            f"{_example(images, strays)} is one"
+            counted(
+                strays.sum(), "picture", "of the results is|are not labelled, and is|are left out"
+            )
+            + f": {_example(images, strays)} is one"
         )
     unseen = np.setdiff1d(truth.people.image[truth.people.posed], rows)
     # Tables of a whole video leave out the frames in which nothing was found.
     if len(unseen) and UNLABELLED_FRAME not in rows:
         say(
-            f"{len(unseen):,} labelled pictures are not among the results, so their {truth.nouns} "
-            f"count as missed: {_example(truth.images, unseen)} is one"
+            counted(len(unseen), "labelled picture", "is|are not among the results, so its|their")
+            + f" {truth.nouns} count as missed: {_example(truth.images, unseen)} is one"
         )
     return rows
 

@@ -19,6 +19,7 @@ from posearena.formats.sleap_videos import ITSELF, Video, group_of, package_at
 from posearena.formats.stored_pixels import on_square_pixels, stretched, stretches
 from posearena.progress import say
 from posearena.structures import Annotations, Category, Images, Poses, Skeleton
+from posearena.wording import counted
 
 _DEFAULT_NAME = re.compile(r"|.*skeleton.*|.*[/\\.].*", re.IGNORECASE)  # Or that of its file.
 
@@ -28,7 +29,7 @@ def read_labels(path: Path, category: str | None) -> Annotations:
     project = Project.read(path, USER)
     with naming(path):
         if not len(project.instances) and not (project.negative.any() and project.skeletons):
-            only = f", only {project.others:,} predicted instances" * bool(project.others)
+            only = f", only {counted(project.others, 'predicted instance')}" * bool(project.others)
             raise InputError(f"it has no labels{only}. In SLEAP, a double click makes one a label")
         skeleton, records, categories = _of_kind(project, category)
         rows = np.union1d(project.owners, np.flatnonzero(project.negative))
@@ -48,7 +49,7 @@ def read_labels(path: Path, category: str | None) -> Annotations:
             boxes=stretched(records.boxes.reshape(-1, 2, 2), stretch[records.image]).reshape(-1, 4),
         )
         images = replace(images, sizes=(images.sizes * stretch).round().astype(np.int64))
-        notes = [f"{project.others:,} predicted instances are no labels, and are left out."]
+        notes = [counted(project.others, "predicted instance", "is|are left out of the labels.")]
         supplement = project.supplement
         labels = records.as_labels(
             supplement.completed(skeleton),
@@ -64,7 +65,7 @@ def read_labels(path: Path, category: str | None) -> Annotations:
 def read_predictions(path: Path, truth: Annotations) -> Sequence[Poses]:
     project = Project.read(path, PREDICTED)
     if project.others:
-        say(f"{path}: its predictions are scored, and not its {project.others:,} labels")
+        say(f"{path}: its predictions are scored, and not its {counted(project.others, 'label')}")
     with naming(path):
         kinds = [project.skeletons[place][1] for place in project.used_skeletons]
         fitting = [each for each in kinds if set(each.joints) == set(truth.skeleton.joints)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from posearena.errors import InputError
 from posearena.formats.base import Format
 from posearena.formats.coco import folders
 from posearena.formats.details import Detail
@@ -16,7 +17,6 @@ from posearena.structures import Annotations, Poses
 class Yolo(Format):
     name = "yolo"
     suffixes = description.SUFFIXES
-    describes_dataset = True
     holds = (
         Detail.HIDDEN
         | Detail.BOXES
@@ -28,6 +28,9 @@ class Yolo(Format):
 
     def recognises(self, probe: Probe) -> bool:
         return description.is_description(probe.path)
+
+    def has_splits(self, probe: Probe) -> bool:
+        return self.recognises(probe)
 
     def read_labels(self, probe: Probe) -> Annotations:
         return self.read_share(probe, "val")
@@ -53,10 +56,17 @@ class Yolo(Format):
 
 def _source(folder: Path) -> Path | None:
     """A dataset's YAML, or its folder if it has none. COCO files that it was made from say more."""
-    if path := description.description_in(folder):
-        return None if is_coco_dataset(folder) else path
-    if not splits.laid_out(folder):
+    if not (described := description.descriptions_in(folder)) and not splits.laid_out(folder):
         return None
-    if folders.split_file(folder, "val") or folders.unsplit_file(folder):
+    if any(map(description.has_poses, described)):
+        if is_coco_dataset(folder):
+            return None
+    elif folders.split_file(folder, "val") or folders.unsplit_file(folder):
         return None
+    if described[1:]:
+        raise InputError(
+            f"{described[0]} and {described[1].name} both describe a dataset. Give the file to use"
+        )
+    if described:
+        return described[0]
     return usual if (usual := folder / "data.yaml").is_file() else folder

@@ -8,6 +8,7 @@ from posearena.errors import InputError
 from posearena.formats.exports import PIXEL_DECIMALS
 from posearena.formats.records import Records
 from posearena.formats.yolo.lines import BOX_COLUMNS, Lines, batches, read_files
+from posearena.wording import counted
 
 
 def read_bodies(
@@ -47,7 +48,9 @@ def read_bodies(
             raise InputError(f"{firsts[width + 1]} has {width + 1} numbers, but {expected}")
         notes.append("Each line ends in one more number, a track or a score, which is unused.")
     if odd:
-        notes.append(f"{odd:,} lines have flags besides 0, 1 and 2; above 0 means labelled.")
+        notes.append(
+            counted(odd, "line", "has|have flags besides 0, 1 and 2; above 0 means labelled.")
+        )
     return Records.concatenate(parts), sizes
 
 

@@ -82,15 +82,15 @@ def is_description(path: Path) -> bool:
     return _has_key(path, b"kpt_shape|names|nc") and not _has_key(path, b"backbone")
 
 
-def description_in(folder: Path) -> Path | None:
+def has_poses(path: Path) -> bool:
+    return _has_key(path, b"kpt_shape")
+
+
+def descriptions_in(folder: Path) -> list[Path]:
+    """Those that are likeliest to be the dataset's own."""
     found = list(filter(is_description, sorted(folder.glob("[!.]*.[yY]*"))))
-    found = [path for path in found if _has_key(path, b"kpt_shape")] or found
-    found = [path for path in found if path.stem in (*_USUAL_STEMS, folder.name)] or found
-    if found[1:]:
-        raise InputError(
-            f"{found[0]} and {found[1].name} both describe a dataset. Give the file to use"
-        )
-    return found[0] if found else None
+    found = list(filter(has_poses, found)) or found
+    return [path for path in found if path.stem in (*_USUAL_STEMS, folder.name)] or found
 
 
 def read_description(source: Path) -> Description:

@@ -13,6 +13,7 @@ from posearena.formats.yolo.description import Description
 from posearena.formats.yolo.skeletons import chosen_skeleton, shape_of
 from posearena.gaps import attempt
 from posearena.structures import Annotations, Category
+from posearena.wording import counted
 
 
 def read_split(description: Description, split: str, category: str | None) -> Annotations:
@@ -39,7 +40,7 @@ def read_split(description: Description, split: str, category: str | None) -> An
         table = _table(description, held_out, category, [])
         return table if val else as_validation(table)
     shared = len(train) - len(rest)
-    note = f"{shared:,} pictures are in both splits, and are left out of `train`."
+    note = counted(shared, "picture", "is|are in both splits, and is|are left out of `train`.")
     return _table(description, rest, category, [note] if shared else [])
 
 
@@ -66,7 +67,9 @@ def _table(
     kept = np.isin(classes, chosen)
     if len(posed := np.unique(classes[kept & records.present.any(axis=1)])):
         if boxes := np.count_nonzero(kept & ~np.isin(classes, posed)):
-            notes.append(f"{boxes:,} boxes are of classes that have no poses, and are left out.")
+            notes.append(
+                counted(boxes, "box", "is|are of a class with no poses, and is|are left out.")
+            )
         kept = np.isin(classes, posed)
     records = records if kept.all() else records[kept]
 
@@ -88,11 +91,15 @@ def _label_files(
     paths = list(map(files.of, pictures))
     if not any(paths):
         raise InputError(
-            f"{description.source}: none of {len(pictures):,} pictures has a label file. That of "
+            f"{description.source}: no picture has a label file. That of "
             f"{pictures[0]} would have its path, with `labels` for `images` and the ending .txt"
         )
     if bare := paths.count(None):
-        notes.append(f"{bare:,} pictures have no label file, and are taken to be background.")
+        notes.append(
+            counted(bare, "picture", "has|have no label file, and is|are taken to be background.")
+        )
     if strays := files.without_pictures(paths):
-        notes.append(f"{len(strays):,} label files have no picture, such as {strays[0]}.")
+        notes.append(
+            counted(len(strays), "label file", "has|have no picture") + f", such as {strays[0]}."
+        )
     return paths

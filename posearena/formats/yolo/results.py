@@ -14,7 +14,7 @@ from posearena.formats.records import Records, listed_images
 from posearena.formats.results.category_ids import are_wanted
 from posearena.formats.results.pairing import paired
 from posearena.formats.yolo.lines import BOX_COLUMNS, Lines, batches, first_lines, read_files
-from posearena.formats.yolo.splits import text_files
+from posearena.formats.yolo.splits import CLASS_LISTS, text_files
 from posearena.structures import COCO, Annotations, Images, Poses, Skeleton
 from posearena.structures.rows import Split
 
@@ -25,7 +25,11 @@ _LINES_JUDGED = 200
 def result_files(folder: Path) -> dict[str, str]:
     """Of a run's folder, or of its `labels`, by the names of their pictures without the endings."""
     inner = folder / "labels"
-    return dict(sorted(text_files(str(inner if inner.is_dir() else folder)).items()))
+    files = text_files(str(inner if inner.is_dir() else folder))
+    for stem in files.keys() & CLASS_LISTS:  # Unless a picture has that name.
+        if not all(words[0].isdecimal() for _, words in first_lines([files[stem]])):
+            del files[stem]
+    return dict(sorted(files.items()))
 
 
 def are_results(folder: Path) -> bool:
@@ -104,6 +108,4 @@ def _extras(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     given = scores[np.isfinite(scores)]
     if np.isnan(ids).all() and (given > 1).any() and (given == given.round()).all():
         scores, ids = ids, scores
-    if not (loose := np.isnan(ids)).all():  # The tracker gives a frame no ids until it has tracks.
-        ids[loose] = np.nanmax(ids) + 1 + np.arange(loose.sum())
     return scores, ids

@@ -12,6 +12,7 @@ from posearena.formats.supplement import KEY
 from posearena.formats.yolo.description import Description
 from posearena.formats.yolo.lines import BOX_COLUMNS, first_lines
 from posearena.structures import COCO, Skeleton
+from posearena.wording import counted
 
 _LINES_JUDGED = 200
 _FLAG = re.compile(r"[012](\.0*)?")
@@ -53,7 +54,7 @@ def chosen_skeleton(
     joints = [tuple(listed.get(number, usual)) for number in classes]
     with naming(description.source):
         if listed and (longest := max(map(len, listed.values()))) != count:
-            raise InputError(f"it names {longest} joints, and its lines hold {count}")
+            raise InputError(f"it names {counted(longest, 'joint')}, and its lines hold {count}")
         places = chosen_kinds(list(classes.values()), joints, wanted)
         numbers = [list(classes)[place] for place in places]
         category = classes[numbers[0]]

@@ -7,13 +7,14 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from posearena.errors import InputError
-from posearena.formats.exports import Finder, split_called
+from posearena.formats.exports import Finder
+from posearena.formats.holdout import split_called
 from posearena.formats.records import read_lines
 from posearena.formats.yolo.description import Description
 
 # Paths are text here, since `pathlib` would take longer over them than reading the files does.
 # ruff: noqa: PTH112, PTH208
-_NO_LABELS = ("classes.txt", "labels.txt")  # LabelImg and its kin keep these among the labels.
+CLASS_LISTS = ("classes", "labels")  # LabelImg and its kin keep these among the label files.
 
 
 def declared_splits(description: Description) -> dict[str, list[str]]:
@@ -116,7 +117,7 @@ class LabelFiles:
         for folder, files in self._folders.items():
             if others := {stem: path for stem, path in files.items() if path not in known}:
                 names = (n for n in os.listdir(folder) if n.lower().endswith(IMAGE_SUFFIXES))
-                stems = {name.rpartition(".")[0] for name in names}
+                stems = {*(name.rpartition(".")[0] for name in names), *CLASS_LISTS}
                 strays += [path for stem, path in others.items() if stem not in stems]
         return sorted(strays)
 
@@ -136,5 +137,5 @@ def text_files(folder: str) -> dict[str, str]:
     return {
         name[:-4]: folder + os.sep + name
         for name in os.listdir(folder)
-        if name[-4:].lower() == ".txt" and name[0] != "." and name not in _NO_LABELS
+        if name[-4:].lower() == ".txt" and name[0] != "."
     }

@@ -12,6 +12,7 @@ from posearena.formats.supplement import KEY, Supplement
 from posearena.progress import say
 from posearena.structures import Annotations
 from posearena.structures.sides import mirror_obstacle
+from posearena.wording import counted
 
 _DECIMALS = 10  # They keep a ten-thousandth of a pixel, in a picture of any size.
 _SLACK = 0.01  # Ultralytics skips a whole picture if any point is further outside it than this.
@@ -72,7 +73,8 @@ def _rows(labels: Annotations, names: list[str]) -> np.ndarray:
     joints = people.joints / sizes[:, None]
     outside = (people.visibility > 0) & ~(abs(joints - 0.5) < 0.5 + _SLACK).all(axis=2)
     if outside.any():
-        say(f"YOLO cannot hold {outside.sum():,} joints outside their picture; they are unlabelled")
+        rest = "outside its|their picture; it|they is|are unlabelled"
+        say(f"YOLO cannot hold {counted(outside.sum(), 'joint', rest)}")
     flags = np.where(outside, 0, people.visibility)[..., None]
     triples = np.where(flags > 0, np.concatenate([joints, flags], axis=2), 0)
 

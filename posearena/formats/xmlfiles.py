@@ -1,6 +1,5 @@
 """XML files read piece by piece, with no entities, and with limits on size and nesting."""
 
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NoReturn
@@ -14,14 +13,6 @@ MAX_PIECE_BYTES = 64 * 2**20
 MAX_DEPTH = 50
 
 _CHUNK = 2**20  # Bytes.
-_OPENING_BYTES = 2**16
-
-
-def has_element(path: Path, tag: str) -> bool:
-    """Whether the file begins with such an element, or has one very early."""
-    with path.open("rb") as file:
-        opening = file.read(_OPENING_BYTES).replace(b"\0", b"")  # PowerShell writes UTF-16.
-    return re.search(rb"<%s[\s>]" % tag.encode(), opening) is not None
 
 
 def read_pieces(path: Path, opened: Collection[str] = ()) -> Iterator[tuple[Element, Element]]:

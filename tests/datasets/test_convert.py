@@ -159,7 +159,7 @@ def test_a_format_that_holds_only_joints_is_said_to_lose_the_rest(fish):
     truth = replace(truth, people=replace(truth.people, crowd=np.arange(6) == 5))
     assert losses(truth, Detail(0)) == [
         "that 1 joint is hidden",
-        "1 crowd regions",
+        "1 crowd region",
         "the areas, which OKS depends on",
         "the sigmas and flip pairs",
         "1 picture of background",

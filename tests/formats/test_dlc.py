@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -287,3 +288,15 @@ def test_a_converted_project_keeps_its_splits_and_joints(cli, every_format, tmp_
     config = yaml.safe_load((out / "config.yaml").read_text())
     assert config["individuals"] == table.columns.unique("individuals").tolist()
     assert all(out.joinpath(*row).is_file() for row in table.index)
+
+
+def test_the_tracks_of_pictures_come_back_as_tracks(tmp_path):
+    collected(tmp_path, "mon")
+    truth = read_annotations(config := configure(tmp_path))
+    output = PoseOutput(tmp_path / "a.csv", DeepLabCut(), Origin(MOUSE, config, False))
+    poses = [truth.people_in(n).as_poses() for n in range(3)]
+    ids = [np.arange(len(each))[::-1] for each in poses]
+    ListedOutput(output, truth).write(
+        [replace(each, track_ids=own) for each, own in zip(poses, ids, strict=True)]
+    )
+    assert read_results(output.path, truth)[2].track_ids.tolist() == sorted(ids[2])

@@ -44,7 +44,7 @@ def test_a_resample_scores_as_a_real_copy_of_it_does(every_format, format):
         expected = metrics[protocol.metric]
         assert 5 < expected < 95
         assert protocol.headline(matches, bootstrap.weights)[n] == pytest.approx(expected)
-        if protocol.tracks:
+        if protocol.tracks and truth.people.track_ids is not None:
             assert protocol.mota(matches, bootstrap.weights)[n] == pytest.approx(metrics["mota"])
 
 

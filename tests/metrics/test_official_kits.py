@@ -89,8 +89,8 @@ def test_posetrack_is_scored_in_a_fraction_of_posevals_time(samples):
 @pytest.mark.parametrize(
     ("truth", "results", "unwanted"),
     [
-        ("coco/results/sample250_truth.json", "coco/results/sample250_model_a.json", "scipy"),
-        ("posetrack/golden/annolist17/gt", "posetrack/golden/annolist17/pred", "cv2"),
+        ("coco/results/sample250_truth.json", "coco/results/sample250_model_a.json", ["scipy"]),
+        ("posetrack/golden/annolist17/gt", "posetrack/golden/annolist17/pred", []),
     ],
 )
 def test_scoring_imports_nothing_heavy(samples, truth, results, unwanted):
@@ -98,4 +98,4 @@ def test_scoring_imports_nothing_heavy(samples, truth, results, unwanted):
     command = [sys.executable, "-c", script, "evaluate", samples / truth, samples / results]
     modules = set(subprocess.check_output(command, text=True).split())
     assert "posearena.metrics" in modules
-    assert not modules & {"torch", "numba", unwanted}
+    assert not modules & {"torch", "numba", "cv2", "PIL", "pandas", "h5py", "av", *unwanted}

@@ -1,15 +1,19 @@
-"""CVAT's own XML: "CVAT for images 1.1" and "CVAT for video 1.1"."""
+"""CVAT's own XML: "CVAT for images 1.1" and "CVAT for video 1.1".
 
+Every command imports this file, so the reader and the writer are imported where they are used.
+"""
+
+import re
 from pathlib import Path
 
 from posearena.formats.base import Format
-from posearena.formats.cvat import reading, writing
 from posearena.formats.details import Detail
 from posearena.formats.exports import is_coco_dataset
 from posearena.formats.holdout import sibling_splits
 from posearena.formats.probe import Probe
-from posearena.formats.xmlfiles import has_element
 from posearena.structures import Annotations
+
+_ROOT = re.compile(r"<annotations[\s>]")
 
 
 class Cvat(Format):
@@ -20,15 +24,21 @@ class Cvat(Format):
     holds = Detail.HIDDEN | Detail.BOXES | Detail.SUPPLEMENT | Detail.CATEGORIES | Detail.BACKGROUND
 
     def recognises(self, probe: Probe) -> bool:
-        return probe.suffix in self.suffixes and has_element(probe.path, "annotations")
+        return probe.suffix in self.suffixes and bool(_ROOT.search(probe.start))
 
     def has_splits(self, probe: Probe) -> bool:
+        from posearena.formats.cvat import reading
+
         return self.recognises(probe) and reading.has_splits(probe)
 
     def read_labels(self, probe: Probe) -> Annotations:
+        from posearena.formats.cvat import reading
+
         return reading.read_table(probe)[0]
 
     def read_share(self, probe: Probe, split: str) -> Annotations:
+        from posearena.formats.cvat import reading
+
         if sibling_splits(probe.path).keys() - {"train"}:
             return super().read_share(probe, split)
         return reading.read_split(probe, split)
@@ -37,4 +47,6 @@ class Cvat(Format):
         return None if is_coco_dataset(folder.path) else super().find_split(folder, split)
 
     def write_labels(self, path: Path, labels: Annotations) -> None:
+        from posearena.formats.cvat import writing
+
         writing.write_labels(path, labels)

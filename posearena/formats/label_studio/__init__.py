@@ -1,4 +1,7 @@
-"""Label Studio's own exports, JSON and JSON-MIN."""
+"""Label Studio's own exports, JSON and JSON-MIN.
+
+Every command imports this file, so the reader and the writer are imported where they are used.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +10,6 @@ from pathlib import Path
 from posearena.formats.base import Format
 from posearena.formats.details import Detail
 from posearena.formats.exports import is_coco_dataset
-from posearena.formats.label_studio import reading, writing
 from posearena.formats.probe import Probe
 from posearena.structures import Annotations
 
@@ -33,14 +35,20 @@ class LabelStudio(Format):
         return bool(marks) and ("data" in probe.keys or bool({*marks} - {b"annotations"}))
 
     def read_labels(self, probe: Probe) -> Annotations:
+        from posearena.formats.label_studio import reading
+
         return reading.read_labels(probe)
 
     def find_split(self, folder: Probe, split: str) -> Annotations | None:
         return None if is_coco_dataset(folder.path) else super().find_split(folder, split)
 
     def write_labels(self, path: Path, labels: Annotations) -> None:
+        from posearena.formats.label_studio import writing
+
         writing.write_tasks(path, labels)
 
     def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
+        from posearena.formats.label_studio import writing
+
         super().write_dataset(folder, splits)
         writing.write_interface(folder / "interface.xml", next(iter(splits.values())))

@@ -8,6 +8,7 @@ from posearena.errors import InputError
 from posearena.formats.coco_records import Id
 from posearena.progress import say
 from posearena.structures import Annotations
+from posearena.wording import counted
 
 
 def result_category(truth: Annotations) -> Id:

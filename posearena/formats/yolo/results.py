@@ -9,7 +9,6 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from posearena.errors import InputError, naming
-from posearena.formats.listed import listed_size
 from posearena.formats.records import Records, listed_images
 from posearena.formats.results.category_ids import are_wanted
 from posearena.formats.results.pairing import paired
@@ -43,6 +42,8 @@ def are_results(folder: Path) -> bool:
 
 
 def read_results(folder: Path, truth: Annotations) -> Sequence[Poses]:
+    from posearena.formats.listed import listed_size  # Its module is slow to import.
+
     files = result_files(folder)
     paths = list(files.values())
     skeleton, each = _layout(paths, truth)

@@ -109,6 +109,18 @@ class Bodies:
             models[name] = Outcome.of(matches, posed)
         return cls(truth, matches.skeleton, matches.reach, matches.true[posed], models)
 
+    @cached_property
+    def about(self) -> dict[str, np.ndarray]:
+        """The bodies' `circumstances`, and each one's number from 1 in its picture."""
+        image, columns = self.true.image, self.circumstances(self.true)
+        numbers = 1 + np.arange(len(image)) - image.searchsorted(image)
+        return {"picture": columns["picture"], "body": numbers} | columns
+
+    @cached_property
+    def false_about(self) -> list[dict[str, np.ndarray]]:
+        """The `circumstances` of each model's false poses."""
+        return [self.circumstances(own.false) for own in self.models.values()]
+
     def circumstances(self, side: Side) -> dict[str, np.ndarray]:
         """(N,) columns on where each of `true`, or each false pose, is and how crowded it is."""
         boxes = extents(side.joints)
@@ -127,16 +139,14 @@ class Bodies:
 
         Text is in arrays of objects, and what a row lacks is NaN. docs/failures.md has the columns.
         """
-        image, parts = self.true.image, []
-        shared = self.circumstances(self.true)
-        shared["body"] = 1 + np.arange(len(image)) - image.searchsorted(image)
-        for name, own in self.models.items():
+        parts = []
+        for (name, own), about in zip(self.models.items(), self.false_about, strict=True):
             counts = {kind: mask.sum(axis=1) for kind, mask in own.wrong.items()}
             pixels = zip(self.skeleton.joints, own.pixels.T, strict=True)
-            labelled = shared | {"score": own.scores, "oks": own.oks, "error": own.main_error}
+            labelled = self.about | {"score": own.scores, "oks": own.oks, "error": own.main_error}
             labelled |= counts | {f"{joint}_px": column for joint, column in pixels}
             assert own.false.pose_scores is not None
-            false = self.circumstances(own.false) | {"score": own.false.pose_scores}
+            false = about | {"score": own.false.pose_scores}
             false["error"] = np.full(len(own.false), FALSE, object)
             for part in labelled, false:
                 count = len(part["error"])

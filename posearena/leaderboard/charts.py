@@ -96,7 +96,7 @@ def confusion(counts: np.ndarray, x_label: str, y_label: str) -> bytes:
         count, share = int(counts[row, column]), shares[row, column]
         hint = f"{y_label} {row}, {x_label.lower()} {names[column]}: {figure(count)}"
         corners = (column - 0.5, row - 0.5), (column + 0.5, row + 0.5)
-        canvas.box(*corners, hint, fill=colour(0), fill_opacity=0.06 + 0.94 * share)
+        canvas.box(*corners, hint, fill="#1668b8", fill_opacity=0.06 + 0.94 * share)
         size = min(13.0, 380 / columns / max(2, len(str(count))), 220 / rows)
         ink = "#fff" if share > 0.6 else "#1c2330"
         canvas.text(str(count), *canvas.at(column, row), font_size=size, fill=ink)

@@ -9,9 +9,9 @@ from typing import Self
 
 from posearena.leaderboard.tables import one_line
 
-# The first six stay apart under the common kinds of colour blindness, and all show on a photograph.
+# Each shows both on white paper and on a photograph.
 COLOURS = (
-    "#2f8fe8", "#f28e1c", "#1fb88a", "#e0559c", "#d9b800",
+    "#f5960a", "#38a0f5", "#f058a5", "#1fc493", "#cfc21a",
     "#9673f0", "#e5483d", "#38c3d8", "#8fb31d", "#b07d56",
 )  # fmt: skip
 _CORNERS = (12, 0), (4, 45), (3, 0), (4, 0), (3, 180), (5, 0), (3, 90)  # How many, and their turn.

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.results import Comparison
-from posearena.files import write_bytes, write_json
+from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
 from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
-from posearena.reporting import advice, causes, costs, gallery, scores, setups
+from posearena.reporting import advice, causes, costs, exports, gallery, pixels, scores, setups
+from posearena.reporting.failures import failures
 from posearena.structures import Annotations, Poses
 
 _HTML = Kind(
@@ -29,15 +30,12 @@ _JSON = Kind(
 
 
 def report_files(out: Path) -> list[Output]:
-    """What `write_report` may replace. Its pictures are known by the page beside their folder."""
+    """What `write_report` may replace. Other files are known by the page beside their folder."""
     pages = {out / "report.html": _HTML, out / "report.md": _MARKDOWN, out / "report.json": _JSON}
-    beside_page = Kind(
-        "a report's picture",
-        (".png", ".jpeg", ".svg", ".csv", ".tex"),
-        lambda _: any(map(Path.exists, pages)),
-    )
-    pictures = (p for p in out.glob("report.files/*") if p.suffix in beside_page.suffixes)
-    return [*pages.items(), *((path, beside_page) for path in pictures)]
+    beside_page = Kind("a report's file", exports.SUFFIXES, lambda _: any(map(Path.exists, pages)))
+    files = {path for path in (out / exports.FOLDER).glob("*") if path.suffix in exports.SUFFIXES}
+    files.add(out / exports.FOLDER / exports.BODIES_FILE)
+    return [*pages.items(), *((path, beside_page) for path in sorted(files))]
 
 
 def write_report(
@@ -53,6 +51,7 @@ def write_report(
         setups.setups(comparison),
         scores.tracking(comparison),
         causes.errors(comparison),
+        failures(comparison, bodies),
         causes.crowds(comparison),
         setups.counting(comparison),
         causes.ceilings(comparison),
@@ -61,6 +60,7 @@ def write_report(
         gallery.examples(comparison, truth, poses),
         gallery.disputed(comparison, truth, poses),
         causes.joints(comparison),
+        pixels.pixel_errors(comparison, bodies),
         costs.training(comparison, protocol_named(truth.protocol).label),
         costs.terms(comparison),
     ]
@@ -68,8 +68,5 @@ def write_report(
     if left_out := [part for part in parts if isinstance(part, str)]:
         sections.append(Section("Left out", [*left_out]))
     page = Page(comparison.title, comparison.finding, sections)
-    page.write(out / "report.html")
-    page.write(out / "report.md")
-    for file, content in page.tables().items():
-        write_bytes(out / "report.files" / file, content)
+    exports.write_pages(out, page, bodies)
     write_json(out / "report.json", comparison, indent=1)

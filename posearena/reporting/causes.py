@@ -3,8 +3,10 @@
 from posearena.benchmarks.results import Comparison
 from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
+from posearena.leaderboard.tables import Cell, Link
 from posearena.metrics import protocol_named
 from posearena.metrics.error_kinds import Loss
+from posearena.reporting.failures import failures_address
 from posearena.reporting.finding import ERROR_KINDS, interval, listed
 from posearena.reporting.plots import Plots
 
@@ -35,15 +37,19 @@ def errors(comparison: Comparison) -> Section:
     if "extra_joints" in models[0].errors:
         meanings += " An extra joint is one that the truth does not label."
     rows = [
-        [comparison.worded(ERROR_KINDS[kind]), *(_loss(m.errors[kind]) for m in models)]
+        [
+            comparison.worded(ERROR_KINDS[kind]),
+            *(_loss(m.errors[kind], kind, n) for n, m in enumerate(models)),
+        ]
         for kind in models[0].errors
     ]
     plot = Picture(f"{label} lost to each kind of error", "errors.svg", Plots(comparison).errors())
     return Section("Errors", [text, Table(["Error", *names], rows), meanings, Pictures([plot])])
 
 
-def _loss(loss: Loss) -> str:
-    return figure(loss.cost) + ("" if loss.count is None else f" ({loss.count:,})")
+def _loss(loss: Loss, kind: str, model: int) -> Cell:
+    text = figure(loss.cost) + ("" if loss.count is None else f" ({loss.count:,})")
+    return Link(text, failures_address(kind=kind, model=model)) if loss.count else text
 
 
 def ceilings(comparison: Comparison) -> Section | str:

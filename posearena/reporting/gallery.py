@@ -33,7 +33,7 @@ def examples(
         "poses' mean keypoint similarity to the labels, from 0 to 1. Poses under a model's "
         "threshold, and weak joints, are not drawn."
     )
-    if not all(_has_picture(truth, example.row) for example in comparison.examples):
+    if not all(has_picture(truth, example.row) for example in comparison.examples):
         text += " Where the picture was not found, the poses are drawn on grey."
     return Section(
         "Examples", [text, *_gallery("example", comparison.examples, comparison, truth, poses)]
@@ -76,7 +76,7 @@ def _gallery(
 def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]:
     """JPEG files: the labels, then each of `found`. Where the picture is missing, on plain grey."""
     people = truth.people_in(row).as_poses()
-    image = read_listed_image(truth, row) if _has_picture(truth, row) else None
+    image = read_listed_image(truth, row) if has_picture(truth, row) else None
     if image is not None and truth.images.regions is None:
         extent = np.array(image.shape[1::-1])
         centre = (extent - 1) / 2
@@ -87,15 +87,15 @@ def _panels(truth: Annotations, row: int, found: Iterable[Poses]) -> list[bytes]
     blank = np.full((*PANEL[::-1], 3), BLANK, np.uint8)
     panel = blank if image is None else warp.image(image, PANEL)
     return [
-        _jpeg(draw_poses(panel, warp.poses(each), truth.skeleton, 0)) for each in (people, *found)
+        jpeg(draw_poses(panel, warp.poses(each), truth.skeleton, 0)) for each in (people, *found)
     ]
 
 
-def _has_picture(truth: Annotations, row: int) -> bool:
+def has_picture(truth: Annotations, row: int) -> bool:
     return bool(truth.images.files[row]) and listed_file(truth, row).is_file()
 
 
-def _jpeg(picture: np.ndarray) -> bytes:
+def jpeg(picture: np.ndarray, quality: int = 85) -> bytes:
     with BytesIO() as file:
-        Image.fromarray(picture).save(file, "jpeg", quality=85)
+        Image.fromarray(picture).save(file, "jpeg", quality=quality, optimize=True)
         return file.getvalue()

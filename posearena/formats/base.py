@@ -145,6 +145,9 @@ class Format:
             "training split beside it. Rename it to have it split"
         )
 
+    def require_libraries(self) -> None:
+        """Stop if `write_dataset` needs an extra that is missing, before any work is done."""
+
     def write_labels(self, path: Path, labels: Annotations) -> None:
         """One file, which names the pictures where they are. The inverse of `read_labels`."""
         raise InputError(f"{path}: {self.name} labels are a folder, so leave out the ending")

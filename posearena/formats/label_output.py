@@ -17,4 +17,5 @@ def label_format(name: str | None, path: Path) -> Format:
     if name not in LABEL_FORMATS:
         given = "say which labels to write: " if name is None else f"{name!r} is no such name: "
         raise InputError(f"{given}--format is one of {', '.join(sorted(LABEL_FORMATS))}")
+    LABEL_FORMATS[name].require_libraries()
     return LABEL_FORMATS[name]

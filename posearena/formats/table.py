@@ -63,7 +63,7 @@ def _columns(
         "frame": frames.repeat(joints),
         "seconds": seconds.repeat(joints),
         "track": tracks.repeat(joints),
-        "joint": np.tile(skeleton.joints, count),
+        "joint": np.tile(skeleton.spelled, count),
         "x": poses.joints[..., 0].ravel(),
         "y": poses.joints[..., 1].ravel(),
         "score": np.where(poses.present, poses.joint_scores, np.nan).ravel(),

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -26,6 +26,8 @@ class Skeleton:
         guessed_sigmas: The joints whose sigma is `GUESSED_SIGMA` for want of a known one.
         flip_pairs: The joints that change places in a mirror, besides those whose names show it.
             None if they are not declared; empty if no other joint has a side.
+        spellings: The labeller's own names for joints, where those are not canonical. They are
+            only for writing, so skeletons that differ in nothing else are equal.
     """
 
     joints: tuple[str, ...]
@@ -33,6 +35,7 @@ class Skeleton:
     sigmas: tuple[float, ...]
     guessed_sigmas: tuple[str, ...] = ()
     flip_pairs: tuple[tuple[str, str], ...] | None = None
+    spellings: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         if not self.joints:
@@ -58,13 +61,17 @@ class Skeleton:
         sigmas: Iterable[float] | None = None,
     ) -> Self:
         """Accept any spelling of the names. Without `sigmas`, look each joint's up by name."""
-        names = tuple(canonical_name(joint) for joint in joints)
+        given = list(joints)
+        names = tuple(map(canonical_name, given))
+        own = tuple(str(name) for name in given if name != canonical_name(name))
         pairs = tuple((canonical_name(start), canonical_name(end)) for start, end in limbs)
         if sigmas is not None:
-            return cls(names, pairs, tuple(float(sigma) for sigma in sigmas))
+            return cls(names, pairs, tuple(float(sigma) for sigma in sigmas), spellings=own)
         known = [HUMAN_SIGMAS.get(re.sub("^(left|right)_", "", name)) for name in names]
         guessed = tuple(name for name, sigma in zip(names, known, strict=True) if sigma is None)
-        return cls(names, pairs, tuple(sigma or GUESSED_SIGMA for sigma in known), guessed)
+        return cls(
+            names, pairs, tuple(sigma or GUESSED_SIGMA for sigma in known), guessed, None, own
+        )
 
     @classmethod
     def union(cls, skeletons: Sequence["Skeleton"]) -> Self:
@@ -79,6 +86,7 @@ class Skeleton:
             tuple(owners[joint].sigmas[owners[joint].joints.index(joint)] for joint in joints),
             tuple(joint for joint in joints if joint in owners[joint].guessed_sigmas),
             tuple(pairs.values()) if declared else None,
+            tuple(dict.fromkeys(name for each in skeletons for name in each.spellings)),
         )
 
     def only(self, joints: Sequence[str]) -> Self:
@@ -89,10 +97,18 @@ class Skeleton:
             tuple(self.sigmas[self.joints.index(joint)] for joint in joints),
             tuple(joint for joint in joints if joint in self.guessed_sigmas),
             self.flip_pairs and tuple(pair for pair in self.flip_pairs if set(pair) <= set(joints)),
+            self.spellings,
         )
 
     def __len__(self) -> int:
         return len(self.joints)
+
+    @cached_property
+    def spelled(self) -> tuple[str, ...]:
+        """The K names as the labeller's tool and scripts know them, if they are plain text."""
+        plain = (name for name in self.spellings[::-1] if name[:1].isalnum() and name.isprintable())
+        own = {canonical_name(name): name for name in plain}
+        return tuple(own.get(joint, joint) for joint in self.joints)
 
     @cached_property
     def limb_ends(self) -> np.ndarray:

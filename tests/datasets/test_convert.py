@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -183,3 +184,22 @@ def test_only_a_test_split_is_said_to_be_left_behind(fish, tmp_path):
     (source / "images/test").mkdir()
     notes = posearena.convert(source / "data.yaml", tmp_path / "two", "coco")
     assert "images/test is not converted" in notes[-1]
+
+
+@pytest.mark.parametrize("format", LABEL_FORMATS)
+def test_joints_keep_the_names_that_the_labeller_gave_them(fish, tmp_path, format):
+    truth = json.loads((fish / "val.json").read_text())
+    truth["categories"][0]["keypoints"] = ["Snout", "finL", "fin <R>", "=tail"]
+    for image in truth["images"]:
+        image["file_name"] = str(fish / "images" / image["file_name"])
+    posearena.convert(source := save(tmp_path / "a.json", truth), tmp_path / "out", format)
+    skeleton = read_annotations(tmp_path / "out").skeleton
+    assert skeleton == read_annotations(source).skeleton
+    assert skeleton.spelled == ("Snout", "finL", "fin <R>", "tail")  # No formula for a spreadsheet.
+
+
+@pytest.mark.parametrize(("format", "library"), [("sleap", "sleap_io"), ("dlc", "tables")])
+def test_a_missing_extra_is_told_before_any_work(tmp_path, monkeypatch, format, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(InputError, match=rf"posearena\[{format}\]"):
+        posearena.convert(tmp_path / "unread", tmp_path / "out", format)

@@ -107,7 +107,10 @@ def _image_records(images: Images) -> list[dict]:
 
 
 def _declared(skeleton: Skeleton, category: Category) -> dict[str, Any]:
-    record = category_record(skeleton, category.id) | {"name": category.name}
+    record = category_record(skeleton, category.id) | {
+        "name": category.name,
+        "keypoints": skeleton.spelled,
+    }
     if skeleton.flip_pairs:
         record["flip_pairs"] = skeleton.flip_pairs
     # Writing a guessed sigma down would hide that it is a guess.

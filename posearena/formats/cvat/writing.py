@@ -54,7 +54,7 @@ def _meta(labels: Annotations, name: str) -> Element:
     listed = SubElement(task, "labels")
     for kind in labels.categories:
         _with_texts(listed, "label", name=kind.name, type="skeleton", svg=_drawing(labels))
-        for joint in labels.skeleton.joints:
+        for joint in labels.skeleton.spelled:
             _with_texts(listed, "label", name=joint, type="points", parent=kind.name)
     if _own_boxes(labels.people[labels.people.posed]).any():
         _with_texts(listed, "label", name=_BOX_LABEL, type="rectangle")
@@ -82,7 +82,7 @@ def _drawing(labels: Annotations) -> str:
         f'<circle r="0.75" cx="{x[n]}" cy="{y[n]}" data-type="element node" '
         f'data-element-id="{n + 1}" data-node-id="{n + 1}" data-label-name="{escape(joint)}">'
         "</circle>"
-        for n, joint in enumerate(skeleton.joints)
+        for n, joint in enumerate(skeleton.spelled)
     ]
     return "\n".join(lines + circles)
 
@@ -100,7 +100,10 @@ def _shapes(people: People, labels: Annotations) -> Iterator[Element]:
         common = {"source": "file", "z_order": "0"} | ({"group_id": str(row + 1)} if boxed else {})
         skeleton = Element("skeleton", {"label": kind.name} | common)
         for name, joint, flag in zip(
-            labels.skeleton.joints, people.joints[row], people.visibility[row].tolist(), strict=True
+            labels.skeleton.spelled,
+            people.joints[row],
+            people.visibility[row].tolist(),
+            strict=True,
         ):
             # CVAT wants a place even for a joint that is switched off.
             place = ",".join(map(_number, joint if flag else spans[row, :2]))

@@ -58,6 +58,9 @@ class DeepLabCut(Format):
         share = self.find_split(project, split) if projects.is_config(probe.path) else None
         return super().read_share(probe, split) if share is None else share
 
+    def require_libraries(self) -> None:
+        writing.require_h5()
+
     def write_dataset(self, folder: Path, splits: Mapping[str, Annotations]) -> None:
         writing.write_project(folder, splits)
 

@@ -42,7 +42,7 @@ def analysis_writer(path: Path, origin: Origin) -> Iterator[WritePoses]:
         yield poses.add
         individuals, places = poses.individuals()
         columns = columns_of(
-            f"{SCORER}_{origin.model}", individuals, origin.skeleton.joints, COORDS
+            f"{SCORER}_{origin.model}", individuals, origin.skeleton.spelled, COORDS
         )
         blocks = poses.blocks(places, len(individuals) or 1)
         if path.suffix.lower() in hdf5.SUFFIXES:

@@ -81,7 +81,7 @@ def write_project(folder: Path, splits: Mapping[str, Annotations]) -> None:
     posed = [each.people.image[each.people.posed] for each in splits.values()]
     most = max(int(np.bincount(images).max(initial=1)) for images in posed)
     individuals = [f"individual{n + 1}" for n in range(most)] if most > 1 else []
-    columns = columns_of(SCORER, individuals, first.skeleton.joints, COORDS[:2])
+    columns = columns_of(SCORER, individuals, first.skeleton.spelled, COORDS[:2])
     videos = {}
     for split, labels in splits.items():
         own = folder / LABELLED / (split if len(splits) > 1 else UNSPLIT)
@@ -119,7 +119,7 @@ def _cells(labels: Annotations, individuals: int) -> np.ndarray:
 
 def _config(labels: Annotations, individuals: list[str], videos: dict[str, Any]) -> dict[str, Any]:
     """With DeepLabCut's usual settings. It sets `project_path` itself, on opening the file."""
-    parts = list(labels.skeleton.joints)
+    parts = list(labels.skeleton.spelled)
     several = {"individuals": individuals, "uniquebodyparts": [], "multianimalbodyparts": parts}
     return {
         "Task": canonical_name(labels.noun) or "animal",
@@ -130,7 +130,7 @@ def _config(labels: Annotations, individuals: list[str], videos: dict[str, Any])
         "project_path": ".",
         "video_sets": videos,
         **(several | {"bodyparts": "MULTI!"} if individuals else {"bodyparts": parts}),
-        "skeleton": list(map(list, labels.skeleton.limbs)),
+        "skeleton": [[parts[a], parts[b]] for a, b in labels.skeleton.limb_ends.tolist()],
         "default_augmenter": "multi-animal-imgaug" if individuals else "default",
         "default_track_method": "ellipse",
         **_USUAL_SETTINGS,

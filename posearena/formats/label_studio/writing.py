@@ -15,7 +15,7 @@ from posearena.structures import Annotations
 
 def write_tasks(path: Path, labels: Annotations) -> None:
     labels = labels.subset(labels.labelled_images)
-    meta = {KEY: Supplement.of(labels).plain(), JOINTS_KEY: labels.skeleton.joints}
+    meta = {KEY: Supplement.of(labels).plain(), JOINTS_KEY: labels.skeleton.spelled}
     with json_list(path) as append:
         for row, picture in enumerate(relative_paths(labels, path)):
             data = {"image": f"/data/local-files/?d={quote(picture)}"}
@@ -42,7 +42,7 @@ def _results(labels: Annotations, row: int) -> Iterator[dict[str, Any]]:
         }
         for k, (x, y) in enumerate((100 * people.joints[n] / size).tolist()):
             if people.visibility[n, k]:
-                name = labels.skeleton.joints[k]
+                name = labels.skeleton.spelled[k]
                 value = {"x": x, "y": y, "width": 0.3, "keypointlabels": [name]}
                 point = {"id": f"b{n}j{k}", "parentID": f"b{n}", "from_name": "joint"}
                 yield common | point | {"type": "keypointlabels", "value": value}
@@ -55,7 +55,7 @@ def write_interface(path: Path, labels: Annotations) -> None:
     for kind in labels.categories:
         SubElement(boxes, "Label", value=kind.name)
     points = SubElement(view, "KeyPointLabels", name="joint", toName="image")
-    for index, joint in enumerate(labels.skeleton.joints):
+    for index, joint in enumerate(labels.skeleton.spelled):
         SubElement(points, "Label", value=joint, model_index=str(index))
     indent(view)
     write_bytes(path, f"{tostring(view, 'unicode')}\n".encode())

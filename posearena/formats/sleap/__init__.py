@@ -46,6 +46,9 @@ class Sleap(Format):
         labels = self.read_labels(folder.at(_only(named[split] or named["test"])))
         return labels if named[split] else as_validation(labels)
 
+    def require_libraries(self) -> None:
+        sleap_io()
+
     def write_labels(self, path: Path, labels: Annotations) -> None:
         writing.write_labels(path, labels)
 
@@ -70,7 +73,7 @@ class Sleap(Format):
         return super().read_results(path, truth)
 
     def pose_files(self, path: Path, origin: Origin) -> list[Output]:
-        sleap_io()  # Its absence is told before any work is done.
+        self.require_libraries()
         return [(path, predictions.PREDICTIONS)]
 
     @contextmanager

@@ -76,11 +76,13 @@ def saved(path: Path, project: Any, supplement: Supplement) -> Iterator[Any]:
 
 def as_sleap(skeleton: Skeleton, name: str) -> Any:
     twins = [] if skeleton.unpaired else skeleton.mirror.tolist()
-    pairs = [
-        (skeleton.joints[n], skeleton.joints[twin]) for n, twin in enumerate(twins) if n < twin
-    ]
-    symmetries = pairs or list(skeleton.flip_pairs or ())
-    return sleap_io().Skeleton(list(skeleton.joints), list(skeleton.limbs), symmetries, name=name)
+    declared = [tuple(map(skeleton.joints.index, pair)) for pair in skeleton.flip_pairs or ()]
+    pairs = [(n, twin) for n, twin in enumerate(twins) if n < twin] or declared
+    nodes = list(skeleton.spelled)
+    edges, symmetries = (
+        [(nodes[a], nodes[b]) for a, b in each] for each in (skeleton.limb_ends.tolist(), pairs)
+    )
+    return sleap_io().Skeleton(nodes, edges, symmetries, name=name)
 
 
 def named_tracks(ids: Iterable[int]) -> dict[int, Any]:

@@ -58,7 +58,7 @@ def _skeleton_keys(labels: Annotations, names: list[str]) -> dict[str, Any]:
     keys: dict[str, Any] = {
         "names": dict(enumerate(names)),
         "kpt_shape": [len(skeleton), 3],
-        "kpt_names": {number: list(skeleton.joints) for number in range(len(names))},
+        "kpt_names": {number: list(skeleton.spelled) for number in range(len(names))},
     }
     if not mirror_obstacle(labels):  # Without it, Ultralytics mirrors nothing.
         keys["flip_idx"] = skeleton.mirror.tolist()

@@ -78,6 +78,17 @@ def write_json(path: Path, value: Any, indent: int = -1) -> None:
     write_bytes(path, msgspec.json.format(encoded, indent=indent) if indent > 0 else encoded)
 
 
+def from_common_folder(paths: Sequence[str], fallback: Path) -> tuple[list[str], Path]:
+    """Absolute paths as they are from the deepest folder that holds them all, and that folder."""
+    paths = [path.replace(os.sep, "/") for path in paths]
+    try:
+        root = Path(os.path.commonpath({path.rpartition("/")[0] or "/" for path in paths}))
+    except ValueError:  # There are none, or they are on several drives.
+        return paths, fallback
+    start = len(root.as_posix().rstrip("/")) + 1
+    return [path[start:] for path in paths], root
+
+
 def first_holding(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
     """The first folder that has a file of any of these names."""
     for folder in folders:

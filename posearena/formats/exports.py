@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.files import from_common_folder
 from posearena.formats.coco import folders
 from posearena.formats.holdout import split_called
 from posearena.formats.picture_copies import have_own_files
@@ -60,11 +61,8 @@ def unshared(found: list[str | None], usual: Iterable[Path]) -> list[str]:
 
 def picture_table(paths: Sequence[str], fallback: Path, **known: np.ndarray) -> tuple[Images, Path]:
     """Rows for pictures at absolute `paths`, and the folder that the rows name them from."""
-    folders = {path.rpartition(os.sep)[0] or os.sep for path in paths}
-    root = os.path.commonpath(folders) if paths else str(fallback)
-    start = len(root.rstrip(os.sep)) + 1
-    files = [path[start:].replace(os.sep, "/") for path in paths]
-    return listed_images(files, **known), Path(root)
+    files, root = from_common_folder(paths, fallback)
+    return listed_images(files, **known), root
 
 
 def numbered_joints(count: int, notes: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from posearena.structures import Annotations, People
+from posearena.structures.rows import ranges
 
 HELD_OUT_SHARE = 0.1
 SPLIT_WORDS = {
@@ -117,13 +118,13 @@ def _are_near_copies(people: People, order: np.ndarray) -> np.ndarray:
     """(I - 1,) whether most bodies of each picture stand in the next where they were."""
     firsts, counts = people.image.searchsorted(order), np.bincount(people.image, None, len(order))
     compared = counts[order[:-1]].clip(max=_MOST_COMPARED)
-    steps, bodies = _ranges(firsts[:-1], compared)
+    steps, bodies = ranges(firsts[:-1], compared)
     joints, spans, reach = people.labelled_joints, people.spans, _NEAR * np.sqrt(people.areas)
     stayed = np.zeros(len(bodies), bool)
     at_once = 1 + _MOST_PAIRS // counts.max(initial=1)
     for start in range(0, len(bodies), at_once):
         nexts = steps[start : start + at_once] + 1
-        place, other = _ranges(firsts[nexts], counts[order[nexts]])
+        place, other = ranges(firsts[nexts], counts[order[nexts]])
         one = bodies[start + place]
         # No joint has moved less than the gap between the two bodies' extents.
         gaps = np.maximum(spans[one, :2] - spans[other, 2:], spans[other, :2] - spans[one, 2:])
@@ -134,9 +135,3 @@ def _are_near_copies(people: People, order: np.ndarray) -> np.ndarray:
         shared = np.isfinite(moves).sum(axis=1)
         stayed[start + place[np.nansum(moves, axis=1) < reach[one] * shared]] = True
     return np.bincount(steps, stayed, len(compared)) > compared / 2
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """These ranges end to end: which one each number is of, and the numbers."""
-    owners = np.arange(len(starts)).repeat(lengths)
-    return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]

@@ -1,12 +1,12 @@
 """A model's poses as labels, for somebody to correct and then train on."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from posearena.files import from_common_folder
 from posearena.formats.origins import Origin, Place
 from posearena.formats.records import Records, listed_images
 from posearena.structures import Annotations, Category, Poses
@@ -17,11 +17,10 @@ from posearena.structures.rows import Split
 def model_labels(origin: Origin, pictures: Sequence[tuple[Place, Poses]]) -> Annotations:
     """Each picture's poses, with just the joints that a drawing would show."""
     places, poses = [place for place, _ in pictures], [poses for _, poses in pictures]
-    files = [place.file.absolute() for place in places]
-    root = Path(os.path.commonpath({file.parent for file in files} or ["."]))
+    files, root = from_common_folder([str(place.file.absolute()) for place in places], Path())
     frames = np.array([-1 if place.frame is None else place.frame for place in places], np.int64)
     images = listed_images(
-        [file.relative_to(root).as_posix() for file in files],
+        files,
         ids=np.arange(1, len(places) + 1),
         sizes=np.array([place.size for place in places], np.int64).reshape(-1, 2),
     )

@@ -91,3 +91,9 @@ def distinct[T: Hashable](values: Iterable[T]) -> tuple[list[T], np.ndarray]:
 def filled(count: int, most: int) -> int:
     """`count`, raised to one of a few sizes up to `most`: cuDNN plans anew for every batch size."""
     return min(1 << (count - 1).bit_length(), -(-count // 32) * 32, most)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These ranges end to end: which one each number is of, and the numbers."""
+    owners = np.arange(len(starts)).repeat(lengths)
+    return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]

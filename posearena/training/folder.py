@@ -13,8 +13,8 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.opening import Opener
 from posearena.errors import FinishedError, InputError, naming
 from posearena.files import write_json
-from posearena.formats.joining import without_places
 from posearena.formats.jsonfiles import read_json
+from posearena.formats.label_sets.joining import without_places
 from posearena.outputs import claim
 from posearena.recipes.run import Run
 from posearena.structures import Annotations, Skeleton

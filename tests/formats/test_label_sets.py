@@ -11,8 +11,8 @@ from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.errors import InputError
 from posearena.formats import read_split, write_annotations
 from posearena.formats.images import write_image
-from posearena.formats.joining import joined, without_places
 from posearena.formats.label_sets import read_sets
+from posearena.formats.label_sets.joining import joined, without_places
 from posearena.formats.listed import read_listed_image
 from posearena.formats.supplement import Supplement
 from posearena.structures import COCO, Polygons

@@ -15,11 +15,11 @@ from posearena.formats.numeric_csv import csv_lines, delimiter_after, read_numbe
 from posearena.formats.probe import Probe
 from posearena.formats.records import Records, listed_images
 from posearena.formats.results.pairing import paired
-from posearena.formats.results.pictures import distinct
 from posearena.formats.sleap.project import track_numbers
 from posearena.formats.sleap_videos import Backend, open_slp
 from posearena.formats.stored_pixels import on_square_pixels
 from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures.rows import distinct
 
 _AXES = ["frame", "track", "node", "xy"]
 _STORED_AXES = ["track", "xy", "node", "frame"]  # Where the file does not say.

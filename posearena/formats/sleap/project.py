@@ -16,6 +16,7 @@ from posearena.formats.supplement import KEY, Supplement
 from posearena.importing import extra
 from posearena.structures import Skeleton
 from posearena.structures.names import other_side
+from posearena.structures.rows import ranges
 
 USER, PREDICTED = 0, 1  # An instance's type.
 POINTS = {USER: "points", PREDICTED: "pred_points"}
@@ -69,7 +70,7 @@ class Project:
             if type == USER and version < _CENTRED_PIXELS:
                 points["x"] -= 0.5
                 points["y"] -= 0.5
-            rows, owners = _listed(frames, len(instances))
+            owners, rows = _listed(frames, len(instances))
             wanted = instances["instance_type"][rows] == type
             rows, owners, videos = rows[wanted], owners[wanted], videos_in(file)
             stored, numbers = (frames[each].astype(np.int64) for each in ("video", "frame_idx"))
@@ -143,13 +144,12 @@ def _table(file: Any, name: str) -> np.ndarray:
 
 
 def _listed(frames: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """(M,) the rows of the instances that the frames list, and (M,) those frames."""
+    """(M,) frames, and (M,) the rows of the instances that they list."""
     starts, stops = (frames[f"instance_id_{end}"].astype(np.int64) for end in ("start", "end"))
     lengths = stops - starts
     if ((starts < 0) | (lengths < 0) | (stops > count)).any() or lengths.sum() > count:
         raise InputError("its frames list instances that it does not have")
-    owners = np.arange(len(frames)).repeat(lengths)
-    return np.arange(len(owners)) + (stops - lengths.cumsum())[owners], owners
+    return ranges(starts, lengths)
 
 
 def _check_points(instances: np.ndarray, count: int, nodes: list[int]) -> None:

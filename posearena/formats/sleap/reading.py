@@ -1,6 +1,5 @@
 """A project's labels, and its predictions as results."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError, naming
+from posearena.files import from_common_folder
 from posearena.formats.kinds import chosen_kinds
 from posearena.formats.records import Records, listed_images
 from posearena.formats.results.pairing import paired
-from posearena.formats.results.pictures import distinct
 from posearena.formats.sleap.project import PREDICTED, USER, Project
 from posearena.formats.sleap.relocating import Finder
 from posearena.formats.sleap_videos import ITSELF, Video, group_of, package_at
 from posearena.formats.stored_pixels import on_square_pixels, stretched, stretches
 from posearena.progress import say
 from posearena.structures import Annotations, Category, Images, Poses, Skeleton
+from posearena.structures.rows import distinct
 from posearena.wording import counted
 
 _DEFAULT_NAME = re.compile(r"|.*skeleton.*|.*[/\\.].*", re.IGNORECASE)  # Or that of its file.
@@ -39,7 +39,9 @@ def read_labels(path: Path, category: str | None) -> Annotations:
         image_of = np.zeros(len(project.frame), np.int64)
         image_of[rows] = owners
         records = replace(records, image=image_of[records.image])
-        images, root = _from_common_folder(images, path.parent)
+        # Such names stay when the project moves, and with them the choice of held-out pictures.
+        files, root = from_common_folder(images.files.tolist(), path.parent)
+        images = replace(images, files=np.array(files, str))
         if not _is_tracked(records, images):
             images = replace(images, sequences=None)
         stretch = stretches(images, root)
@@ -153,17 +155,6 @@ def _located(video: Video, path: Path, finder: Finder) -> tuple[list[str], bool]
             return [(finder.expected(stored.paths[0]) / group).as_posix()], False
     found = (finder.find(each) or finder.expected(each) for each in stored.paths)
     return [each.as_posix() for each in found], stored.lists_pictures
-
-
-def _from_common_folder(images: Images, beside: Path) -> tuple[Images, Path]:
-    """Names that stay when the project moves, and with them the choice of held-out pictures."""
-    folders = {file.rpartition("/")[0] or "/" for file in images.files.tolist()}
-    try:
-        root = Path(os.path.commonpath(folders))
-    except ValueError:  # They are on several drives.
-        return images, beside
-    files = np.strings.slice(images.files, len(root.as_posix().rstrip("/")) + 1, None)
-    return replace(images, files=np.array(files.tolist(), str)), root
 
 
 def _is_tracked(records: Records, images: Images) -> bool:

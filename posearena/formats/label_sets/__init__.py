@@ -14,8 +14,8 @@ import numpy as np
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.details import common_area
-from posearena.formats.duplicates import repeated_later
-from posearena.formats.joining import joined
+from posearena.formats.label_sets.duplicates import repeated_later
+from posearena.formats.label_sets.joining import joined
 from posearena.formats.supplement import is_model_labelled
 from posearena.structures import Annotations, Skeleton
 from posearena.wording import counted

@@ -11,6 +11,7 @@ from posearena.recipes.reading import read_recipe, runs_of
 from posearena.training.curriculum import Curriculum
 from posearena.training.data import Data
 from posearena.training.folder import RunFolder
+from posearena.training.load import sharing_cores
 from posearena.training.validation import claim_results, score_line, validate
 
 
@@ -46,7 +47,11 @@ def fit(
     if name is None or name not in runs:
         raise InputError(f"{recipe}: choose one of {', '.join(runs)} with --model")
     folder = RunFolder(Path(out))
-    with Ranks(runs[name].trainer) as ranks, folder.locked() if ranks.leads else nullcontext():
+    with (
+        Ranks(runs[name].trainer) as ranks,
+        folder.locked() if ranks.leads else nullcontext(),
+        sharing_cores(),
+    ):
         curriculum = Curriculum(name, runs[name], data, folder, ranks)
         if score:
             claim_results(folder, curriculum.truth)

@@ -156,6 +156,12 @@ class Run:
         settings = self.stages[number].relabel
         return (settings and settings.teacher) or self.stages[number - 1].name
 
+    def trunk_to_train(self, weights_follow: bool) -> Trunk:
+        """Pretrained weights are not fetched if others will be loaded over them."""
+        trunk = replace(self.trunk, pretrained=False) if weights_follow else self.trunk
+        # Random weights are not worth keeping frozen.
+        return trunk if self.trunk.pretrained or self.init else replace(trunk, frozen_stride=0)
+
     def checkpoint(self, skeleton: Skeleton, category: str = "person") -> Checkpoint:
         """What this run will save, but with no weights."""
         skeleton, size = self.data.trained_skeleton(skeleton), self.data.input_size

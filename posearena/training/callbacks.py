@@ -1,6 +1,7 @@
 """What happens around the steps: progress, the learning curve, and saving a run's state."""
 
 import math
+import multiprocessing
 import sys
 import time
 from dataclasses import asdict, dataclass
@@ -17,6 +18,7 @@ from posearena.errors import InputError
 from posearena.lightning_modules.budget import BudgetClock
 from posearena.metrics import PROTOCOLS
 from posearena.progress import Progress
+from posearena.training.load import CpuMeter
 
 CURVE_POINTS = 5
 LOSS_POINTS = 50
@@ -30,6 +32,7 @@ class Point:
     """The mean loss since the previous point and, if it was measured here, the validation score.
 
     `step` and `seconds` count from the start of the first stage. `ap` is PCKh for single people.
+    `cpu_share` is how much of the processor time asked for since the previous point it got.
     """
 
     step: int
@@ -37,6 +40,7 @@ class Point:
     loss: float
     ap: float | None = None
     stage: str = "train"
+    cpu_share: float | None = None
 
 
 class History(Callback):
@@ -58,6 +62,8 @@ class History(Callback):
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._spent, self._idle_since = self.clock.spent, time.perf_counter()
         trainer.val_check_batch = sys.maxsize
+        # With a GPU or other ranks to wait for, it may rightly sleep.
+        self._meter = CpuMeter(least=module.device.type == "cpu" and trainer.world_size == 1)
 
     def on_train_batch_start(self, trainer: Trainer, module: LightningModule, *_: object) -> None:
         self._waited += time.perf_counter() - max(self._idle_since, self.clock.last_restart)
@@ -72,7 +78,8 @@ class History(Callback):
         step = self.start.step + trainer.global_step
         if self._passed_one_of(LOSS_POINTS) and self._losses:
             seconds, mean = self.start.seconds + self.clock.seconds, fmean(self._losses)
-            self.points.append(Point(step, seconds, mean, stage=self.start.stage))
+            share = self._meter.share(worker.pid for worker in multiprocessing.active_children())
+            self.points.append(Point(step, seconds, mean, None, self.start.stage, share))
             self._losses = []
         # Lightning validates whenever the batch count is a multiple of this.
         due = self._passed_one_of(CURVE_POINTS) and not self._bad_steps

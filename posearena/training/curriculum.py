@@ -190,9 +190,7 @@ class Curriculum:
         run, stage = self.run, self.stages[number]
         source = self._model(self.stages[number - 1].name) if number else run.init
         torch.manual_seed(run.seed)
-        trunk = replace(run.trunk, pretrained=False) if source or resuming else run.trunk
-        if not (run.trunk.pretrained or run.init):
-            trunk = replace(trunk, frozen_stride=0)  # Random weights are not worth keeping.
+        trunk = run.trunk_to_train(weights_follow=bool(source or resuming))
         module = build_module(run.model, skeleton, trunk, stage.optimizer)
         if source and not resuming:
             carried = start_from(source, module, run.trunk)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from posearena.errors import naming
@@ -57,6 +58,13 @@ class Record:
     @property
     def class_path(self) -> str | None:
         return self.recipe.get("model", {}).get("class_path")
+
+    @property
+    def cpu_share(self) -> float | None:
+        """How much of the processor time that training asked for it got, if that is recorded."""
+        spans = zip(self.history, [0, *(point.seconds for point in self.history)], strict=False)
+        known = [(p.cpu_share, p.seconds - t) for p, t in spans if p.cpu_share and p.seconds > t]
+        return fmean(*zip(*known, strict=True)) if known else None
 
     def full_recipe(self) -> dict[str, Any]:
         """`recipe`, with the settings that were added since it was stored as they were then."""

@@ -77,7 +77,7 @@ def analyse(
         metric=protocol.metric,
         generated=is_generated(truth),
         images=len(np.unique(picture_names(truth)[truth.labelled_images])),
-        people=int(analysis.true.present.any(axis=1).sum()),
+        people=analysis.people,
         resampled=analysis.bootstrap.unit,
         units=analysis.bootstrap.count,
         sigmas=dict(sigmas) if protocol.uses_areas else {},
@@ -101,7 +101,7 @@ class _Analysis:
     def __init__(self, truth: Annotations) -> None:
         self.truth, self.bootstrap = truth, Bootstrap(truth)
         self.protocol, self.true = protocol_named(truth.protocol), _sought(truth)
-        self.bands = bands(self.true)
+        self.bands, self.people = bands(self.true), int(self.true.present.any(axis=1).sum())
         self.scores: Samples = {}
         self.motas: Samples = {}
         self.times: dict[str, np.ndarray] = {}
@@ -119,11 +119,12 @@ class _Analysis:
         samples = [protocol.headline(each, bootstrap.weights) for each in (matches, *later)]
         self.scores[name], self.notes[name] = samples, scores.notes
         self.similarity[name] = errors.similarity
+        steps = entry.result.steps or entry.steps
         given_count = protocol.single_person or entry.result.has_true_boxes
         return replace(
             entry.result,
             score=bootstrap.estimate(samples[:1]).within(0, 100),
-            seed_spread=usual_spread(np.mean(samples, axis=0)[0], entry.result.steps),
+            seed_spread=usual_spread(np.mean(samples, axis=0)[0], steps, self.people),
             median_ms=self._median_ms(entry),
             metrics=scores.metrics,
             official=scores.official,

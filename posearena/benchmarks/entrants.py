@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
+from posearena.benchmarks.effort import training_flops
 from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
@@ -92,10 +93,10 @@ class Entrant:
         return measure_ceiling(self.module, self.truth, size, poses, testing)
 
     def had_true_boxes(self) -> bool:
-        """Whether it was given them, be it in a file. Call it after `predict`."""
+        """Whether it was given them, be it in a file."""
         if self.given is None or protocol_named(self.truth.protocol).single_person:
             return False  # Such a protocol tells every entry where its person is.
-        return not self.variant.boxes or score_boxes(self.truth, self.used).metrics["ap"] > TRUE_AP
+        return not self.variant.boxes or score_boxes(self.truth, self.given).metrics["ap"] > TRUE_AP
 
     def setup(self) -> Setup:
         """How it was run. Call it after `predict`."""
@@ -142,6 +143,8 @@ class Entrant:
             train_seconds=record.train_seconds,
             steps=record.steps,
             samples=record.samples,
+            cpu_share=record.cpu_share,
+            train_flops=training_flops(record, self.saved.skeleton, self.truth),
             settings=dotted(recipe) | where | labels,
             history=record.history,
         )

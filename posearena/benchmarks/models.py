@@ -1,8 +1,10 @@
 """The entries that are networks: trained if need be, then run on the truth's images and timed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from posearena.benchmarks.entrants import Entrant
@@ -19,7 +21,9 @@ from posearena.inference import Estimator
 from posearena.inference.hardware import describe, device_for
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
+from posearena.training.folder import RunFolder
 from posearena.training.jobs import train_all
+from posearena.training.load import CpuMeter, sharing_cores
 from posearena.training.scaling import devices_of, measure_scaling
 
 
@@ -43,13 +47,29 @@ def run_models(
             raise InputError("these models find boxes alone, so there are no poses to compare")
 
     train_all(lineup.jobs, data, out, wandb, lineup.checkpoints.values(), lineup.parallel, check)
+    with sharing_cores():
+        return _measured(variants, lineup, stopwatch, truth, data, out, scaling)
+
+
+def _measured(
+    variants: dict[str, Variant],
+    lineup: Lineup,
+    stopwatch: Stopwatch,
+    truth: Annotations,
+    data: Any,
+    out: Path,
+    scaling: Sequence[int],
+) -> tuple[list[Entry], Bench]:
+    place = partial(lineup.place, out)
     opener = Opener(lineup.precision, device_for(lineup.accelerator, lineup.devices))
     entrants = {name: Entrant(each, place, opener, truth) for name, each in variants.items()}
     for entrant in entrants.values():
         entrant.estimator.operate_at(lineup.min_score)
 
     say("Timing")
+    meter = CpuMeter()
     timings = stopwatch.measure({name: (e.estimator, e.given) for name, e in entrants.items()})
+    cpu_share = meter.share()
     scaled = cache(lambda m: list(measure_scaling(lineup.jobs[m], out / m, data, out, scaling)))
     entries = []
     for name, entrant in entrants.items():
@@ -71,9 +91,11 @@ def run_models(
         )
         seeds = _each_seed(name, entrant, poses, lineup, out)
         result = entrant.with_training(result)
+        if seeds:
+            result = replace(result, cpu_share=_mean_cpu_share(lineup.runs[model], out))
         entries.append(Entry(result, poses, seeds, entrant.track(out / name), times))
     hardware = _hardware([entrant.estimator for entrant in entrants.values()])
-    return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE)
+    return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE, cpu_share)
 
 
 def _hardware(estimators: list[Estimator]) -> str:
@@ -81,6 +103,11 @@ def _hardware(estimators: list[Estimator]) -> str:
     devices = " and ".join(dict.fromkeys(describe(each.device) for each in estimators))
     first, *others = {each.precision for each in estimators}
     return devices if others else f"{devices}, {first}"
+
+
+def _mean_cpu_share(folders: Iterable[str], out: Path) -> float | None:
+    shares = list(filter(None, (RunFolder(out / name).read().cpu_share for name in folders)))
+    return fmean(shares) if shares else None
 
 
 def _each_seed(

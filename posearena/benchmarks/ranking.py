@@ -7,7 +7,7 @@ from math import comb, hypot
 
 import numpy as np
 
-from posearena.benchmarks.results import STARVED, Gap, ModelResult
+from posearena.benchmarks.results import STARVED, Gap, ModelResult, contenders
 from posearena.metrics.bootstrap import RESAMPLES, estimate
 
 Samples = Mapping[str, Sequence[np.ndarray]]  # By name: a figure's (1 + B,) samples, for each seed.
@@ -18,7 +18,7 @@ TIMING_NOISE = 0.025  # Between two copies of a network, as a share of its laten
 
 def with_starved(models: list[ModelResult]) -> list[ModelResult]:
     """Set apart those whose minutes of training bought less than a rival's did."""
-    shares = {m.name: m.cpu_share for m in models if m.cpu_share and m.had_minutes and m.ranked}
+    shares = {m.name: m.cpu_share for m in contenders(models) if m.cpu_share and m.had_minutes}
     fair = FAIR_SHARE * max(shares.values(), default=0)
     return [replace(m, unranked=STARVED) if shares.get(m.name, 1) < fair else m for m in models]
 

@@ -213,6 +213,7 @@ class Entry:
         seeds: The poses of each seed, if there are several. The first are `poses`.
         tracked: The poses of each tracker, on a video dataset.
         milliseconds: (I,) the latency on each timed image, if it was timed.
+        steps: Of the training behind a result file, if its run's record lies beside it.
     """
 
     result: ModelResult
@@ -220,6 +221,7 @@ class Entry:
     seeds: dict[int, list[Poses]] = field(default_factory=dict)
     tracked: dict[str, list[Poses]] = field(default_factory=dict)
     milliseconds: "np.ndarray | None" = None
+    steps: int | None = None
 
     def submissions(self) -> dict[str, list[Poses]]:
         """What goes onto a leaderboard: each tracker's poses, else each seed's, else the only."""
@@ -374,8 +376,8 @@ class Comparison:
 
 
 def contenders(models: list[ModelResult]) -> list[ModelResult]:
-    """The ranked entries. If there are none, all had the true boxes, and so had equal terms."""
-    return [model for model in models if model.ranked] or models
+    """The ranked entries. If there are none, those on the true boxes, whose terms are equal."""
+    return [model for model in models if model.ranked] or [m for m in models if m.has_true_boxes]
 
 
 def _tied(models: list[ModelResult], gaps: list[Gap]) -> list[ModelResult]:

@@ -1,9 +1,32 @@
 """How far a model's score would move if it were trained again with another seed."""
 
-from math import hypot, sqrt
+from dataclasses import dataclass
+from math import sqrt
+from pathlib import Path
+
+from posearena.formats.jsonfiles import read_json
+
+# These bound the measurements in docs/report.md, which `bench/seeds.py` repeats.
+SETTLED = 3000  # Steps, or labelled people.
+WIDEST = 3.5
 
 
-def usual_spread(score: float, steps: int | None) -> float:
-    """The standard deviation between seeds, in points, of a `score` in percent."""
-    share = min(max(score / 100, 0.01), 0.99)
-    return sqrt(share * (1 - share)) * hypot(1, 600 / steps if steps else 0)
+def usual_spread(score: float, steps: int | None, people: int) -> float:
+    """The standard deviation between seeds, in points, of a `score` in percent.
+
+    It is widest at 50, as any share's is, and wider after few steps or on little data. The `people`
+    who are scored stand for the size of the data, since that much is known of every entry.
+    """
+    share = min(max(score / 100, 0.001), 0.999)
+    unsettled = sqrt(SETTLED / max(1, min(steps or people, people)))
+    return sqrt(share * (1 - share)) * min(max(unsettled, 1), WIDEST)
+
+
+@dataclass(frozen=True)
+class _Run:
+    steps: int
+
+
+def recorded_steps(folder: Path) -> int | None:
+    """Those of the run in a model's folder, if it has one. Its whole record would need torch."""
+    return read_json(path, _Run).steps if (path := folder / "run.json").is_file() else None

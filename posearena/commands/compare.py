@@ -10,6 +10,7 @@ from posearena.benchmarks.analysis import analyse, scored_by
 from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.lineup import Files, Lineup
 from posearena.benchmarks.results import TRUE_BOXES, Comparison, Entry, ModelResult
+from posearena.benchmarks.seeds import recorded_steps
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.commands.compare_outputs import claim_folder
 from posearena.errors import InputError, checked_threshold
@@ -19,7 +20,7 @@ from posearena.formats.validation import Validation, results_in
 from posearena.importing import uncollected
 from posearena.leaderboard.board import is_generated, post
 from posearena.memory import keep_freed_memory
-from posearena.metrics import read_truth
+from posearena.metrics import protocol_named, read_truth
 from posearena.progress import say
 from posearena.reporting import write_report
 from posearena.reporting.advice import advice
@@ -167,10 +168,12 @@ def _truth(lineup: Lineup, data: Any, out: Path, category: str | None) -> tuple[
 
 def _from_file(name: str, path: Path, truth: Annotations, min_score: float | None) -> Entry:
     poses = list(read_results(path := results_in(path, truth), truth))
-    record = Validation.of(path.parent)
-    helped = record and record.results == path.name and record.true_boxes
-    result = ModelResult(name, str(path), unranked=TRUE_BOXES if helped else None)
-    if min_score is None:
-        return Entry(result, poses, tracked=tracked_from_poses(truth, poses))
-    tracked = tracked_from_poses(truth, [each.above(min_score) for each in poses])
-    return Entry(replace(result, min_score=min_score), poses, tracked=tracked)
+    result, steps = ModelResult(name, str(path)), None
+    if (record := Validation.of(path.parent)) and record.results == path.name:
+        steps = recorded_steps(path.parent)
+        if record.true_boxes and not protocol_named(truth.protocol).single_person:
+            result = replace(result, unranked=TRUE_BOXES)
+    kept = poses
+    if min_score is not None:
+        result, kept = replace(result, min_score=min_score), [p.above(min_score) for p in poses]
+    return Entry(result, poses, tracked=tracked_from_poses(truth, kept), steps=steps)

@@ -2,7 +2,7 @@
 
 from dataclasses import astuple
 
-from posearena.benchmarks.results import CORES, Bench, Comparison, ModelResult
+from posearena.benchmarks.results import CORES, STARVED, Bench, Comparison, ModelResult
 from posearena.leaderboard.pages import (
     UNKNOWN,
     Block,
@@ -13,6 +13,7 @@ from posearena.leaderboard.pages import (
     counted,
     figure,
 )
+from posearena.reporting.effort import effort
 from posearena.reporting.finding import apart_last, entry_label, interval, listed
 from posearena.reporting.plots import Plots
 from posearena.reporting.scores import MOST_PAIRED, gap_table
@@ -117,10 +118,6 @@ def training(comparison: Comparison, label: str) -> Section | str:
     models = _networks([model for model in comparison.models if model.steps])
     if not models:
         return "Learning curves need the record of a training run."
-    rows = [
-        [m.name, figure((m.train_seconds or 0) / 60), figure(m.steps), figure(m.samples)]
-        for m in models
-    ]
     plots = Plots(comparison)
     pictures = [
         Picture(
@@ -143,8 +140,7 @@ def training(comparison: Comparison, label: str) -> Section | str:
     ]
     if helped:
         text += f" Training their detectors and refiners took more minutes: {', '.join(helped)}."
-    table = Table(["Model", "Minutes", "Steps", "Crops"], rows)
-    return Section("Training", [text, table, Pictures(pictures)])
+    return Section("Training", [text, *effort(models), Pictures(pictures)])
 
 
 def _networks(models: list[ModelResult]) -> list[ModelResult]:
@@ -195,4 +191,7 @@ def _shared(models: list[ModelResult]) -> str:
     if len(models) == 1:
         return f"{models[0].name} was trained with this {trunk}, {size} and {budget}."
     names = listed([model.name for model in models])
-    return f"{names} had the same {trunk}, data, augmentation, optimiser, {size} and {budget}."
+    same = f"{names} had the same {trunk}, data, augmentation, optimiser, {size} and {budget}."
+    if starved := [model.name for model in models if model.unranked == STARVED]:
+        return f"The terms were not equal: other work slowed {listed(starved)}. Otherwise, {same}"
+    return same

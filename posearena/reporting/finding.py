@@ -76,7 +76,7 @@ def _true_boxes(comparison: Comparison) -> str:
     if not (given := [m for m in comparison.models if m.unranked == TRUE_BOXES]):
         return ""
     had = "had the true boxes, which no detector would match"
-    if given == comparison.models:
+    if given == comparison.contenders:
         return f"{listed([m.name for m in given])} {had}."
     return f"Not ranked: {_scored(given, comparison)} {had}."
 

@@ -50,9 +50,9 @@ def write_merged(path: Path, sources: list[Path]) -> None:
     write_json(path, parts[0] | {"images": images, "annotations": numbered})
 
 
-def write_guesses(path: Path, truth: Path, tries: int = 3) -> None:
+def write_guesses(path: Path, truth: Path, tries: int = 3, seed: int = 0) -> None:
     """Results with `tries` poses for each annotation, whose scores fall as their errors grow."""
-    results, rng = [], np.random.default_rng(0)
+    results, rng = [], np.random.default_rng(seed)
     for person in json.loads(truth.read_text())["annotations"]:
         corner, extent = np.reshape(person["bbox"], (2, 2))
         labels = np.reshape(person["keypoints"], (-1, 3))

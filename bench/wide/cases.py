@@ -115,8 +115,9 @@ def fit(inputs: Inputs) -> Iterator[Case]:
 
 def compare(inputs: Inputs) -> Iterator[Case]:
     truth, _ = made.dataset(inputs, inputs.images)
-    given = {"recipe": None, "out": "out", "data": truth, "results": {"made": made.guesses(truth)}}
-    name = f"compare --results, {_images(inputs.images)}"
+    results = {f"made {seed}": made.guesses(truth, seed) for seed in range(3)}
+    given = {"recipe": None, "out": "out", "data": truth, "results": results}
+    name = f"compare, three result files, {_images(inputs.images)}"
     yield Case(name, [], "posearena:compare", given, long=True)
 
 

@@ -54,10 +54,10 @@ def dataset(inputs: Inputs, images: int) -> tuple[Path, Path]:
 
 
 @cache
-def guesses(labels: Path) -> Path:
+def guesses(labels: Path, seed: int = 0) -> Path:
     """Generated results for these labels."""
-    path = labels.parent.parent / "guesses.json"
-    write_guesses(path, labels)
+    path = labels.parent.parent / f"guesses-{seed}.json"
+    write_guesses(path, labels, seed=seed)
     return path
 
 

@@ -12,8 +12,7 @@ from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
 from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
-from posearena.reporting import advice, causes, costs, exports, gallery, pixels, scores, setups
-from posearena.reporting.failures import failures
+from posearena.reporting import advice, causes, costs, exports, failures, gallery, pixels, scores, setups
 from posearena.structures import Annotations, Poses
 
 _HTML = Kind(
@@ -51,7 +50,7 @@ def write_report(
         setups.setups(comparison),
         scores.tracking(comparison),
         causes.errors(comparison),
-        failures(comparison, bodies),
+        failures.browser(comparison, bodies),
         causes.crowds(comparison),
         setups.counting(comparison),
         causes.ceilings(comparison),

@@ -13,7 +13,7 @@ from posearena.benchmarks.results import Comparison
 from posearena.leaderboard.pages import Section, Widget, render
 from posearena.leaderboard.svg import colour
 from posearena.reporting.exports import BODIES_FILE, FOLDER
-from posearena.reporting.failures.cards import cards
+from posearena.reporting.failures.cards import make_cards
 from posearena.reporting.failures.cases import SUSPECT, Failures
 from posearena.reporting.failures.crops import UNITS
 from posearena.reporting.failures.suspects import Suspects
@@ -32,13 +32,13 @@ def failures_address(**filters: str | int) -> str:
     return f"#failures?{urlencode(filters)}"
 
 
-def failures(comparison: Comparison, bodies: Bodies) -> Section:
+def browser(comparison: Comparison, bodies: Bodies) -> Section:
     models, skeleton = comparison.models, bodies.skeleton
     # Variants of one network agree with each other whatever the labels are worth.
     several = len({model.setup.model if model.setup else model.name for model in models}) > 1
     thresholds = {model.name: model.min_score for model in models}
     found = Failures(bodies, Suspects.of(bodies, thresholds) if several else Suspects.none(bodies))
-    shown, totals = cards(found), found.totals()
+    shown, totals = make_cards(found), found.totals()
     kinds = {kind: comparison.worded(name) for kind, name in ERROR_KINDS.items() if kind in totals}
     costs = {kind: sum(model.errors[kind].cost for model in models) for kind in kinds}
     data: dict[str, Any] = {

@@ -52,7 +52,7 @@ class Card:
     crop: str | None = None
 
 
-def cards(failures: Failures) -> list[Card]:
+def make_cards(failures: Failures) -> list[Card]:
     """Of the chosen cases, as many as fit into `MOST_BYTES`."""
     maker, cases = _Maker(failures), failures.chosen()
     windows = list(map(maker.window, cases))

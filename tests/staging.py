@@ -5,6 +5,8 @@ from html.parser import HTMLParser
 
 import numpy as np
 
+import posearena
+from posearena.formats import read_split, results_name, write_results
 from posearena.structures import COCO, Annotations, Images, People, Poses
 
 # A person some 300 px tall, with limbs spread so that no joint is near its twin.
@@ -59,6 +61,15 @@ def flawed(truth, seed, noise=3.0):
             )
         )
     return found
+
+
+def compare_poses(data, out, results, **options):
+    """A comparison of result files, made of each name's poses for the validation split."""
+    truth = read_split(data, "val")
+    files = {name: out / str(n) / results_name(truth) for n, name in enumerate(results)}
+    for name, poses in results.items():
+        write_results(files[name], truth, poses)
+    return posearena.compare(None, out, data, results=files, **options)
 
 
 class Page(HTMLParser):

@@ -19,7 +19,8 @@ def weigh(images: np.ndarray, weights: np.ndarray, bounds: np.ndarray) -> np.nda
     from scipy.sparse import csr_array  # Slow to import, and only intervals need it.
 
     shape = len(bounds) - 1, weights.shape[1]
-    return (csr_array((np.ones(len(images)), images, bounds), shape) @ weights.T).T
+    ones = np.ones(len(images), weights.dtype)
+    return (csr_array((ones, images, bounds), shape) @ weights.T).T
 
 
 def average_precision(
@@ -35,7 +36,7 @@ def average_precision(
     areas, step = np.zeros(len(runs)), 1 + _CELLS_PER_STEP // (1 + runs.shape[1])
     for start in range(0, len(runs), step):
         rows = slice(start, start + step)
-        false, correct = (runs[rows, first::2].cumsum(axis=1) for first in (0, 1))
+        false, correct = (runs[rows, first::2].cumsum(axis=1, dtype=float) for first in (0, 1))
         precision = correct / np.maximum(correct + false, 1)
         best_from_here = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
         reached = correct

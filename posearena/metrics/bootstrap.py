@@ -13,6 +13,8 @@ from posearena.metrics.sides import sequence_numbers
 from posearena.structures import Annotations
 
 RESAMPLES = 500
+# The bands of a large dataset take most of a report's time, and their intervals only shade a plot.
+LARGE, BAND_RESAMPLES = 1000, 100
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,15 @@ class Bootstrap:
         )
         # Each image's weights lie together in memory, which is how AP reads them.
         self.weights = draws.T[self._units].T
+        fewer = self.weights[: 1 + BAND_RESAMPLES]
+        self._band_weights = np.asfortranarray(fewer) if count > LARGE else self.weights
 
     def rate(
         self, protocol: Protocol, matches: Matches, people: np.ndarray | None = None
     ) -> Estimate:
         """The protocol's headline figure, on everyone or on an (N,) mask of `people`."""
-        samples = protocol.headline(matches, self.weights, people)
+        weights = self.weights if people is None else self._band_weights
+        samples = protocol.headline(matches, weights, people)
         count = None if people is None else len(np.unique(self._units[matches.true.image[people]]))
         return self.estimate([samples], count=count).within(0, 100)
 

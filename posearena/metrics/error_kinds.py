@@ -12,6 +12,7 @@ from posearena.metrics.matches import Matches
 from posearena.metrics.protocol import Protocol
 from posearena.metrics.sides import percent, same_owner
 from posearena.structures import Poses
+from posearena.structures.boxes import extents
 
 # Similarities: a joint from FOUND up is on its person, and from PRECISE up it has no jitter.
 FOUND, PRECISE = 0.5, 0.85
@@ -157,14 +158,20 @@ def _misplaced(
         return _mirrored(matches, matches.similarity(_mirrored(matches, points), people))
 
     true = matches.true
+    labelled = true.present[person]
+    lost = labelled & (similarity < FOUND)
     rows, neighbour = same_owner(true.image[person], true.image)
-    rows, neighbour = rows[neighbour != person[rows]], neighbour[neighbour != person[rows]]
+    # For speed: a joint can be on a neighbour only within the widest reach of their box.
+    assert true.sizes is not None
+    zones = extents(true.joints) + np.outer(true.sizes * matches.reach.max() + 1, [-1, -1, 1, 1])
+    own, zones = extents(np.where(lost[..., None], joints, np.nan))[rows], zones[neighbour]
+    near = np.all((own[:, :2] <= zones[:, 2:]) & (zones[:, :2] <= own[:, 2:]), axis=1)
+    near &= neighbour != person[rows]
+    rows, neighbour = rows[near], neighbour[near]
     to_neighbours = np.zeros_like(similarity)
     for measure in matches.similarity, to_other_side:
         np.maximum.at(to_neighbours, rows, measure(joints[rows], neighbour))
     to_own = to_other_side(joints, person)
-    labelled = true.present[person]
-    lost = labelled & (similarity < FOUND)
     on_a_joint = np.maximum(to_own, to_neighbours) >= FOUND
     return {
         "inversions": lost & on_a_joint & (to_own >= to_neighbours),

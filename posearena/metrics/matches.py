@@ -81,7 +81,7 @@ class Matches(ABC):
         """(B,) the mean AP of the rankings, in percent. The arguments are `Protocol.headline`'s."""
         if weights is None:
             return known_mean(self.ap_of(self._among(people))[None])
-        curves = []
+        curves, weights = [], weights.astype(np.float32)  # Exact for counts, and half the memory.
         for each in self._among(people):
             runs = weigh(self.found_images[each.found], weights, run_bounds(each.hit))
             sought = self._count(each.sought, weights)
@@ -150,7 +150,7 @@ class Matches(ABC):
         images = self.true.image[people]
         if weights is None:
             return np.array([len(images)])
-        return weigh(images, weights, np.array([0, len(images)]))[:, 0]
+        return weigh(images, weights, np.array([0, len(images)]))[:, 0].astype(float)
 
     def _among(self, people: np.ndarray | None) -> list[Ranking]:
         """The rankings of an (N,) mask of people, with the false poses that are nearest to them."""

@@ -12,7 +12,17 @@ from posearena.files import write_json
 from posearena.leaderboard.pages import Page, Section
 from posearena.metrics import protocol_named
 from posearena.outputs import Kind, Output, opens_with
-from posearena.reporting import advice, causes, costs, exports, failures, gallery, pixels, scores, setups
+from posearena.reporting import (
+    advice,
+    causes,
+    costs,
+    exports,
+    failures,
+    gallery,
+    pixels,
+    scores,
+    setups,
+)
 from posearena.structures import Annotations, Poses
 
 _HTML = Kind(

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from posearena.errors import InputError
+from posearena.formats.images import Reduced
 from posearena.formats.listed import read_listed_reduced
+from posearena.prefetch import loaded
 from posearena.reporting.gallery import has_picture, jpeg
 from posearena.structures import Annotations
 from posearena.structures.geometry import Affine
 
 UNITS = 1000  # Across a window, in the page's drawings.
-MOST_PIXELS, QUALITY = 256, 72
+QUALITY = 72
+# All crops share so many pixels, but the limit on each one's side stays within these two.
+PIXELS, SIDES = 50e6, (256, 512)
 SMALLEST = 32  # Pixels. A body of one joint has no size of its own.
 MARGIN = 1.45  # A window's side, as a multiple of what it is to hold.
 STRAY = 0.35  # Of a body's size: how far a window grows to take in a misplaced joint.
@@ -41,28 +44,35 @@ class Window(NamedTuple):
         """(..., 2) pixels, in `UNITS` from its top left corner."""
         return ((joints - self.centre) / self.side + 0.5) * UNITS
 
-    @property
-    def pixels(self) -> int:
-        """The side of its crop, which is never enlarged: the browser does that."""
-        return min(MOST_PIXELS, round(self.side))
+    def crop(self, picture: Reduced, limit: float) -> bytes:
+        """A JPEG file of up to so many pixels across. Enlarging is left to the browser."""
+        pixels = round(min(limit, self.side))
+        size = pixels, pixels
+        warp = Affine.crop(self.centre, pixels / self.side, size)
+        return jpeg(warp.image(picture.pixels, size, picture.factor), QUALITY)
 
 
 def crops(truth: Annotations, windows: Sequence[Window]) -> list[bytes | None]:
     """A JPEG file for each, or None if its picture is absent or cannot be read."""
-    files: list[bytes | None] = [None] * len(windows)
     by_image: dict[int, dict[int, Window]] = defaultdict(dict)
     for number, window in enumerate(windows):
         by_image[window.image][number] = window
-    for row, own in sorted(by_image.items()):  # In order, since a video is slow to go back in.
-        if not has_picture(truth, row):
-            continue
-        zoom = max(window.pixels / window.side for window in own.values())
-        with suppress(InputError):
-            picture = read_listed_reduced(
-                truth, row, zoom * truth.images.sizes[row].max() or np.inf
-            )
-            for number, window in own.items():
-                size = window.pixels, window.pixels
-                warp = Affine.crop(window.centre, window.pixels / window.side, size)
-                files[number] = jpeg(warp.image(picture.pixels, size, picture.factor), QUALITY)
-    return files
+    rows = sorted(by_image)  # A video is slow to go back in.
+    limit = float(np.clip((PIXELS / max(1, len(windows))) ** 0.5, *SIDES))
+    files: dict[int, bytes] = {}
+    for found in loaded(lambda row: _crops_of(truth, row, by_image[row], limit), rows):
+        files |= found
+    return [files.get(number) for number in range(len(windows))]
+
+
+def _crops_of(
+    truth: Annotations, row: int, windows: dict[int, Window], limit: float
+) -> dict[int, bytes]:
+    if not has_picture(truth, row):
+        return {}
+    zoom = limit / min(window.side for window in windows.values())
+    try:
+        picture = read_listed_reduced(truth, row, zoom * truth.images.sizes[row].max() or np.inf)
+    except InputError:  # The scores need no picture, and the page says how many it lacks.
+        return {}
+    return {number: window.crop(picture, limit) for number, window in windows.items()}

@@ -21,7 +21,12 @@ function jointCell(pose, number) {
 function detailsTable(card) {
   const poses = card.poses.filter(Boolean);
   const row = (title, cell) =>
-    element("tr", {}, element("td", { className: "text" }, element("bdi", {}, title)), ...poses.map(cell));
+    element(
+      "tr",
+      {},
+      element("td", { className: "text" }, element("bdi", {}, title)),
+      ...poses.map(cell),
+    );
   const figure = (key) => (pose) => element("td", {}, pose[key]?.toFixed(2) ?? "missed");
   const heading = (pose) => {
     const { name, colour } = data.models[card.poses.indexOf(pose)];

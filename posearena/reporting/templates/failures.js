@@ -31,14 +31,16 @@ function weight(card, pose) {
     return card.doubted ? (labelled ? card.doubted.length / labelled : 0) : undefined;
   }
   if (kind) return pose.errors[kind];
-  if (pose.oks === null) return -Math.exp(-pose.score); // False poses come after all bodies.
+  if (pose.oks === null) return Math.atan(pose.score) - 2; // False poses come after all bodies.
   return Object.keys(pose.errors).length ? 1 - pose.oks : undefined;
 }
 
 function isInBands(card) {
   return Object.entries(data.bands).every(([measure, bands]) => {
     const [, low, high] = bands[filters[measure]] ?? [];
-    return !filters[measure] || (low <= card.about[measure] && card.about[measure] < (high ?? 1 / 0));
+    return (
+      !filters[measure] || (low <= card.about[measure] && card.about[measure] < (high ?? 1 / 0))
+    );
   });
 }
 
@@ -70,11 +72,14 @@ function summary() {
   const { kind, model } = filters;
   const lacking = (kind ? [kind] : Object.keys(data.kinds)).some((each) => {
     const has = (pose, n) => pose && each in pose.errors && (!model || n === Number(model));
-    const held = data.cards.filter((card) => (each === SUSPECT ? card.doubted : card.poses.some(has)));
+    const held = data.cards.filter((card) =>
+      each === SUSPECT ? card.doubted : card.poses.some(has),
+    );
     return held.length < data.totals[each].at(model || -1);
   });
   const count = matches.length;
-  const [one, many] = kind === FALSE ? ["pose", "poses"] : kind ? [data.noun, data.nouns] : ["case", "cases"];
+  const [one, many] =
+    kind === FALSE ? ["pose", "poses"] : kind ? [data.noun, data.nouns] : ["case", "cases"];
   let text = count ? `${whole(count)} ${count === 1 ? one : many}` : `No ${many}`;
   if (count && model && kind && ![FALSE, MISSED, SUSPECT].includes(kind)) {
     const joints = matches.flatMap(({ card }) => faults(card, card.poses[model])).length;
@@ -82,7 +87,9 @@ function summary() {
   }
   text += ".";
   if (lacking) {
-    const total = kind ? `of the ${whole(data.totals[kind].at(model || -1))} of this kind` : "of each kind";
+    const total = kind
+      ? `of the ${whole(data.totals[kind].at(model || -1))} of this kind`
+      : "of each kind";
     text += ` This page has room only for the worst ${total}. All are in ${data.table}.`;
   }
   if (kind === SUSPECT) {
@@ -95,13 +102,14 @@ function summary() {
 function cardButton(match, place) {
   const { card, model } = match;
   const several = data.models.length > 1 && !filters.model && filters.kind !== SUSPECT;
-  const source = [...(several ? [data.models[model].name] : []), card.about.picture.split("/").at(-1)];
+  const source = [element("bdi", {}, card.about.picture.split("/").at(-1))];
+  if (several) source.unshift(element("bdi", {}, data.models[model].name), " · ");
   return element(
     "button",
     { className: "card", onclick: () => openDetails(place) },
     overlay(card, (pose) => faults(card, pose), data.joints.length > 10 ? 14 : 19),
     element("strong", {}, headline(match)),
-    element("bdi", {}, source.join(" · ")),
+    element("span", {}, ...source),
   );
 }
 

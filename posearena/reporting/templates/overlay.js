@@ -31,7 +31,9 @@ function joint([x, y], side, radius) {
 /** The `lettered` joints get their side's letter, set off outwards and by so many `turns`. */
 function skeleton(layer, colour, joints, radius, lettered = [], turns = 0) {
   const present = joints.filter(isThere);
-  const centre = [0, 1].map((axis) => present.reduce((sum, at) => sum + at[axis] / present.length, 0));
+  const centre = [0, 1].map((axis) =>
+    present.reduce((sum, at) => sum + at[axis] / present.length, 0),
+  );
   const limbs = segments(data.limbs.map((ends) => ends.map((end) => joints[end])));
   const group = shape("g", { color: colour, "data-layer": layer, "font-size": 4.2 * radius });
   group.append(shape("path", { d: limbs, class: "shade" }), shape("path", { d: limbs }));

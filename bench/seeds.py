@@ -18,12 +18,12 @@ import numpy as np
 import posearena
 from posearena.benchmarks.ranking import score_gaps
 from posearena.benchmarks.results import ModelResult
-from posearena.benchmarks.seeds import usual_spread
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.formats import read_results, read_split
 from posearena.metrics import protocol_named
 from posearena.metrics.bootstrap import Bootstrap
+from posearena.metrics.seeds import usual_spread
 
 TOY = {"data.input_size": 96, "data.crop_size": 64, "data.batch_size": 8, "data.curve_images": 1}
 TOY |= {"testing.mirror": False}

@@ -28,13 +28,13 @@ from posearena.benchmarks.results import (
     contenders,
     with_tracker,
 )
-from posearena.benchmarks.seeds import usual_spread
 from posearena.errors import InputError
 from posearena.leaderboard.board import is_generated
 from posearena.metrics import protocol_named
 from posearena.metrics.bootstrap import Bootstrap, Estimate, estimate, picture_names
 from posearena.metrics.error_kinds import attribute_errors
 from posearena.metrics.protocols import pose_protocols
+from posearena.metrics.seeds import usual_spread
 from posearena.metrics.sides import Side
 from posearena.metrics.slices import bands
 from posearena.structures import Annotations, Poses

@@ -20,6 +20,7 @@ from posearena.formats.results import read_boxes
 from posearena.formats.validation import Validation
 from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
+from posearena.inference.hardware import describe
 from posearena.inference.tracked import track_table
 from posearena.metrics import protocol_named, score_boxes
 from posearena.progress import with_progress
@@ -120,6 +121,7 @@ class Entrant:
             _runtime(self.estimator),
             tuple(detector.sources) if detector else (),
             variant.arguments(self.place, self.estimator.needs_boxes or boxes == "file"),
+            describe(self.estimator.device),
         )
 
     def with_training(self, result: ModelResult) -> ModelResult:

@@ -34,7 +34,7 @@ def score_gaps(samples: Samples, models: Mapping[str, ModelResult], count: int) 
         else:
             spreads = models[leader].seed_spread, models[rival].seed_spread
             points = estimate(ours, theirs, count, spreads, pairs)
-        gaps.append(Gap(leader, rival, points, round(points.low, 1) > 0))  # As it is printed.
+        gaps.append(Gap(leader, rival, points, points.above_zero))
     return gaps
 
 

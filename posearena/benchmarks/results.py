@@ -5,6 +5,8 @@ from math import nan
 from typing import TYPE_CHECKING, Any
 
 from posearena.leaderboard.board import entry_name
+from posearena.leaderboard.facts import STARVED as STARVED
+from posearena.leaderboard.facts import TRUE_BOXES as TRUE_BOXES
 from posearena.metrics.bootstrap import Estimate
 from posearena.metrics.error_kinds import Loss
 from posearena.metrics.slices import Band
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
     from posearena.training.scaling import Throughput
 
 FORMAT_VERSION = 2
-TRUE_BOXES, STARVED = "true boxes", "starved"  # Why an entry is not ranked.
 BUSY = 0.9  # With less of the processor time that it asks for, a process is on a busy machine.
 # How the settings begin that only newer runs record.
 FINGERPRINT, CORES = "hash of the training", "CPU cores"
@@ -102,6 +103,7 @@ class Setup:
     runtime: str
     detectors: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
+    hardware: str = ""
 
     @property
     def untimed(self) -> bool:
@@ -190,6 +192,16 @@ class ModelResult:
     def had_minutes(self) -> bool:
         """Whether its budget was time, so that a busy machine cost it steps."""
         return any(key.endswith("budget.minutes") and n for key, n in self.settings.items())
+
+    @property
+    def curves(self) -> dict[str, list["Point"]]:
+        """`history`, by the dataset that a stage is validated on. Their scores do not compare."""
+        curves: dict[str, list[Point]] = {}
+        for point in self.history:
+            listed = f"stages.{point.stage}.datasets."
+            datasets = (key.removeprefix(listed) for key in self.settings if key.startswith(listed))
+            curves.setdefault(next(datasets, ""), []).append(point)
+        return curves
 
     def shares_weights_with(self, other: "ModelResult") -> bool:
         """Whether the two are the same trained networks, however they are run."""

@@ -24,6 +24,7 @@ SAMPLE = 50
 IMAGES_PER_CROWD_SIZE = 4
 IMAGES_PER_TURN = 10
 PASSES = 3
+ENOUGH_MS = 10_000
 PROFILED = 10
 BATCH_SIZE = 8
 
@@ -72,6 +73,13 @@ class Stopwatch:
             name: self._summary(*given, np.array([min(p, key=sum) for p in passes[name].values()]))
             for name, given in estimators.items()
         }
+
+    def median(self, estimator: Estimator) -> float:
+        """The median of `measure`'s milliseconds, alone. A slow model gets fewer passes."""
+        passes: list[list[float]] = []
+        while len(passes) < PASSES and np.sum(passes) < ENOUGH_MS:
+            passes.append([sum(self._steps(estimator, None, row)) for row in self.sample])
+        return float(np.median(np.min(passes, axis=0)))
 
     def _steps(self, estimator: Estimator, boxes: Boxes, row: int) -> list[float]:
         estimator.seconds.clear()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from posearena.benchmarks.analysis import analyse, scored_by
 from posearena.benchmarks.bodies import Bodies
 from posearena.benchmarks.lineup import Files, Lineup
+from posearena.benchmarks.posting import post_all, save_facts
 from posearena.benchmarks.results import TRUE_BOXES, Comparison, Entry, ModelResult
-from posearena.benchmarks.seeds import recorded_steps
 from posearena.benchmarks.tracks import tracked_from_poses
 from posearena.commands.compare_outputs import claim_folder
 from posearena.errors import InputError, checked_threshold
@@ -18,7 +18,8 @@ from posearena.formats import read_results
 from posearena.formats.label_sets import LabelSets, set_paths
 from posearena.formats.validation import Validation, results_in
 from posearena.importing import uncollected
-from posearena.leaderboard.board import is_generated, post
+from posearena.leaderboard.board import is_generated
+from posearena.leaderboard.facts import Facts
 from posearena.memory import keep_freed_memory
 from posearena.metrics import protocol_named, read_truth
 from posearena.progress import say
@@ -118,14 +119,13 @@ def compare(
     found = {entry.result.name: entry.poses for entry in entries}
     bodies = Bodies.of(truth, found)
     write_report(out, comparison, labels, found, bodies)
+    save_facts(out, lineup, comparison)
     if board is not None:
-        for entry in entries:
-            for name, poses in entry.submissions().items():
-                post(Path(board), truth, truth_name, poses, name)
+        post_all(Path(board), truth, truth_name, entries, comparison)
     if wandb:
         from posearena.training.loggers import log_comparison
 
-        log_comparison(out, list(map(_row, comparison.models)))
+        log_comparison(out, list(map(_row, comparison.models)), bodies.columns())
     return comparison
 
 
@@ -170,7 +170,7 @@ def _from_file(name: str, path: Path, truth: Annotations, min_score: float | Non
     poses = list(read_results(path := results_in(path, truth), truth))
     result, steps = ModelResult(name, str(path)), None
     if (record := Validation.of(path.parent)) and record.results == path.name:
-        steps = recorded_steps(path.parent)
+        steps = Facts.of(path).steps
         if record.true_boxes and not protocol_named(truth.protocol).single_person:
             result = replace(result, unranked=TRUE_BOXES)
     kept = poses

@@ -8,6 +8,7 @@ from posearena.benchmarks.tracks import trackers_for
 from posearena.errors import InputError
 from posearena.formats import result_files, results_name
 from posearena.formats.validation import Validation, results_in
+from posearena.leaderboard.facts import Facts
 from posearena.outputs import Output, claim
 from posearena.reporting import report_files
 from posearena.structures import Annotations
@@ -25,7 +26,7 @@ def _results(out: Path, lineup: Lineup, truth: Annotations) -> Iterator[Output]:
     for name, entry in lineup.entries.items():
         _require_own(out / name, Path(lineup.place(out, entry.model)))
         yield from result_files(out / name / file, truth)
-        yield Validation.file(out / name)
+        yield from (Validation.file(out / name), Facts.file(out / name))
         for method in trackers_for(truth):
             yield from result_files(out / name / f"{method}-{file}", truth, tracked=True)
         for number, run in enumerate(lineup.runs.get(entry.model, {}).values()):
@@ -33,7 +34,7 @@ def _results(out: Path, lineup: Lineup, truth: Annotations) -> Iterator[Output]:
                 folder = out / f"{name}-seed{run.seed}"
                 _require_own(folder, Path(lineup.place(out, entry.model, number)))
                 yield from result_files(folder / file, truth)
-                yield Validation.file(folder)
+                yield from (Validation.file(folder), Facts.file(folder))
 
 
 def _require_own(folder: Path, model: Path) -> None:

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from posearena.benchmarks.lone_run import measure_run
 from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
 from posearena.recipes.reading import read_recipe, runs_of
@@ -61,4 +62,5 @@ def fit(
             validate(folder, curriculum.truth, ranks, curriculum.precision)
     if score and ranks.leads:
         print(score_line(folder, curriculum.truth), flush=True)
+        measure_run(folder, curriculum.truth, curriculum.precision, ranks.device)
     return folder.model

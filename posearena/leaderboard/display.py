@@ -1,38 +1,36 @@
-"""A board as a page or as CSV."""
+"""A board as a page, as LaTeX, or as CSV or JSON."""
 
-import csv
-from io import StringIO
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from posearena.files import write_bytes
-from posearena.leaderboard.board import Standing
-from posearena.leaderboard.pages import Page, Section, Table, counted, figure
+from posearena.leaderboard.entries import Entry
+from posearena.leaderboard.pages import Page, Section
+from posearena.leaderboard.ranking import Standing
 from posearena.leaderboard.references import REFERENCES
-from posearena.metrics import PROTOCOLS
+from posearena.leaderboard.sections import ranking
+from posearena.leaderboard.tables import Table, csv_text, inert, printable
 from posearena.outputs import Kind, claim, opens_with
 
+_LATEX_HEAD = "% A posearena leaderboard. The tables need \\usepackage{booktabs}.\n"
 _EXPORTED = Kind(
     "a leaderboard",
-    (".md", ".html", ".csv"),
+    (".md", ".html", ".tex", ".csv"),
     opens_with(
         rb"name,rank,protocol,truth,truth_hash,"
+        rb"|% A posearena leaderboard\."
         rb"|# Leaderboard\s+\*\*(Entries are ranked only|There are no entries)"
         rb"|<!doctype html>.*<title>Leaderboard \xc2\xb7 posearena</title>"
     ),
 )
 
 
-def metric_label(key: str) -> str:
-    labels = {protocol.metric: protocol.label for protocol in PROTOCOLS.values()}
-    labels |= {key: key.upper() for key in ("mota", "idf1", "hota")}
-    return labels.get(key, key)
-
-
 def page(standings: list[Standing]) -> Page:
     """A table for each ranking, and below them the papers' figures for the same protocols."""
     firsts = [standing.entries[0] for standing in standings]
-    crowded = {entry.truth.hash for entry in firsts if entry.uncapped}
-    sections = [_ranking(standing, crowded) for standing in standings]
+    crowded = {each.labels for each in standings if each.entries[0].uncapped}
+    sections = [ranking(standing, standing.labels in crowded) for standing in standings]
     comparable = (e for e in firsts if not (e.truth.generated or e.truth.own_joints))
     protocols = dict.fromkeys(entry.protocol for entry in comparable)
     if rows := [list(row) for protocol in protocols for row in REFERENCES.get(protocol, [])]:
@@ -46,63 +44,51 @@ def page(standings: list[Standing]) -> Page:
     return Page("Leaderboard", lead if standings else "There are no entries yet.", sections)
 
 
-def _ranking(standing: Standing, crowded: set[str]) -> Section:
-    """`crowded` has the hashes of the truths on which every pose counts."""
-    entries, by = standing.entries, metric_label(standing.by)
-    first = min(entries, key=lambda entry: entry.added)
-    columns = list({column: None for entry in entries for column in entry.table if column != by})
-    rows = [
-        [
-            entry.name,
-            figure(entry.rank),
-            figure(entry.metrics.get(standing.by)),
-            *(figure(entry.table.get(column)) for column in columns),
-            f"{entry.added:%Y-%m-%d}",
-            entry.results[:7],
-        ]
-        for entry in entries
-    ]
-    images = counted(first.truth.images, "generated image" if first.truth.generated else "image")
-    text = f"Ranked by {by}, in the {first.protocol} protocol, on {images}."
-    title = f"{first.truth.name} ({first.truth.hash[:7]})"
-    protocol = PROTOCOLS.get(first.protocol)
-    cap = protocol and protocol.uses_joints and protocol.max_poses
-    if first.uncapped:
-        text += " Every pose counts."
-    elif first.truth.hash in crowded and cap:
-        title += f", at most {cap} poses a picture"
-        text += " These labels have more. Add an entry again to have all its poses counted."
-    elif any(entry.official != entry.metrics for entry in entries):
-        text += " The other scores are as the benchmark's own kit computes them."
-    table = Table(["Name", "Rank", by, *columns, "Added", "Results"], rows)
-    return Section(title, [text, table])
-
-
 def export(standings: list[Standing], path: Path) -> None:
-    """Write Markdown, HTML or CSV, as the suffix says. The CSV has the entries alone."""
-    claim([(path, _EXPORTED)])
-    if path.suffix.lower() == ".csv":
-        write_bytes(path, _csv(standings).encode())
+    """Write Markdown, HTML, LaTeX or CSV, as the suffix says. The last two have only entries."""
+    suffix, shown = path.suffix.lower(), page(standings)
+    beside_page = Kind("a leaderboard's plot", (".svg",), lambda _: path.exists())
+    plots = [path.with_suffix(".files") / file for file in shown.pictures() if suffix == ".md"]
+    claim([(path, _EXPORTED), *((plot, beside_page) for plot in plots)])
+    if suffix == ".csv":
+        write_bytes(path, _csv(listed(standings)).encode())
+    elif suffix == ".tex":
+        write_bytes(path, _latex(shown.sections[: len(standings)]).encode())
     else:
-        page(standings).write(path)
+        shown.write(path)
 
 
-def _csv(standings: list[Standing]) -> str:
-    entries = [entry for standing in standings for entry in standing.entries]
+def listed(standings: list[Standing]) -> list[Entry]:
+    """Table by table, each best first, and without the resamples."""
+    return [replace(entry, resamples=None) for each in standings for entry in each.entries]
+
+
+def _latex(sections: list[Section]) -> str:
+    """What the page says of the tables becomes comments, to write captions from."""
+    parts = [_LATEX_HEAD]
+    for section in sections:
+        for block in section.title, *section.blocks:
+            if isinstance(block, str):
+                parts.append(f"% {printable(block)}\n")
+            elif isinstance(block, Table):
+                parts.append(block.without("Added").without("Results").latex() + "\n")
+    return "".join(parts)
+
+
+def _csv(entries: list[Entry]) -> str:
     metrics = list({key: None for entry in entries for key in entry.metrics})
     header = ["name", "rank", "protocol", "truth", "truth_hash", "generated", "added", *metrics]
-    header.append("uncapped")
-    with StringIO() as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        for entry in entries:
-            truth, figures = entry.truth, map(entry.metrics.get, metrics)
-            about = entry.protocol, truth.name, truth.hash, truth.generated, entry.added
-            writer.writerow(map(_inert, [entry.name, entry.rank, *about, *figures, entry.uncapped]))
-        return file.getvalue()
+    rows: list[list[Any]] = [[*header, *_LATER_COLUMNS]]
+    for entry in entries:
+        truth, figures = entry.truth, map(entry.metrics.get, metrics)
+        about = entry.protocol, truth.name, truth.hash, truth.generated, entry.added
+        known = vars(entry) | vars(entry.facts) | (vars(entry.interval) if entry.interval else {})
+        known |= {"clear_lead": entry.lead and entry.lead.clear}
+        rows.append([entry.name, entry.rank, *about, *figures, *map(known.get, _LATER_COLUMNS)])
+    return csv_text(map(inert, row) for row in rows)
 
 
-def _inert(cell: object) -> object:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
+_LATER_COLUMNS = (
+    *("uncapped", "low", "high", "clear_lead", "unranked", "same_as", "trunk", "input_size"),
+    *("budget", "parameters", "latency_ms", "hardware", "busy", "link", "note"),
+)

@@ -25,6 +25,11 @@ class Estimate:
     low: float = np.nan
     high: float = np.nan
 
+    @property
+    def above_zero(self) -> bool:
+        """Whether the interval is, as points of a score are printed."""
+        return round(self.low, 1) > 0
+
     def within(self, lowest: float, highest: float) -> Self:
         return type(self)(self.value, *np.clip([self.low, self.high], lowest, highest).tolist())
 

@@ -9,7 +9,7 @@ import numpy as np
 from posearena.formats.records import DERIVED_AREAS
 from posearena.metrics.matches import Matches
 from posearena.metrics.scores import Scores
-from posearena.structures import Annotations, Poses, Skeleton
+from posearena.structures import Annotations, People, Poses, Skeleton
 
 
 class Protocol[M: Matches](ABC):
@@ -75,6 +75,15 @@ class Protocol[M: Matches](ABC):
     def with_head_factor(self, head_factor: float) -> Self:
         """With this head size per neck-to-top distance, if it assumes head sizes."""
         return self
+
+    def scored_columns(self, people: People) -> list[np.ndarray]:
+        """All of N people's labels that scores may depend on. A leaderboard knows a truth by it."""
+        unscored = np.zeros(len(people)) if people.unscored is None else people.unscored
+        heads = (
+            np.full((len(people), 4), np.nan) if people.head_boxes is None else people.head_boxes
+        )
+        shapes = people.visibility, people.boxes, people.areas, heads
+        return [people.labelled_joints, people.crowd, unscored, *shapes]
 
     def truth_notes(self, truth: Annotations) -> list[str]:
         """What reading the truth had to assume, as far as it bears on these scores."""

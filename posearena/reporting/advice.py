@@ -3,8 +3,8 @@
 import shlex
 
 from posearena.benchmarks.results import Advice, Choice, Comparison, ModelResult
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import Block, Command, Section, figure
+from posearena.leaderboard.sections import metric_label
 from posearena.reporting.changes import likely_changes
 from posearena.reporting.finding import listed
 from posearena.structures import Annotations

@@ -1,8 +1,8 @@
 """The sections that say why: kinds of error, crowds and size, ceilings and joints."""
 
 from posearena.benchmarks.results import Comparison
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
+from posearena.leaderboard.sections import metric_label
 from posearena.leaderboard.tables import Cell, Link
 from posearena.metrics import protocol_named
 from posearena.metrics.error_kinds import Loss

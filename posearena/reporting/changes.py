@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from posearena.benchmarks.results import Change, Comparison, ModelResult
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import figure
+from posearena.leaderboard.sections import metric_label
 from posearena.structures import Annotations
 from posearena.structures.boxes import long_and_short
 

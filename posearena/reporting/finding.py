@@ -10,8 +10,8 @@ from posearena.benchmarks.results import (
     ModelResult,
     with_tracker,
 )
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, figure
+from posearena.leaderboard.sections import metric_label, printed_gap
 from posearena.metrics.bootstrap import Estimate
 
 ERROR_KINDS = {
@@ -29,11 +29,6 @@ ERROR_KINDS = {
 def interval(estimate: Estimate, decimals: int = 1) -> str:
     low, high = figure(estimate.low, decimals), figure(estimate.high, decimals)
     return UNKNOWN if isnan(estimate.low) else f"{low} to {high}"
-
-
-def printed_gap(leader: float, rival: float) -> str:
-    """The difference that a reader gets from the printed figures."""
-    return figure(round(leader, 1) - round(rival, 1))
 
 
 def listed(words: list[str]) -> str:

@@ -1,13 +1,13 @@
 """The report's plots, as SVG files. A model has one colour and one marker in all of them."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from posearena.benchmarks.results import Comparison, ModelResult
 from posearena.leaderboard import charts
-from posearena.leaderboard.display import metric_label
+from posearena.leaderboard.sections import metric_label
 from posearena.reporting.finding import ERROR_KINDS
 
 
@@ -49,9 +49,12 @@ class Plots:
         """One field of the points of each model's history."""
         series = []
         for model in models:
-            points = [point for point in model.history if getattr(point, field) is not None]
-            minutes = [point.seconds / 60 for point in points]
-            series.append(self._series(model, minutes, [getattr(p, field) for p in points]))
+            for dataset, history in model.curves.items():
+                points = [point for point in history if getattr(point, field) is not None]
+                minutes = [point.seconds / 60 for point in points]
+                own = self._series(model, minutes, [getattr(p, field) for p in points])
+                named = f"{model.name}, on {dataset}" if len(model.curves) > 1 else model.name
+                series.append(replace(own, name=named))
         return charts.lines(series, "Minutes of training", title, marks=field != "loss")
 
     @staticmethod

@@ -4,8 +4,8 @@ from statistics import stdev
 
 from posearena.benchmarks.results import Comparison, Gap, with_tracker
 from posearena.benchmarks.tracks import OWN_IDS
-from posearena.leaderboard.display import metric_label
 from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
+from posearena.leaderboard.sections import metric_label, printed_gap
 from posearena.metrics import protocol_named
 from posearena.metrics.heads import KIT_NOTE
 from posearena.reporting.finding import (
@@ -13,7 +13,6 @@ from posearena.reporting.finding import (
     entry_label,
     interval,
     labelled_bodies,
-    printed_gap,
 )
 
 MOST_PAIRED = 6  # Models. report.json has every pair of any number.

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
@@ -21,6 +22,7 @@ from posearena.progress import say
 
 OVERLAYS = 4
 UPLOAD_SECONDS = 900
+TABLE_ROWS = 200_000
 
 
 def group_of(out: Path) -> str:
@@ -148,8 +150,11 @@ def _new_id() -> str:
     return os.environ["WANDB_RUN_ID"] if "WANDB_SWEEP_ID" in os.environ else uuid.uuid4().hex[:12]
 
 
-def log_comparison(out: Path, rows: list[dict[str, Any]]) -> None:
-    """Add a run to the group of the comparison in `out`, with its table and its report."""
+def log_comparison(out: Path, rows: list[dict[str, Any]], bodies: Mapping[str, np.ndarray]) -> None:
+    """Add a run to the group of the comparison in `out`, with its tables and its report.
+
+    `bodies` has the columns of the per-body table.
+    """
     group = group_of(out)
     run_id = hashlib.sha256(group.encode()).hexdigest()[:12]  # A second report joins the first.
     with wandb_run("report", out, run_id, insist=False, group=group, job_type="report") as logger:
@@ -157,7 +162,17 @@ def log_comparison(out: Path, rows: list[dict[str, Any]]) -> None:
             with logger.guard():
                 cells = [list(map(row.get, rows[0])) for row in rows]
                 logger.log_table("comparison", list(rows[0]), cells)
+                _log_bodies(logger, bodies)
             logger.log_file(out / "report.html", "report")
+
+
+def _log_bodies(logger: GuardedLogger, columns: Mapping[str, np.ndarray]) -> None:
+    """W&B takes only so many rows in a table, so the rest go on in `bodies-2` and so on."""
+    cells = np.column_stack([column.astype(object) for column in columns.values()])
+    cells[cells != cells] = None  # NaN.
+    for number, start in enumerate(range(0, len(cells), TABLE_ROWS), 1):
+        name = f"bodies-{number}" if start else "bodies"
+        logger.log_table(name, list(columns), cells[start : start + TABLE_ROWS].tolist())
 
 
 class Overlays(Callback):

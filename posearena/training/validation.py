@@ -13,6 +13,7 @@ from posearena.formats.supplement import is_model_labelled
 from posearena.formats.validation import BOX_RESULTS, TRUE_BOXES, Validation, content_hash
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows, true_boxes_for
+from posearena.leaderboard.facts import Facts
 from posearena.leaderboard.pages import counted, figure
 from posearena.metrics import protocol_named, score, score_boxes
 from posearena.outputs import claim
@@ -26,7 +27,8 @@ _BY_MODEL = "The validation labels are model-labelled, so the score is only as t
 
 def claim_results(folder: RunFolder, truth: Annotations) -> None:
     poses = result_files(folder.path / results_name(truth), truth)
-    claim([*poses, (folder.path / BOX_RESULTS, BOXES), Validation.file(folder.path)], truth.inputs)
+    records = Validation.file(folder.path), Facts.file(folder.path)
+    claim([*poses, (folder.path / BOX_RESULTS, BOXES), *records], truth.inputs)
 
 
 def validate(folder: RunFolder, truth: Annotations, ranks: Ranks, precision: str) -> None:

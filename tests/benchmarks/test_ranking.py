@@ -12,10 +12,10 @@ import posearena
 from posearena.benchmarks.footprint import count_flops
 from posearena.benchmarks.ranking import latency_gaps, pareto_front, score_gaps
 from posearena.benchmarks.results import ModelResult, Setup
-from posearena.benchmarks.seeds import usual_spread
 from posearena.checkpoints.opening import Opener
 from posearena.formats import read_split, write_results
 from posearena.formats.validation import Validation
+from posearena.metrics.seeds import usual_spread
 from tests.staging import Page, flawed
 
 

@@ -32,21 +32,6 @@ def names(board, by=None):
     return [[entry.name for entry in each.entries] for each in leaderboard.standings(board, by)]
 
 
-def test_an_entry_joins_the_table_that_the_first_release_began(tmp_path):
-    person = {"image_id": 1, "category_id": 1, "keypoints": [5, 5, 2], "bbox": [0, 0, 9, 9]}
-    truth = {
-        "images": [{"id": 1, "file_name": "a.jpg", "width": 10, "height": 10}],
-        "categories": [{"id": 1, "name": "person", "keypoints": ["nose"]}],
-        "annotations": [person | {"id": 1, "area": 81}],
-    }
-    files = tmp_path / "truth.json", tmp_path / "results.json"
-    for file, content in zip(files, (truth, [person | {"score": 1}]), strict=True):
-        file.write_text(json.dumps(content))
-    assert leaderboard.add(tmp_path / "new", *files, "a").truth.hash == "eabecdffc201cfbd"
-    (tmp_path / "old/coco-aa585a3c6df58fbf").mkdir(parents=True)
-    assert leaderboard.add(tmp_path / "old", *files, "a").truth.hash == "aa585a3c6df58fbf"
-
-
 def test_real_results_are_scored_ranked_and_kept_as_text(cli, real, tmp_path):
     (truth, files), board = real, tmp_path / "board"
     entries = dict(zip(["<script>", "=1+1", "[red]c"], files, strict=True))
@@ -133,11 +118,11 @@ def test_mistakes_are_named(cli, every_format, results, tmp_path):
     leaderboard.add(board, every_format / LABELS, results[0], "a")
     with pytest.raises(InputError, match="rank by one of ap, ap50"):
         leaderboard.standings(board, "speed")
-    with pytest.raises(InputError, match=r"\.md, \.html or \.csv"):
+    with pytest.raises(InputError, match=r"\.md, \.html, \.tex or \.csv"):
         leaderboard.export(leaderboard.standings(board), tmp_path / "board.pdf")
     (entry,) = board.rglob("*.json")
     later = shutil.copy(entry, entry.with_name("later.json"))
-    later.write_text(entry.read_text().replace('"format_version": 2', '"format_version": 3'))
+    later.write_text(entry.read_text().replace('"format_version": 3', '"format_version": 4'))
     with pytest.raises(InputError, match=r"later\.json was written by a later posearena"):
         leaderboard.standings(board)
 

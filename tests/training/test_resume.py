@@ -71,6 +71,8 @@ def test_a_stopped_comparison_goes_on_with_the_model_it_was_training(
     log = capfd.readouterr().err
     assert "Resuming b (video)" in log and "Training" not in log
     assert [model.steps for model in comparison.models] == [40, 40]
+    assert list(comparison.models[0].curves) == ["coco", "posetrack"]
+    assert "a, on posetrack" in (out / "report.html").read_text()
     torch.testing.assert_close(weights(out / "a"), weights(out / "b"), rtol=0, atol=0)
 
 

@@ -1,15 +1,19 @@
-"""W&B's failures, from a client that is faked in this process."""
+"""W&B's failures, from a client that is faked in this process, and the real one's tables."""
 
+import json
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import wandb
 
 import posearena
 from posearena.errors import InputError
+from posearena.formats import read_split, write_results
 from posearena.lightning_modules import GPN
 from posearena.training import loggers
 from posearena.training.folder import RunFolder
+from tests.staging import flawed
 
 BRIEF = {"budget.steps": 4, "data.input_size": 64, "data.crop_size": 64, "data.batch_size": 2}
 BRIEF |= {"data.curve_images": 1, "trainer.log_every_n_steps": 1, "save_seconds": 0}
@@ -93,5 +97,20 @@ def test_a_deleted_run_is_replaced_and_an_outage_keeps_the_id(server, fit, tmp_p
 def test_the_reports_run_never_fails_a_comparison(server, fault, tmp_path, capsys):
     refusals = {"login": NO_LOGIN, "service": OSError("its service did not start")}
     server.refusal, server.broken = lambda _: refusals.get(fault), {fault}
-    loggers.log_comparison(tmp_path, [{"name": "gpn"}])
+    loggers.log_comparison(tmp_path, [{"name": "gpn"}], {"oks": np.ones(2)})
     assert capsys.readouterr().err.count("W&B failed") == 1
+
+
+def test_the_real_client_gets_a_row_for_each_body_and_model(every_format, tmp_path, monkeypatch):
+    data, files = every_format / "coco", {name: tmp_path / f"{name}.json" for name in "ab"}
+    truth = read_split(data, "val")
+    for seed, path in enumerate(files.values()):
+        write_results(path, truth, flawed(truth, seed))
+    monkeypatch.setattr(loggers, "TABLE_ROWS", 50)
+    report = posearena.compare(None, tmp_path / "out", data, results=files, wandb=True)
+    wandb.teardown()
+    tables = [json.loads(path.read_text()) for path in tmp_path.rglob("bodies*.table.json")]
+    rows = [dict(zip(t["columns"], row, strict=True)) for t in tables for row in t["data"]]
+    assert len(tables) > 1
+    assert sum(row["oks"] is not None for row in rows) == 2 * report.people
+    assert {row["model"] for row in rows} == {"a", "b"}

@@ -68,6 +68,12 @@ class Coco(PoseProtocol):
         table |= {f"AP {level}": scores.metrics[f"ap_crowd_{level}"] for level in _CROWDING}
         return replace(scores, protocol=CrowdPose.name, table=table | {"AR": scores.table["AR"]})
 
+    def scored_columns(self, people: People) -> list[np.ndarray]:
+        """OKS reads neither whether a joint is hidden, nor the box of a person who has joints."""
+        boxes = people.boxes * ~people.visibility.any(axis=1, keepdims=True)
+        read = replace(people, visibility=people.visibility > 0, boxes=boxes, head_boxes=None)
+        return super().scored_columns(read)
+
     def caveats(self, truth: Annotations) -> list[str]:
         if not (guessed := truth.skeleton.guessed_sigmas):
             return []

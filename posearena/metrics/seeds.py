@@ -1,10 +1,6 @@
 """How far a model's score would move if it were trained again with another seed."""
 
-from dataclasses import dataclass
 from math import sqrt
-from pathlib import Path
-
-from posearena.formats.jsonfiles import read_json
 
 # These bound the measurements in docs/report.md, which `bench/seeds.py` repeats.
 SETTLED = 3000  # Steps, or labelled people.
@@ -20,13 +16,3 @@ def usual_spread(score: float, steps: int | None, people: int) -> float:
     share = min(max(score / 100, 0.001), 0.999)
     unsettled = sqrt(SETTLED / max(1, min(steps or people, people)))
     return sqrt(share * (1 - share)) * min(max(unsettled, 1), WIDEST)
-
-
-@dataclass(frozen=True)
-class _Run:
-    steps: int
-
-
-def recorded_steps(folder: Path) -> int | None:
-    """Those of the run in a model's folder, if it has one. Its whole record would need torch."""
-    return read_json(path, _Run).steps if (path := folder / "run.json").is_file() else None

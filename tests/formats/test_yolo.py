@@ -11,6 +11,7 @@ from posearena import InputError
 from posearena.formats import read_annotations, read_results, read_split, yolo
 from posearena.formats.images import read_image
 from posearena.formats.images.header import upright_size
+from posearena.formats.origins import Origin, Place
 from posearena.metrics import evaluate
 from posearena.structures import COCO
 from tests.formats.tool_exports import assert_same, picture, varied_labels
@@ -276,3 +277,13 @@ def test_a_list_of_classes_is_no_label_file_unless_a_picture_has_its_name(tmp_pa
     labels = read_split(tmp_path, "val")
     assert len(labels.people) == 3 and not any("no picture" in note for note in labels.notes)
     assert list(map(len, read_results(tmp_path / "labels/val", labels))) == [1, 1, 1]
+
+
+def test_tracks_that_are_written_as_labels_are_said_to_lose_their_ids(tmp_path, capsys):
+    labels = read_split(dataset(tmp_path / "data"), "val")
+    origin = Origin(labels.skeleton, tmp_path, False, tracked=True)
+    poses = replace(labels.people_in(0).as_poses(), track_ids=np.array([7]))
+    with yolo.Yolo().pose_writer(tmp_path / "out", origin) as write:
+        write(Place(0, labels.path(0), (200, 100)), poses)
+    assert "cannot hold the track ids" in capsys.readouterr().err
+    assert len(read_annotations(tmp_path / "out").people) == 1

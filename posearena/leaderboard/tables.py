@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from io import StringIO
 
 _NUMBER = re.compile(r"-?\d[\d,]*(\.\d+)?")
+_MINUS = re.compile(r"(?<!\S)-(?=\d)")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     # At the start of a row, the `\\` before it would take these for its options.
@@ -78,11 +79,9 @@ class Table:
         """A `tabular` that needs the package booktabs."""
 
         def line(row: Sequence[Cell]) -> str:
-            cells = (
-                cell.replace("-", "$-$") if self._is_figure(column, cell) else _latex_text(cell)
-                for column, cell in enumerate(map(str, row))
-            )
-            return " & ".join(cells) + r" \\"
+            cells = [_latex_text(str(cell)) for cell in row]
+            figures = (_MINUS.sub("$-$", cell) for cell in cells[self.text_columns :])
+            return " & ".join([*cells[: self.text_columns], *figures]) + r" \\"
 
         sides = ("l" * self.text_columns).ljust(len(self.header), "r")
         head = rf"\begin{{tabular}}{{{sides}}}", r"\toprule", line(self.header), r"\midrule"

@@ -63,6 +63,6 @@ const reading = new IntersectionObserver(
       link.ariaCurrent = link.hash === `#${section.id}` ? "location" : null;
     }
   },
-  { rootMargin: "-15% 0px -84% 0px" },
+  { rootMargin: "-10% 0px -89% 0px" },
 );
 for (const section of all("main > section")) reading.observe(section);

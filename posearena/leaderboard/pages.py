@@ -67,7 +67,7 @@ class Widget:
         return printable(self.instead)
 
 
-Block = str | Table | Pictures | Command | Widget
+Block = str | Table | Pictures | Command | Widget | Link  # Only HTML shows the last.
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Page:
         """Without its pictures."""
         parts = [printable(self.lead)]
         for section in self.sections:
-            shown = (block for block in section.blocks if not isinstance(block, Pictures))
+            shown = (block for block in section.blocks if not isinstance(block, Pictures | Link))
             blocks = [printable(b) if isinstance(b, str) else str(b) for b in shown]
             parts.append(f"{printable(section.title)}\n" + "\n\n".join(blocks))
         return "\n\n".join(parts)

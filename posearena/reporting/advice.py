@@ -5,7 +5,9 @@ import shlex
 from posearena.benchmarks.results import Advice, Choice, Comparison, ModelResult
 from posearena.leaderboard.pages import Block, Command, Section, figure
 from posearena.leaderboard.sections import metric_label
+from posearena.leaderboard.tables import Link
 from posearena.reporting.changes import likely_changes
+from posearena.reporting.failures import failures_address
 from posearena.reporting.finding import listed
 from posearena.structures import Annotations
 
@@ -70,5 +72,8 @@ def sections(comparison: Comparison) -> list[Section]:
     for change in comparison.advice.changes:
         how = f", with {change.options}" if change.options else ""
         changes.append(f"{change.action}{how}. {change.evidence}")
+        if change.kind:
+            model = [m.name for m in comparison.models].index(comparison.advice.choices[0].model)
+            changes.append(Link("See them", failures_address(kind=change.kind, model=model)))
     parts = Section("What to use", chosen), Section("What to try next", changes)
     return [part for part in parts if part.blocks]

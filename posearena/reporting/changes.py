@@ -145,7 +145,6 @@ def _label_crowds(run: _Run) -> Change | None:
         f"{nouns} that overlap another most, and {figure(apart.value)} on those that stand apart. "
         "`posearena data suggest` finds such frames.",
         (apart.value - crowded.value) * bands[-1].people / sum(band.people for band in bands),
-        kind="swaps",
     )
 
 

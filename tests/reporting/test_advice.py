@@ -9,7 +9,7 @@ import pytest
 import posearena
 from posearena.benchmarks.analysis import analyse
 from posearena.benchmarks.results import Entry, Gap, ModelResult
-from posearena.formats import read_annotations
+from posearena.formats import read_annotations, write_results
 from posearena.metrics.bootstrap import Estimate
 from posearena.reporting.advice import ACCURACY, TIME, advice
 from posearena.structures import Poses
@@ -126,6 +126,15 @@ def test_the_command_runs_the_entry_as_it_was_scored(cli, compared, scenes, tmp_
     page = (tmp_path / "out/report.md").read_text()
     assert page.startswith("# Generated scenes\n") and choice.command in page
     assert page.index("## What to use") < page.index("## Accuracy")
+
+
+def test_a_change_leads_to_its_failures(truth, tmp_path):
+    poses = [mirrored(truth.people_in(row).as_poses(), None) for row in range(len(truth))]
+    write_results(tmp_path / "found.json", truth, poses)
+    posearena.compare(None, tmp_path, truth.inputs[0], results={"net": tmp_path / "found.json"})
+    link = 'href="#failures?kind=inversions&amp;model=0" rel="noreferrer">See them'
+    assert link in (tmp_path / "report.html").read_text()
+    assert "See them" not in (tmp_path / "report.md").read_text()
 
 
 def test_a_report_is_titled_by_its_labels(cli, tmp_path):

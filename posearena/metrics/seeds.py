@@ -3,8 +3,8 @@
 from math import sqrt
 
 # These bound the measurements in docs/report.md, which `bench/seeds.py` repeats.
-SETTLED = 3000  # Steps, or labelled people.
-WIDEST = 3.5
+SETTLED = 5000  # Steps, or labelled people.
+WIDEST = 5
 
 
 def usual_spread(score: float, steps: int | None, people: int) -> float:

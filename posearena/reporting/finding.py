@@ -91,7 +91,8 @@ def _busy_training(comparison: Comparison) -> str:
             "again in another --out, on a quiet machine or with --steps."
         )
     if (most := max(shares.values(), default=1)) < BUSY:
-        return f"The machine was busy: no model got over {most:.0%} of its processor time to train."
+        got = f"at most {most:.0%} of the processor time asked for"
+        return f"Training was on a busy machine, with {got}."
     return ""
 
 

@@ -331,7 +331,7 @@ class Comparison:
         title: The dataset's name.
         metric: The key in `metrics` that models are ranked by: its protocol's headline.
         generated: Whether the data is generated scenes.
-        resampled: What the intervals resample: `image` or `sequence`. There are so many `units`.
+        resampled: What the intervals resample: `image`, `sequence` or `segment`, so many `units`.
         gaps: Between every two `contenders`, the best first. Several seeds are averaged.
         latency_gaps: Between every two whose whole pipeline was timed, the fastest first.
         tracking_gaps: In MOTA: between the best two, and then between each model's trackers.

@@ -15,6 +15,8 @@ from posearena.structures import Annotations
 RESAMPLES = 500
 # The bands of a large dataset take most of a report's time, and their intervals only shade a plot.
 LARGE, BAND_RESAMPLES = 1000, 100
+# Neighbouring frames are alike, so a lone video of so many labelled ones is cut into few parts.
+LONG_VIDEO, SEGMENTS = 30, 6
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,28 @@ def picture_names(truth: Annotations) -> np.ndarray:
     return np.where(files == "", np.char.mod("Record %d", np.arange(1, len(truth) + 1)), files)
 
 
+def _units(truth: Annotations) -> tuple[str, np.ndarray]:
+    """What is resampled, and (I,) the one that each row is in."""
+    if truth.images.sequences is None:
+        return "image", picture_names(truth)
+    sequences, labelled = sequence_numbers(truth), truth.labelled_images
+    if len(labelled) < LONG_VIDEO or np.ptp(sequences[labelled]):
+        return "sequence", sequences
+    place = labelled.searchsorted(np.arange(len(truth))).clip(max=len(labelled) - 1)
+    return "segment", place * SEGMENTS // len(labelled)
+
+
 class Bootstrap:
     """One set of resamples. Every model is scored on the same set, so differences are paired.
 
     Attributes:
-        unit: What is resampled: `image` or `sequence`.
+        unit: What is resampled: `image`, `sequence` or, of a lone video, `segment`.
         weights: (1 + B, I) how often each row of `truth.images` is drawn. First comes the data
             as it is, so the *samples* of a figure are (1 + B,): its value, then its resamples.
     """
 
     def __init__(self, truth: Annotations, resamples: int = RESAMPLES, seed: int = 0) -> None:
-        self.unit = "image" if truth.images.sequences is None else "sequence"
-        names = picture_names(truth) if self.unit == "image" else sequence_numbers(truth)
+        self.unit, names = _units(truth)
         self._units = np.unique(names, return_inverse=True)[1]
         labelled = np.unique(self._units[truth.labelled_images])
         self.count = count = len(labelled)

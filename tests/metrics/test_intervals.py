@@ -12,6 +12,8 @@ from posearena.metrics import protocol_named, score
 from posearena.metrics.bootstrap import Bootstrap
 from posearena.metrics.slices import bands
 from posearena.structures import Images, People
+from tests.formats.animals import labels
+from tests.formats.coco_files import save
 from tests.staging import by_image, flawed, lined_up
 
 OKS = protocol_named("coco")
@@ -109,3 +111,12 @@ def test_one_sequence_gives_no_interval(every_format):
     estimate = Bootstrap(truth).rate(protocol, protocol.match(truth, poses))
     assert estimate.value == pytest.approx(score(truth, poses).metrics["ap"])
     assert np.isnan([estimate.low, estimate.high]).all()
+
+
+@pytest.mark.parametrize(("frames", "unit", "count"), [(29, "sequence", 1), (60, "segment", 6)])
+def test_a_lone_video_is_resampled_in_unbroken_segments(tmp_path, frames, unit, count):
+    truth = read_annotations(save(tmp_path / "clip.json", labels(bodies=1, pictures=frames)))
+    truth = replace(truth, images=replace(truth.images, sequences=np.full(frames, "clip")))
+    bootstrap = Bootstrap(truth)
+    assert (bootstrap.unit, bootstrap.count) == (unit, count)
+    assert not np.ptp(bootstrap.weights.reshape(-1, count, frames // count), axis=2).any()

@@ -40,5 +40,5 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install $(PIP_OPTIONS) --editable ".[dev]"
 	touch $@

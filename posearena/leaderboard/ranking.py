@@ -123,6 +123,6 @@ def _lead(leader: Entry, rival: Entry, by: str, pairs: int) -> Lead | None:
 
 
 def _luck(entry: Entry, people: int) -> float:
-    protocol = PROTOCOLS.get(entry.protocol)
-    score = entry.metrics.get(protocol.metric if protocol else "ap")
+    protocol = PROTOCOLS.get(entry.protocol)  # Without it, the first metric is its headline.
+    score = entry.metrics.get(protocol.metric if protocol else next(iter(entry.metrics), ""))
     return usual_spread(50 if score is None else score, entry.facts.steps, people)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from posearena.metrics.matches import Matches
 from posearena.metrics.protocol import Protocol
@@ -123,6 +122,8 @@ def estimate(
         return Estimate(value, value, value)
     with np.errstate(divide="ignore"):
         freedom = total**2 / (variances**2 / freedoms).sum()
+    from scipy.special import stdtrit  # Slow to import, and `evaluate` needs no interval.
+
     margin = float(stdtrit(freedom, 1 - 0.025 / pairs) * total**0.5)
     return Estimate(value, value - margin, value + margin)
 

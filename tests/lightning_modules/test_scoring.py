@@ -23,4 +23,4 @@ def test_images_in_any_order_score_as_all_at_once(every_format, protocol):
     assert {name: value.item() for name, value in metric.compute().items()} == pytest.approx(
         expected, nan_ok=True
     )
-    assert ("mota" in expected) == (protocol is None) and expected["ap"] > 5
+    assert ("mota" in expected) == (protocol != "boxes") and expected["ap"] > 5

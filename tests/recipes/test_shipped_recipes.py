@@ -6,6 +6,7 @@ import pytest
 import timm
 
 from posearena import compare, fit
+from posearena.benchmarks import effort, timing
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
@@ -51,7 +52,13 @@ def assert_trained(folder):
 
 
 @pytest.mark.parametrize("recipe", shipped_recipes())
-def test_every_model_of_a_shipped_recipe_takes_two_steps(recipe, every_dataset, tmp_path):
+def test_every_model_of_a_shipped_recipe_takes_two_steps(
+    recipe, every_dataset, tmp_path, monkeypatch
+):
+    # What a model costs is tested elsewhere, and measuring it would take most of the time here.
+    monkeypatch.setattr(timing, "PASSES", 1)
+    monkeypatch.setattr(timing, "is_countable", lambda _: False)
+    monkeypatch.setattr(effort, "count_flops", lambda _: 1)
     overrides = {}
     for name, run in load_recipe(recipe).items():
         fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name, score=False)

@@ -116,7 +116,7 @@ def test_the_papers_curriculum_runs_on_real_samples(samples, tmp_path, monkeypat
     }
     small = {"crop_size": 64, "input_size": 96, "batch_size": 2, "curve_images": 1}
     overrides = {"budget.steps": 4, "trunk.pretrained": False, "trunk.width": 16, "data": small}
-    model = posearena.fit("mspaf-curriculum", tmp_path / "out", data, overrides)
+    model = posearena.fit("mspaf-curriculum", tmp_path / "out", data, overrides, score=False)
     assert {"nose", "head_top", "thorax"} < set(posearena.load_estimator(model).skeleton.joints)
     assert RunFolder(tmp_path / "out").read().steps == 4
 

@@ -25,4 +25,4 @@ def test_a_comparison_measures_scaling_and_is_one_wandb_group(
     runs = {r.run.display_name: r.run.run_group for r in report + model if r.HasField("run")}
     assert runs == dict.fromkeys(["report", "curriculum"], group_of(tmp_path))
     files = {entry.path for record in report for entry in record.artifact.manifest.contents}
-    assert files == {"report.html", "comparison.table.json"}
+    assert files == {"report.html", "comparison.table.json", "bodies.table.json"}

@@ -38,6 +38,10 @@ class _Run:
     def lost(self) -> float:
         return 100 - self.model.score.value
 
+    def may_be_labels(self, kind: str) -> bool:
+        """Whether an error costs enough to look for its cause in the labels."""
+        return not self.comparison.generated and self.cost(kind) >= _LARGE_SHARE * self.lost
+
     def cost(self, *kinds: str) -> float:
         return sum(self.model.errors[kind].cost for kind in kinds if kind in self.model.errors)
 
@@ -107,7 +111,7 @@ def _larger_input(run: _Run) -> Change | None:
 
 
 def _check_sides(run: _Run) -> Change | None:
-    if run.cost("inversions") < _LARGE_SHARE * run.lost:
+    if not run.may_be_labels("inversions"):
         return None
     count = run.model.errors["inversions"].count
     return Change(
@@ -121,7 +125,7 @@ def _check_sides(run: _Run) -> Change | None:
 
 
 def _check_false(run: _Run) -> Change | None:
-    if run.cost("false_people") < _LARGE_SHARE * run.lost:
+    if not run.may_be_labels("false_people"):
         return None
     nouns = run.truth.nouns
     return Change(

@@ -66,6 +66,12 @@ def test_the_fault_that_was_made_is_the_one_to_look_at(truth, fault, kinds):
     assert all("fish" in change.evidence for change in changes)
 
 
+def test_generated_labels_are_not_doubted(truth):
+    poses = [mirrored(truth.people_in(row).as_poses(), None) for row in range(len(truth))]
+    comparison = analyse("fish", truth, [Entry(ModelResult("net", ""), poses)])
+    assert not advice(replace(comparison, generated=True), truth).changes
+
+
 def test_only_a_rising_curve_asks_for_more_time(truth):
     settings = {"budget.minutes": 2.5, "budget.steps": None}
     [change] = advised(truth, shaky, history=curve(10, 20, 26, 30), settings=settings)

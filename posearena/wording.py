@@ -1,7 +1,7 @@
 """Nouns and verbs that agree with their counts, for messages."""
 
 import re
-from typing import SupportsInt
+from typing import SupportsFloat
 
 _PLURALS = (
     (r"\b(p)erson", r"\1eople"), (r"([ml])ouse", r"\1ice"), (r"\b(m|wom)an", r"\1en"),
@@ -22,8 +22,8 @@ def plural(noun: str) -> str:
     return f"{noun}s"
 
 
-def counted(count: SupportsInt, noun: str, rest: str = "") -> str:
+def counted(count: SupportsFloat, noun: str, rest: str = "") -> str:
     """`1 bee has` or `2 bees have`, from `bee` and a `rest` that gives both forms as `has|have`."""
-    is_one = int(count) == 1
+    is_one = float(count) == 1
     rest = re.sub(r"(\w+)\|(\w+)", r"\1" if is_one else r"\2", rest)
-    return f"{int(count):,} {noun if is_one else plural(noun)} {rest}".rstrip()
+    return f"{float(count):,.10g} {noun if is_one else plural(noun)} {rest}".rstrip()

@@ -9,9 +9,9 @@ from posearena.files import write_json
 from posearena.formats.jsonfiles import read_json
 from posearena.formats.validation import Validation, content_hash
 from posearena.leaderboard.identity import digest
-from posearena.leaderboard.pages import counted
 from posearena.outputs import Kind, Output, marked
 from posearena.settings import flatten
+from posearena.wording import counted
 
 TRUE_BOXES, STARVED = "true boxes", "starved"
 _NAME = "facts.json"

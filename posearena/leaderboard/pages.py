@@ -25,10 +25,6 @@ def figure(value: float | None, decimals: int = 1) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:z,.{decimals}f}"
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.10g} {noun}{'s' * (number != 1)}"
-
-
 @dataclass(frozen=True)
 class Picture:
     """A `file` that ends in `.svg` is a plot from `charts`, and shows its values on hover."""

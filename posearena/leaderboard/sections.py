@@ -6,10 +6,11 @@ from posearena.leaderboard import charts
 from posearena.leaderboard.entries import Entry
 from posearena.leaderboard.facts import STARVED, TRUE_BOXES
 from posearena.leaderboard.identity import digest
-from posearena.leaderboard.pages import UNKNOWN, Block, Picture, Pictures, Section, counted, figure
+from posearena.leaderboard.pages import UNKNOWN, Block, Picture, Pictures, Section, figure
 from posearena.leaderboard.ranking import Standing
 from posearena.leaderboard.tables import Cell, Link, Table
 from posearena.metrics import PROTOCOLS
+from posearena.wording import counted
 
 _APART = {
     TRUE_BOXES: "Not ranked: these were given the true boxes, which no detector would match.",

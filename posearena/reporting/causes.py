@@ -1,7 +1,7 @@
 """The sections that say why: kinds of error, crowds and size, ceilings and joints."""
 
 from posearena.benchmarks.results import Comparison
-from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, counted, figure
+from posearena.leaderboard.pages import Block, Picture, Pictures, Section, Table, figure
 from posearena.leaderboard.sections import metric_label
 from posearena.leaderboard.tables import Cell, Link
 from posearena.metrics import protocol_named
@@ -9,6 +9,7 @@ from posearena.metrics.error_kinds import Loss
 from posearena.reporting.failures import failures_address
 from posearena.reporting.finding import ERROR_KINDS, interval, listed
 from posearena.reporting.plots import Plots
+from posearena.wording import counted
 
 BANDS = (
     "Labelled {nouns} are sorted into bands, and each point is one band. A false pose counts in "

@@ -10,13 +10,13 @@ from posearena.leaderboard.pages import (
     Pictures,
     Section,
     Table,
-    counted,
     figure,
 )
 from posearena.reporting.effort import effort
 from posearena.reporting.finding import apart_last, entry_label, interval, listed
 from posearena.reporting.plots import Plots
 from posearena.reporting.scores import MOST_PAIRED, gap_table
+from posearena.wording import counted
 
 LATENCIES = [
     "Model",

@@ -4,7 +4,7 @@ from statistics import stdev
 
 from posearena.benchmarks.results import Comparison, Gap, with_tracker
 from posearena.benchmarks.tracks import OWN_IDS
-from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, counted, figure
+from posearena.leaderboard.pages import UNKNOWN, Block, Section, Table, figure
 from posearena.leaderboard.sections import metric_label, printed_gap
 from posearena.metrics import protocol_named
 from posearena.metrics.heads import KIT_NOTE
@@ -14,6 +14,7 @@ from posearena.reporting.finding import (
     interval,
     labelled_bodies,
 )
+from posearena.wording import counted
 
 MOST_PAIRED = 6  # Models. report.json has every pair of any number.
 

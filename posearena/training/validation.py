@@ -14,13 +14,14 @@ from posearena.formats.validation import BOX_RESULTS, TRUE_BOXES, Validation, co
 from posearena.inference import Estimator
 from posearena.inference.annotated import predict_rows, true_boxes_for
 from posearena.leaderboard.facts import Facts
-from posearena.leaderboard.pages import counted, figure
+from posearena.leaderboard.pages import figure
 from posearena.metrics import protocol_named, score, score_boxes
 from posearena.outputs import claim
 from posearena.progress import with_progress
 from posearena.structures import Annotations, Poses
 from posearena.training.fingerprints import digest
 from posearena.training.folder import RunFolder
+from posearena.wording import counted
 
 _BY_MODEL = "The validation labels are model-labelled, so the score is only as true as they are."
 

@@ -4,17 +4,20 @@ Frames stream through `boxes`, `graph`, `windows`, `stitching` and `postprocessi
 """
 
 from posearena.tracking.costs import Costs, load_costs
+from posearena.tracking.doubts import Doubt
 from posearena.tracking.fitting import fit_costs
 from posearena.tracking.frame import Frame
 from posearena.tracking.sequences import fit_tracker, track_poses
-from posearena.tracking.tracker import METHODS, SOLVERS, Tracker
+from posearena.tracking.tracker import METHODS, SOLVERS, Tracker, Tracks
 
 __all__ = [
     "METHODS",
     "SOLVERS",
     "Costs",
+    "Doubt",
     "Frame",
     "Tracker",
+    "Tracks",
     "fit_costs",
     "fit_tracker",
     "load_costs",

@@ -12,6 +12,7 @@ from posearena.errors import InputError
 from posearena.structures import Poses, Skeleton
 from posearena.tracking import boxes
 from posearena.tracking.costs import Costs, default_costs
+from posearena.tracking.doubts import Doubt
 from posearena.tracking.frame import Frame
 from posearena.tracking.graph import layers
 from posearena.tracking.hungarian import hungarian
@@ -47,6 +48,21 @@ class SolverLog:
         return f"{windows} in {self.seconds:.2f} s, objective {self.objective:.1f}{gap}"
 
 
+@dataclass
+class Tracks(Iterator[Poses]):
+    """One video's tracked poses, a frame at a time.
+
+    Attributes:
+        doubts: The moments to check, the most doubtful first. Whole once the last frame is out.
+    """
+
+    _frames: Iterator[Poses]
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def __next__(self) -> Poses:
+        return next(self._frames)
+
+
 @dataclass(frozen=True)
 class Tracker:
     """Gives the poses of a video identities. One tracker serves any number of videos.
@@ -60,6 +76,9 @@ class Tracker:
         box_filter: Where frames have boxes, drop the joints that lie in none.
         refine: Where frames have boxes, drop a pose's joints outside its own.
         smooth: Smooth the tracks and fill their gaps. Without it no joint is moved or added.
+        count: How many bodies there are, if that is known. There are never more identities.
+        online: Give each frame's result before reading the next frame.
+        appearance: Where frames have pictures, use the colours of the bodies.
     """
 
     method: Method = "multicut"
@@ -70,6 +89,9 @@ class Tracker:
     box_filter: bool = True
     refine: bool = True
     smooth: bool = True
+    count: int | None = None
+    online: bool = False
+    appearance: bool = True
     log: SolverLog = field(default_factory=SolverLog, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -81,13 +103,16 @@ class Tracker:
                 raise InputError(f"the {name} must be one of {', '.join(choices)}, not {value!r}")
         if self.window < 1:
             raise InputError(f"the window must be at least 1 frame, not {self.window}")
+        if self.count is not None and self.count < 1:
+            raise InputError(f"the count must be at least 1, not {self.count}")
         if not self.time_limit > 0:
             raise InputError(f"the time limit must be above 0 seconds, not {self.time_limit}")
 
-    def __call__(self, frames: Iterable[Frame], skeleton: Skeleton) -> Iterator[Poses]:
-        """One `Poses` for each of one video's frames, some 300 frames behind them at most.
+    def __call__(self, frames: Iterable[Frame], skeleton: Skeleton, fps: float = 30) -> Tracks:
+        """One `Poses` for each of one video's frames, which were taken `fps` to the second.
 
-        Track ids count from 0. A joint that was filled in has a position, and the score 0.
+        Track ids count from 0. A joint that was filled in has a position, and the score 0. Poses
+        that come with `boxes`, which they were estimated in, leave with their track's boxes.
         """
         pending: deque[np.ndarray | None] = deque()  # Just the boxes: a `tee` would hold images.
 
@@ -101,9 +126,8 @@ class Tracker:
         else:
             windows = Windows(self.costs, len(skeleton), self.window, self._solve)
             tracked = stitched(windows(layers(frames, self.costs)))
-        return postprocessed(
-            (boxes.refine(poses, pending.popleft()) for poses in tracked), self.smooth
-        )
+        refined = (boxes.refine(poses, pending.popleft()) for poses in tracked)
+        return Tracks(postprocessed(refined, self.smooth))
 
     def _solve(self, problem: Problem) -> Solution:
         start = time.perf_counter()

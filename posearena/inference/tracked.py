@@ -171,7 +171,7 @@ def _track_video(
             places.append(place)
             yield image
 
-    tracked = tracker(detected(estimator, pictures()), estimator.skeleton)
+    tracked: Iterator[Poses] = tracker(detected(estimator, pictures()), estimator.skeleton)
     if draw is not None:
         # Decoding again is cheaper than holding every picture until its tracks are final.
         again = (image for _, image in _every_frame(source, []))

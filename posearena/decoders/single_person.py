@@ -17,7 +17,8 @@ def decode_regions(
         peaks: At most one for each of the N * K maps. A joint without one is absent.
         map_shape: (N, K, H, W).
         regions: (N, 4) boxes in pixels. The poses are in the same frame.
-        region_scores: (N,) the detector's score of each.
+        region_scores: (N,) the detector's score of each, which multiplies its joints'. A map has a
+            peak even where its box holds nobody.
     """
     count, num_joints, height, width = map_shape
     found = locate(peaks, stride=1)
@@ -25,8 +26,8 @@ def decode_regions(
     cells[found.types], joint_scores[found.types] = found.points, found.scores
     fractions = (cells.reshape(count, num_joints, 2) + 0.5) / [width, height]
     corners, sizes = regions[:, None, :2], regions[:, None, 2:] - regions[:, None, :2]
-    scores = joint_scores.reshape(count, num_joints)
-    return Poses(corners + fractions * sizes, scores, region_scores * pose_scores(scores))
+    scores = joint_scores.reshape(count, num_joints) * region_scores[:, None]
+    return Poses(corners + fractions * sizes, scores, pose_scores(scores))
 
 
 def suppress_poses(poses: Poses, skeleton: Skeleton, max_oks: float) -> Poses:

@@ -8,7 +8,14 @@ from posearena.structures import Skeleton
 
 # Each setting added since format 1 whose default is not what format 1 did, and the value that is.
 # All other new settings take their defaults.
-ADDED: dict[str, Any] = {"testing.mirror": False, "optimizer.name": "adamw"}
+ADDED: dict[str, Any] = {
+    "testing.mirror": False,
+    "optimizer.name": "adamw",
+    "optimizer.transformer_rate": 1.0,
+    "optimizer.layer_decay": 1.0,
+    "optimizer.wide_rate": 1.0,
+    "trunk.neck": "fpn",
+}
 ADDED_TO_MODELS: dict[str, dict[str, Any]] = {"MaskRCNN": {"max_oks": 1.0}}
 OLD_MAX_PEOPLE = 64  # The default of formats 1 and 2, which they store like any other setting.
 

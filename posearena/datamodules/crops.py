@@ -80,6 +80,8 @@ class Crops:
         input_size: The longer side of an image at test time, which sets the crops' scale.
     """
 
+    images_per_draw = 1
+
     def __init__(
         self,
         labels: Annotations,

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from posearena.datamodules.cache import START_METHOD
 from posearena.datamodules.crops import Augmentation, Crops, Draw
-from posearena.datamodules.order import Batches, Stream, widening
+from posearena.datamodules.order import ECHO_SPAN, Batches, Stream, widening
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
 from posearena.formats.label_sets import LabelSets, read_sets
@@ -25,6 +25,7 @@ from posearena.targets import Batch
 GENERATED = "generated"
 ENDLESS = 2**40  # Batches
 MAX_WORKERS = 16
+MAX_ECHOES = 64
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class DataSettings:
         scenes: What is generated, when no folder is given.
         cache_gigabytes: The most that each device's loader keeps of decoded pictures.
         category: The one kind of body to learn, where the labels have several.
+        echoes: How often each crop is trained on. On a CPU, a frozen ViT then sees it only once.
     """
 
     dataset: str = GENERATED
@@ -53,6 +55,7 @@ class DataSettings:
     scenes: Scenes = field(default_factory=Scenes)
     cache_gigabytes: float = 2.0
     category: str | None = None
+    echoes: int = 1
 
     def __post_init__(self) -> None:
         for name, size in ("input_size", self.input_size), ("crop_size", self.crop_size):
@@ -60,6 +63,8 @@ class DataSettings:
                 raise InputError(f"data.{name} is a multiple of 32 from 64 to {MAX_INPUT_SIZE}")
         if min(self.batch_size, self.curve_images) < 1:
             raise InputError("data.batch_size and data.curve_images must be at least 1")
+        if not 1 <= self.echoes <= MAX_ECHOES:
+            raise InputError(f"data.echoes is from 1 to {MAX_ECHOES}")
         if self.workers is not None and self.workers < 0:
             raise InputError("data.workers must not be negative")
         if not 0 <= self.cache_gigabytes < math.inf:
@@ -149,7 +154,7 @@ class PoseDataModule(LightningDataModule):
         weights = [source.weight for source in self.sources]
         images, crowding = [part.images for part in parts], [part.crowding for part in parts]
         self.mixture = Mixture(parts)
-        self.stream = Stream(images, crowding, weights, self.seed)
+        self.stream = Stream(images, crowding, weights, self.seed, self.settings.echoes)
 
     @property
     def batch_size(self) -> int:
@@ -159,6 +164,12 @@ class PoseDataModule(LightningDataModule):
     @batch_size.setter
     def batch_size(self, size: int) -> None:
         self.settings = replace(self.settings, batch_size=size)
+
+    @property
+    def echoing(self) -> int:
+        """How many of the latest images it takes to hold each one until it comes again."""
+        each = self.mixture.parts[0].images_per_draw
+        return each * (ECHO_SPAN + 2 * self.batch_size) if self.settings.echoes > 1 else 0
 
     @property
     def batches_per_epoch(self) -> int:

@@ -9,6 +9,7 @@ from torch.utils.data import DistributedSampler
 from posearena.datamodules.crops import Draw
 
 ROUND = 1000  # Mixture weights are met exactly within each round of about this many samples.
+ECHO_SPAN = 1024  # Distinct crops between a crop's first use and its last, at most.
 EASY_START = 0.25  # The share of the subjects that `easy_first` begins with.
 EASY_UNTIL = 0.5  # The share of the budget after which it draws from all.
 
@@ -22,6 +23,7 @@ class Stream:
         images: For each source, (S,) each subject's image.
         crowding: For each source, (S,) the number of people in that image.
         weights: Each source's share of the samples, in any unit.
+        echoes: How often each crop comes (Choi et al. 2019).
     """
 
     def __init__(
@@ -30,9 +32,10 @@ class Stream:
         crowding: Sequence[np.ndarray],
         weights: Sequence[float],
         seed: int,
+        echoes: int = 1,
     ) -> None:
-        self.seed, self._images = seed, images
-        self._passes: list[tuple[int, np.ndarray]] = [(-1, np.zeros(0))] * len(weights)
+        self.seed, self.echoes, self._images = seed, echoes, images
+        self._passes: list[dict[int, np.ndarray]] = [{} for _ in weights]
         shuffled = np.random.default_rng(seed).permutation
         self._easiest_first = [
             np.lexsort((shuffled(own.max(initial=0) + 1)[own], counts))
@@ -47,14 +50,19 @@ class Stream:
 
     def draw(self, number: int, breadth: float = 1.0) -> Draw:
         """Sample `number`, from the `breadth` share of its source that is least crowded."""
+        number, echo = divmod(number, self.echoes)
+        # At first the distances grow with the stream, since there is nothing further back.
+        number -= echo * min(number, ECHO_SPAN) // self.echoes
         rounds, slot = divmod(number, len(self._round))
         source, turn = self._round[slot]
         subjects = self._easiest_first[source]
         epoch, position = divmod(rounds * int(self._quotas[source]) + turn, len(subjects))
-        if self._passes[source][0] != epoch:
+        if epoch not in (passes := self._passes[source]):
+            if len(passes) > 2 * self.echoes:
+                del passes[next(iter(passes))]
             rng = np.random.default_rng([self.seed, source, epoch, 1])
-            self._passes[source] = epoch, _in_pairs(self._images[source][subjects], rng)
-        subject = subjects[int(breadth * self._passes[source][1][position])]
+            passes[epoch] = _in_pairs(self._images[source][subjects], rng)
+        subject = subjects[int(breadth * passes[epoch][position])]
         return Draw(source, int(subject), (self.seed, number + 1))
 
 

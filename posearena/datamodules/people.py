@@ -1,13 +1,17 @@
 """Training crops for a single-person network: one person each, framed as a detector would."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from posearena.datamodules.crops import Augmentation, Crops
+from posearena.datamodules.crops import Augmentation, Crops, Draw
 from posearena.inference.two_stage import person_regions, region_warp
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine
+from posearena.targets import Batch
 
 BOX_JITTER = 0.06  # How far each edge of a true box strays, as a fraction of the box's side.
+PERSON_ZOOM = 0.6  # The power of a scene's zoom that a person's crop has.
 
 
 class PersonCrops(Crops):
@@ -39,3 +43,32 @@ class PersonCrops(Crops):
         region = person_regions(self._box(rng, subject)[None], self.size)[0]
         zoom, degrees = self.augmentation.draw_zoom(rng), self.augmentation.draw_degrees(rng)
         return region_warp(region, self.size, zoom, degrees, mirrored)
+
+
+class PeopleAndScenes(Crops):
+    """Two crops of one size for each subject: a person's own, and then the scene around them.
+
+    An image with nobody in it gives two scenes, of which the first teaches nothing.
+    """
+
+    images_per_draw = 2
+
+    def __init__(
+        self,
+        labels: Annotations,
+        size: tuple[int, int],
+        input_size: int,
+        augmentation: Augmentation,
+    ) -> None:
+        super().__init__(labels, size, input_size, augmentation)
+        # A box tells a person's scale far better than a picture does.
+        low, high = np.power(augmentation.zoom, PERSON_ZOOM).tolist()
+        self.alone = PersonCrops(labels, size, replace(augmentation, zoom=(low, high)))
+
+    def keep_pictures(self, capacity: int) -> None:
+        super().keep_pictures(capacity)
+        self.alone._cache = self._cache
+
+    def __getitem__(self, draw: Draw) -> Batch:
+        scene = super().__getitem__(draw._replace(seed=(*draw.seed, 1)))
+        return Batch.collate([self.alone[draw] if draw.subject < len(self.alone) else scene, scene])

@@ -234,10 +234,10 @@ class Estimator(ABC):
     # How the steps are run.
 
     @contextmanager
-    def step(self, name: str) -> Iterator[None]:
-        """Run and time one of the `STEPS`. Only the network's is in reduced precision."""
+    def step(self, name: str, reduced: bool = False) -> Iterator[None]:
+        """Run and time one of the `STEPS`. The network's is always in `reduced` precision."""
         start = time.perf_counter()
-        with self.runtime.computing(reduced=name == "network"):
+        with self.runtime.computing(reduced or name == "network"):
             yield
         if self.timed:
             self.runtime.synchronize()

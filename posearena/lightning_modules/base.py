@@ -101,12 +101,14 @@ class PoseModule(SelfDescribing, ABC):
         return 1 / amount.clamp(min=1)
 
     def setup(self, stage: str) -> None:
+        pyramids = [part for part in self.modules() if isinstance(part, Pyramid)]
         if isinstance(data := self.trainer.datamodule, PoseDataModule):  # type: ignore[attr-defined]
             data.cut_with(self.crops)
+            for pyramid in pyramids:
+                pyramid.remember(data.echoing)
         if stage == "fit" and self.trainer.world_size > 1:
-            for part in self.modules():
-                if isinstance(part, Pyramid):
-                    part.freeze_unused()
+            for pyramid in pyramids:
+                pyramid.freeze_unused()
 
     def configure_optimizers(self) -> Any:
         optimizer = self.optimizer.build(self.network)

@@ -143,8 +143,10 @@ class Muon(torch.optim.AdamW):
                 torch._foreach_add_(own, [updates[each] for each in own], alpha=-group["lr"])
 
 
+def shorter_side(weights: Tensor) -> int:
+    """Of a layer's weights as a matrix with a row for each output. A vector's is 1."""
+    return min(len(weights), weights.numel() // len(weights)) if weights.ndim else 1
+
+
 def _is_turned(weights: Tensor) -> bool:
-    if weights.ndim < 2 or weights.grad is None:
-        return False
-    rows = weights.shape[0]
-    return min(rows, weights.numel() // rows) in SIDES
+    return weights.grad is not None and shorter_side(weights) in SIDES

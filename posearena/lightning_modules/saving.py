@@ -17,7 +17,7 @@ from posearena.migration import upgraded
 from posearena.settings import arguments_of, defaults, parameters, plain
 from posearena.structures import Skeleton
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
 _DAMAGE = (
     pickle.PickleError,
@@ -41,9 +41,11 @@ def read_checkpoint(path: Path | str) -> dict[str, Any]:
     try:
         content = torch.load(path, "cpu", weights_only=True)
         if (version := content["format_version"]) <= FORMAT_VERSION:
-            keys = "model", "skeleton", "testing"
-            header = upgraded({key: content[key] for key in keys if key in content}, version)
-            return content | {key: header[key] for key in keys}
+            keys = "model", "skeleton", "testing", "trunk", "optimizer"
+            header = upgraded({key: content[key] for key in keys if content.get(key)}, version)
+            return content | {
+                key: header[key] for key in keys if key == "testing" or content.get(key)
+            }
     except FileNotFoundError:
         raise
     except _DAMAGE as error:

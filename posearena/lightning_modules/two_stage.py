@@ -17,6 +17,26 @@ from posearena.targets import Batch, region_maps
 from posearena.targets.constants import constant
 
 
+def checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
+        raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
+    return size
+
+
+def keypoint_loss(
+    module: PoseModule, batch: Batch, stacks: list[Tensor], sigma: float
+) -> dict[str, Tensor]:
+    """Of each stack's (B, K, H, W) logits, for crops of one person each. `sigma` is in cells."""
+    _, height, width = batch.map_shape(1)
+    # Pixel centres are whole numbers, so a crop's corner is at -0.5.
+    whole = constant([[0, 0, width, height]], batch.joints) - 0.5
+    maps, inside = region_maps(batch.joints, whole, stacks[0].shape[:1:-1], sigma)
+    used = inside & batch.labelled
+    weights = used * module.per_batch(used.sum())
+    each = (location_loss(s.index_select(0, batch.owners), maps, weights) for s in stacks)
+    return {"keypoint": total(each)}
+
+
 class TwoStage(PoseModule):
     """Finds one pose in each box that a person detector gives it.
 
@@ -44,24 +64,16 @@ class TwoStage(PoseModule):
         prm: bool = False,
     ) -> None:
         require_positive(sigma=sigma, max_oks=max_oks)
-        if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
-            raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
         network = SinglePersonNetwork(len(skeleton), trunk, stacks, prm)
         super().__init__(skeleton, network, optimizer)
-        self.size, self.sigma, self.min_score, self.max_oks = size, sigma, min_score, max_oks
+        self.size, self.sigma = checked_size(size), sigma
+        self.min_score, self.max_oks = min_score, max_oks
 
     def crops(self, labels: Annotations, settings: DataSettings) -> PersonCrops:
         return PersonCrops(labels, self.size, settings.augmentation)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        stacks = self.network(batch.images)
-        # Pixel centres are whole numbers, so a crop's corner is at -0.5.
-        whole = constant([[0, 0, *self.size]], batch.joints) - 0.5
-        maps, inside = region_maps(batch.joints, whole, stacks[0].shape[:1:-1], self.sigma)
-        used = inside & batch.labelled
-        weights = used * self.per_batch(used.sum())
-        each = (location_loss(s.index_select(0, batch.owners), maps, weights) for s in stacks)
-        return {"keypoint": total(each)}
+        return keypoint_loss(self, batch, self.network(batch.images), self.sigma)
 
     def named_channels(self) -> list[Channels]:
         joints, earlier = self.skeleton.joints, self.network.earlier

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from inspect import signature
 from typing import Any, Literal, Self
 
 import timm
@@ -11,6 +12,8 @@ from torch import Tensor, nn
 
 from posearena.errors import InputError
 from posearena.networks.layers import Normalise, conv_block, resize_like, resized
+from posearena.networks.memo import Memo
+from posearena.networks.vit import STRIDE, SimplePyramid, Tokens
 
 PAPER = "paper"
 
@@ -28,6 +31,8 @@ class Trunk:
         max_stride: Leave out the timm model's coarser layers, which hold most of its weights. A
             light block of the pyramid's takes their place.
         frozen_stride: Its layers down to this stride, the costliest to train, keep their weights.
+            All of a plain ViT's have stride 16.
+        neck: `fpn` is the top-down pyramid. With `auto`, a plain ViT has a `SimplePyramid`.
     """
 
     name: str = PAPER
@@ -36,6 +41,7 @@ class Trunk:
     options: dict[str, Any] = field(default_factory=dict)
     max_stride: Literal[16, 32] = 32
     frozen_stride: Literal[0, 2, 4, 8, 16, 32] = 0
+    neck: Literal["auto", "fpn"] = "auto"
 
     def __post_init__(self) -> None:
         if self.width < 8:
@@ -53,14 +59,30 @@ class Trunk:
 
 def timm_features(trunk: Trunk, **options: Any) -> tuple[Any, Normalise]:
     """The timm network that returns feature maps, and the input scaling that it expects."""
+    if trunk.architecture.startswith("swin") and "_cr_" not in trunk.architecture:
+        options["strict_img_size"] = False
     try:
         network: Any = timm.create_model(
-            trunk.architecture, trunk.pretrained, features_only=True, **options, **trunk.options
+            trunk.architecture, trunk.pretrained, features_only=True, **options | trunk.options
         )
     except (OSError, RuntimeError, TypeError) as error:
         hint = " Without a network, pass --no-pretrained." if trunk.pretrained else ""
         raise InputError(f"cannot build the trunk {trunk.name!r}: {error}{hint}") from error
     return network, Normalise(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+
+def _vit(trunk: Trunk) -> tuple[Tokens, Normalise] | None:
+    """None unless the trunk is a plain ViT: one whose blocks all have the same stride."""
+    known = timm.get_pretrained_cfg(trunk.architecture.partition(".")[0])
+    if trunk.neck == "fpn" or not (known and known.fixed_input_size):
+        return None
+    with torch.device("meta"):
+        outline, _ = timm_features(replace(trunk, pretrained=False))
+    if len({block["reduction"] for block in outline.feature_info.info}) > 1:
+        return None
+    resizable = "dynamic_img_size" in signature(type(outline.model)).parameters
+    features, normalise = timm_features(trunk, **{"dynamic_img_size": True} if resizable else {})
+    return Tokens(features), normalise
 
 
 def _trimmed_features(trunk: Trunk) -> tuple[Any, Normalise]:
@@ -96,7 +118,21 @@ class Pyramid(nn.Module):
 
     def __init__(self, trunk: Trunk) -> None:
         super().__init__()
-        self.width = trunk.width
+        self.width, self.simple = trunk.width, None
+        self.memo: Memo | None = None
+        self.body: Any
+        if vit := _vit(trunk):
+            self.body, self.normalise = vit
+            self.simple = SimplePyramid(self.body.channels, trunk.width)
+            self.frozen = ["model"] * (trunk.frozen_stride >= STRIDE)
+        else:
+            self._build_top_down(trunk)
+            self.frozen = _layers_up_to(self.body, trunk.frozen_stride)
+        for name in self.frozen:
+            self.body.get_submodule(name).requires_grad_(False)
+        self.train()
+
+    def _build_top_down(self, trunk: Trunk) -> None:
         cut = trunk.max_stride < self.strides[-1]
         self.body, self.normalise = _trimmed_features(trunk) if cut else timm_features(trunk)
         reductions, channels = self.body.feature_info.reduction(), self.body.feature_info.channels()
@@ -116,10 +152,11 @@ class Pyramid(nn.Module):
             conv_block(channels[source], trunk.width, 1)[:2] for source in self.sources
         )
         self.blends = nn.ModuleList(conv_block(trunk.width, trunk.width, 3) for _ in self.strides)
-        self.frozen = _layers_up_to(self.body, trunk.frozen_stride)
-        for name in self.frozen:
-            self.body.get_submodule(name).requires_grad_(False)
-        self.train()
+
+    def remember(self, count: int) -> None:
+        """In training on a CPU, keep a frozen ViT's tokens of the last `count` crops."""
+        frozen = not any(weights.requires_grad for weights in self.body.parameters())
+        self.memo = Memo(count) if count and frozen and self.simple else None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -141,13 +178,23 @@ class Pyramid(nn.Module):
                 each.requires_grad_(gradient is not None)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        if self.simple is None:
+            return self._top_down(images)
+        if self.memo and self.training and images.is_cpu:
+            return self.simple(self.memo(self._features, images))
+        return self.simple(self._features(images))
+
+    def _features(self, images: Tensor) -> Any:
         try:
-            features = self.body(self.normalise(images))
+            return self.body(self.normalise(images))
         except AssertionError as error:
             raise InputError(
-                f"the trunk expects one input size ({error}). Lift that in trunk.options: "
-                "dynamic_img_size: true for a ViT, or strict_img_size: false for a Swin"
+                f"this trunk cannot take {images.shape[2]}x{images.shape[1]} images ({error}). "
+                "Choose another, such as a plain ViT, a Swin or a convolutional network"
             ) from error
+
+    def _top_down(self, images: Tensor) -> list[Tensor]:
+        features = self._features(images)
         if getattr(self.body, "output_fmt", None) == "NHWC":
             features = [feature.permute(0, 3, 1, 2) for feature in features]
         if self.coarsest:

@@ -1,6 +1,7 @@
 """A batch of training crops and their labels."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import torch
@@ -34,8 +35,9 @@ class Batch(NamedTuple):
 
     @classmethod
     def collate(cls, crops: Sequence[Self]) -> Self:
-        """Join batches of one crop each."""
-        owners = torch.repeat_interleave(torch.tensor([len(crop.owners) for crop in crops]))
+        """Join batches."""
+        firsts = accumulate((len(each.images) for each in crops), initial=0)
+        owners = torch.cat([each.owners + n for each, n in zip(crops, firsts, strict=False)])
         return cls(*map(torch.cat, zip(*crops, strict=True)))._replace(owners=owners)
 
     def padded(self, count: int) -> Self:
@@ -43,6 +45,17 @@ class Batch(NamedTuple):
         more = count - len(self.owners)
         people = (torch.cat([part, part.new_zeros(more, *part.shape[1:])]) for part in self[3:])
         return type(self)(*self[:3], *people)
+
+    def alternating(self) -> tuple["Batch", "Batch"]:
+        """The even crops and the odd ones. Each has all P rows, the other's people as padding."""
+        owners, odd = self.owners // 2, self.owners[:, None] % 2 == 1
+
+        def half(first: int, own: Tensor) -> Batch:
+            images, ignored, annotated = (part[first::2] for part in self[:3])
+            people = owners, self.joints, self.labelled & own, self.boxes, self.sizes
+            return Batch(images, ignored, annotated, *people)
+
+        return half(0, ~odd), half(1, odd)
 
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""

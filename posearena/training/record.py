@@ -13,7 +13,7 @@ from posearena.recipes.run import Run, run_of
 from posearena.training.callbacks import Point
 from posearena.training.fingerprints import Fingerprint
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD = Kind("a run's record", (".json",), marked(b'"data_hashes":'))
 # These decide where and how a run goes on, not what it learns.
 FREE_TO_CHANGE = {

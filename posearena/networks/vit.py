@@ -1,0 +1,86 @@
+"""A plain vision transformer as a trunk. All its layers have one stride, so it has its own neck."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from timm.models.resnet import BasicBlock
+from torch import Tensor, nn
+from torch.nn import functional
+
+from posearena.networks.layers import conv_block
+
+STRIDE = 16
+DEPTHS = 0.5, 0.75, 1.0  # The blocks whose tokens are read. The middle ones know more of where.
+BLOCKS = 3
+
+
+class Tokens(nn.Module):
+    """Standardised (B, 3, H, W) images to (B, channels, H / 16, W / 16) tokens of several blocks.
+
+    Images are rescaled so that a patch covers 16 of their pixels, which leaves the pretrained
+    filters as they are. A network that takes one size alone sees them in tiles of that size.
+
+    Args:
+        features: timm's `features_only` network.
+    """
+
+    def __init__(self, features: Any) -> None:
+        super().__init__()
+        self.model, blocks = features.model, features.feature_info.info
+        self.indices = sorted({round(depth * len(blocks)) - 1 for depth in DEPTHS})
+        self.channels = sum(blocks[index]["num_chs"] for index in self.indices)
+        self.patch = blocks[-1]["reduction"]
+        self.tile: int | None = None
+        if not getattr(self.model, "dynamic_img_size", False):
+            self.tile = self.model.patch_embed.img_size[0] // self.patch
+
+    def forward(self, images: Tensor) -> Tensor:
+        rows, columns = (side // STRIDE for side in images.shape[2:])
+        if self.patch != STRIDE:
+            size = rows * self.patch, columns * self.patch
+            images = functional.interpolate(images, size, mode="bilinear")
+        if self.tile is None:
+            return self._tokens(images)
+        side = self.tile * self.patch
+        images = functional.pad(images, (0, -images.shape[3] % side, 0, -images.shape[2] % side))
+        strips = (strip.split(side, 3) for strip in images.split(side, 2))
+        joined = [torch.cat(list(map(self._tokens, tiles)), 3) for tiles in strips]
+        return torch.cat(joined, 2)[..., :rows, :columns]
+
+    def _tokens(self, images: Tensor) -> Tensor:
+        maps = self.model.forward_intermediates(images, self.indices, intermediates_only=True)
+        tokens = (each.permute(0, 2, 3, 1) for each in maps)
+        normalised = [functional.layer_norm(each, each.shape[3:]) for each in tokens]
+        return torch.cat(normalised, 3).permute(0, 3, 1, 2)
+
+    def blocks_above(self, name: str) -> int:
+        """How many blocks come after the weights of this name."""
+        blocks, parts = self.indices[-1] + 1, name.split(".")
+        return blocks - (int(parts[2]) + 1 if parts[1] == "blocks" else 0)
+
+
+class SimplePyramid(nn.Module):
+    """Tokens to features of strides 4 to 32, with no top-down path (Li et al. 2022).
+
+    Most of its work is done at the tokens' stride, where it is cheap.
+    """
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        wide = 2 * width
+        blocks = (BasicBlock(wide, wide) for _ in range(BLOCKS))
+        self.mix = nn.Sequential(conv_block(channels, wide, 1), *blocks)
+        self.level_8 = nn.Sequential(*_doubling(wide, width), conv_block(width, width, 3))
+        self.level_4 = nn.Sequential(*_doubling(width, width))
+        self.level_16 = conv_block(wide, width, 1)
+        self.level_32 = conv_block(width, width, 3, stride=2)
+
+    def forward(self, tokens: Tensor) -> list[Tensor]:
+        mixed = self.mix(tokens)
+        fine, coarse = self.level_8(mixed), self.level_16(mixed)
+        return [self.level_4(fine), fine, coarse, self.level_32(coarse)]
+
+
+def _doubling(inputs: int, outputs: int) -> Sequence[nn.Module]:
+    return conv_block(inputs, 4 * outputs, 1), nn.PixelShuffle(2)

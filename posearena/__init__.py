@@ -28,6 +28,7 @@ _HOMES = {
     "suggest": "commands.suggest",
     "to_table": "formats.table",
     "track": "commands.track",
+    "track_frames": "commands.track",
     "track_poses": "tracking",
 }
 __all__ = list(_HOMES)

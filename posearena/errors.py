@@ -38,6 +38,12 @@ def checked_threshold(min_score: float | None) -> float | None:
     return min_score
 
 
+def checked_rate(fps: float | None) -> float | None:
+    if fps is not None and not 0 < fps < float("inf"):
+        raise InputError(f"--fps must be a positive number, not {fps}")
+    return fps
+
+
 def require_positive(**settings: float) -> None:
     for name, value in settings.items():
         if not value > 0:

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,15 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def streamed(path: Path, online: bool) -> Iterator[Path]:
+    """`atomic`, unless the file is read as it grows. Then what has been written stays."""
+    if online:
+        write_bytes(path, b"")  # A new file, so that no other name of the old one changes.
+    with nullcontext(path) if online else atomic(path) as target:
+        yield target
+
+
+@contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder, which becomes `path` if the block succeeds. That may be empty."""
     path = path.resolve()
@@ -99,13 +108,19 @@ def first_holding(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
 
 
 @contextmanager
-def json_list(path: Path) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that appends to the file's list, so that a long one needs no memory."""
-    with atomic(path) as scratch, scratch.open("wb") as file:
+def json_list(path: Path, online: bool = False) -> Iterator[Callable[[Iterable[Any]], None]]:
+    """Yield a function that extends the file's list, so that a long one needs no memory.
 
-        def append(item: Any) -> None:
-            file.write(b",\n" * (file.tell() > 1) + msgspec.json.encode(item))
+    The file is valid JSON after each call. `online` is as in `streamed`.
+    """
+    with streamed(path, online) as target, target.open("wb") as file:
 
-        file.write(b"[")
-        yield append
-        file.write(b"]\n")
+        def extend(items: Iterable[Any]) -> None:
+            if text := b",\n".join(map(msgspec.json.encode, items)):
+                comma = b",\n" * (file.seek(-2, os.SEEK_END) > 1)
+                file.write(comma + text + b"]\n")
+                file.flush()
+
+        file.write(b"[]\n")
+        file.flush()
+        yield extend

@@ -1,4 +1,4 @@
-"""Nouns and verbs that agree with their counts, for messages."""
+"""Nouns and verbs that agree with their counts, and times, for messages."""
 
 import re
 from typing import SupportsFloat
@@ -27,3 +27,10 @@ def counted(count: SupportsFloat, noun: str, rest: str = "") -> str:
     is_one = float(count) == 1
     rest = re.sub(r"(\w+)\|(\w+)", r"\1" if is_one else r"\2", rest)
     return f"{float(count):,.10g} {noun if is_one else plural(noun)} {rest}".rstrip()
+
+
+def clock(seconds: float) -> str:
+    """As a player shows it, and to a hundredth: `1:05.20` or `1:01:05.20`."""
+    minutes, hundredths = divmod(round(100 * seconds), 6000)
+    start = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)
+    return f"{start}:{hundredths / 100:05.2f}"

@@ -29,6 +29,10 @@ PINS = {
         "omegaconf==2.4.0", "pandas==3.1.2", "psutil==7.2.2", "rich-click==1.9.9",
         "simplejson==4.3.0", "skia-python==144.1",
     ],
+    "trackers": [
+        "trackers==2.6.1", "trackeval==1.3.0", "supervision==0.34.5", "defusedxml==0.7.1",
+        "pyDeprecate==0.16.0", "tabulate==0.10.0",
+    ],
 }  # fmt: skip
 
 

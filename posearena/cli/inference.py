@@ -85,11 +85,12 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--out", required=True, metavar="PATH",
-        help="its ending chooses the format: .json (COCO results), .csv, .slp or .h5 (DeepLabCut)",
+        help="its ending chooses the format: .json (COCO results), .csv, .slp, .h5 (DeepLabCut) "
+        "or, for tracks, .txt (MOTChallenge)",
     )  # fmt: skip
     add(
         "--format", metavar="NAME",
-        help="coco, csv, sleap, dlc or openpose; or labels to correct: coco-labels, yolo or cvat",
+        help="coco, csv, sleap, dlc, openpose or mot; or labels to fix: coco-labels, yolo or cvat",
     )  # fmt: skip
     add("--fps", type=float, metavar="N", help="the rate at which the frames were taken")
     add("--category", metavar="NAME", help="the kind of body, if the annotations have several")

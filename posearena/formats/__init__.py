@@ -11,6 +11,7 @@ from posearena.formats import (
     cvat,
     dlc,
     label_studio,
+    mot,
     mpii,
     openpifpaf,
     openpose,
@@ -70,6 +71,7 @@ FORMATS: list[Format] = [
     ultralytics.Ultralytics(),
     alphapose.AlphaPose(),
     table.Table(),
+    mot.MotChallenge(),
     coco.CocoLabels(),
     yolo.Yolo(),
     cvat.Cvat(),
@@ -79,22 +81,26 @@ FORMATS: list[Format] = [
 ]
 
 
-def read_annotations(path: Path | str, category: str | None = None) -> Annotations:
-    """A file of labels, a folder of PoseTrack sequences, or a dataset's validation split.
+def read_annotations(
+    path: Path | str, category: str | None = None, split: str = "val"
+) -> Annotations:
+    """A file of labels, a folder of PoseTrack sequences, or a dataset's `split`.
 
     Args:
         category: The one kind of body to keep. It is needed where skeletons differ.
     """
     probe = Probe(_existing(path), category)
-    if (truth := _read(probe)) is None:
+    if (truth := _read(probe, split)) is None:
+        if split != "val" and _read(probe) is not None:
+            raise InputError(f"{path}: has no {split} split")
         raise InputError(f"{path}: {why_not_labels(probe, FORMATS)}")
     return truth
 
 
-def _read(probe: Probe) -> Annotations | None:
+def _read(probe: Probe, split: str = "val") -> Annotations | None:
     if format := _recognised(probe):
         return _signed(format.read_labels(probe), format, probe)
-    return find_split(probe, "val") if probe.path.is_dir() else None
+    return find_split(probe, split) if probe.path.is_dir() else None
 
 
 def _recognised(probe: Probe) -> Format | None:

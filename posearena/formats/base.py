@@ -66,6 +66,8 @@ class Format:
         holds: What `write_labels` keeps besides joints, or None if it writes no labels.
         pose_suffixes: The endings of `--out` that choose its `pose_writer`.
         wants_every_joint: Whether that takes a model's guess at a joint that it did not find.
+        streams: Whether it writes each picture's poses as they come, and not all at the end.
+        counts_from: The number that it gives the first frame, and the first track.
         layouts: What `data generate --format` can write.
     """
 
@@ -79,6 +81,8 @@ class Format:
     holds: ClassVar[Detail | None] = None
     pose_suffixes: ClassVar[tuple[str, ...]] = ()
     wants_every_joint: ClassVar[bool] = False
+    streams: ClassVar[bool] = False
+    counts_from: ClassVar[int] = 0
     layouts: ClassVar[tuple[Layout, ...]] = ()
 
     def recognises(self, probe: Probe) -> bool:
@@ -192,8 +196,8 @@ class Format:
     def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
         """What takes the poses of `predict` or `track`, one picture at a time and in order.
 
-        Nothing is at `path` until the block has succeeded. By default they become a dataset of
-        labels, marked as a model's.
+        Nothing is at `path` until the block has succeeded, unless the format `streams` and the
+        origin is `online`. By default they become a dataset of labels, marked as a model's.
         """
         if origin.tracked and Detail.TRACKS not in (self.holds or Detail(0)):
             say(f"{self.name} labels cannot hold the track ids. A .csv or a .slp does")

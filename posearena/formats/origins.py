@@ -21,6 +21,7 @@ class Origin:
         category: What its bodies are called.
         tracked: Whether the poses have track ids.
         boxes_only: Whether the model is a detector, whose poses have no joints.
+        online: Whether a reader waits for each frame's poses.
     """
 
     skeleton: Skeleton
@@ -30,6 +31,7 @@ class Origin:
     category: str = "person"
     tracked: bool = False
     boxes_only: bool = False
+    online: bool = False
 
 
 def model_name(model: Path | str) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, checked_rate
 from posearena.formats import FORMATS, find_split, read_annotations
 from posearena.formats.drawings import DRAWING, DRAWN_VIDEO, drawn_video, write_drawing
 from posearena.formats.images import IMAGE_SUFFIXES, Reduced, count_pages, list_images, read_reduced
@@ -68,9 +68,7 @@ class Source:
     """
 
     def __init__(self, path: Path, fps: float | None = None) -> None:
-        if fps is not None and not 0 < fps < np.inf:
-            raise InputError(f"--fps must be a positive number, not {fps}")
-        self.path, self.fps, self.lost = path, fps, list[str]()
+        self.path, self.fps, self.lost = path, checked_rate(fps), list[str]()
         self.files = list_images(path) if path.is_dir() else [path]
         is_picture = path.suffix.lower() in IMAGE_SUFFIXES
         self.is_video = path.is_file() and (not is_picture or is_video(path))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from posearena.errors import InputError, naming, require_positive
-from posearena.files import atomic
+from posearena.files import streamed
 from posearena.formats.base import Format
 from posearena.formats.origins import Origin, Place, WritePoses
 from posearena.formats.probe import Probe
@@ -75,13 +75,17 @@ def _columns(
 class Table(Format):
     name = "csv"
     pose_suffixes = (".csv",)
+    streams = True
 
     def pose_files(self, path: Path, origin: Origin) -> list[Output]:
         return [(path, TABLE)]
 
     @contextmanager
     def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
-        with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        with (
+            streamed(path, origin.online) as target,
+            target.open("w", encoding="utf-8", newline="") as file,
+        ):
             writer = csv.writer(file, lineterminator="\n")
 
             def write(place: Place, poses: Poses) -> None:
@@ -90,6 +94,7 @@ class Table(Format):
                 columns = _columns(poses, origin.skeleton, frames, times)
                 files = [as_cell(place.name)] * len(columns["x"])
                 writer.writerows(zip(*map(_cells, columns.items()), files, strict=True))
+                file.flush()
 
             writer.writerow(COLUMNS)
             yield write

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from posearena.errors import InputError, naming
-from posearena.formats import read_annotations, read_results
+from posearena.formats import mot, read_annotations, read_results
 from posearena.formats.results import read_boxes
 from posearena.formats.validation import TRUE_BOXES, Validation, had_true_boxes, results_in
+from posearena.metrics.box_tracks import DISTRACTORS, evaluate_boxes
 from posearena.metrics.heads import HEAD_FACTOR
 from posearena.metrics.protocol import Protocol
 from posearena.metrics.protocols import PROTOCOLS, protocol_named
@@ -76,6 +77,8 @@ def evaluate(
 ) -> Scores:
     """Score any tool's results, or a run's folder. The notes include what had to be assumed."""
     given = Path(results_path)
+    if protocol in DISTRACTORS or mot.is_truth(Path(truth_path)):
+        return evaluate_boxes(Path(truth_path), given, protocol)
     truth = read_truth(truth_path, category, [given])
     results_path = results_in(given, truth)
     rules = protocol_named(protocol or truth.protocol)

@@ -45,8 +45,16 @@ class Events:
         }
 
 
-def clear_mot(sides: Sides, memory: float = np.inf, weights: np.ndarray | None = None) -> Events:
-    """(K,) counts, or (B, K) were each frame there as often as (B, I) `weights` say."""
+def clear_mot(
+    sides: Sides,
+    memory: float = np.inf,
+    weights: np.ndarray | None = None,
+    gain: float = _GAIN_OF_A_PAIR,
+) -> Events:
+    """(K,) counts, or (B, K) were each frame there as often as (B, I) `weights` say.
+
+    A frame's new pairs are those with the highest sum of `gain` less their distance.
+    """
 
     def count(
         side: Side, rows: np.ndarray, joints: np.ndarray, values: np.ndarray | None = None
@@ -57,7 +65,7 @@ def clear_mot(sides: Sides, memory: float = np.inf, weights: np.ndarray | None =
         cells = np.ravel_multi_index((side.image[rows], joints), shape)
         return weights @ np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
 
-    true, found, (pairs, switches) = sides.true, sides.found, _match(sides, memory)
+    true, found, (pairs, switches) = sides.true, sides.found, _match(sides, memory, gain)
     matches = count(true, pairs.true, pairs.joint)
     return Events(
         matches,
@@ -68,13 +76,13 @@ def clear_mot(sides: Sides, memory: float = np.inf, weights: np.ndarray | None =
     )
 
 
-def _match(sides: Sides, memory: float) -> tuple[Hits, Hits]:
+def _match(sides: Sides, memory: float, gain: float) -> tuple[Hits, Hits]:
     """The matches, frame by frame, and the switches among them.
 
     A pair that was made at most `memory` frames ago holds while it is in reach.
     """
     hits, edges = sides.hits, Edges(sides)
-    gains = _GAIN_OF_A_PAIR - hits.distance
+    gains = gain - hits.distance
     partner: dict[int, int] = {}
     last_seen: dict[int, int] = {}
     matched, switched = [], []

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from posearena.metrics.clear_mot import clear_mot
+from posearena.metrics.clear_mot import Events, clear_mot
 from posearena.metrics.greedy import Pairs
 from posearena.metrics.hota import aligned_hota
 from posearena.metrics.sides import Hits, Side, Sides, percent, track_numbers
@@ -15,6 +15,8 @@ from posearena.structures.rows import Split
 
 LEAST_SIMILARITY = 0.05  # HOTA's lowest threshold. Anything less counts as none.
 _MATCH = 0.5
+
+Bodies = tuple[np.ndarray, np.ndarray]  # (N,) frames, ascending, and (N,) tracks. Both are from 0.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,25 +43,33 @@ def pose_sides(
     real, excused = (pairs.pose[matched & mask[pairs.person]] for mask in (~ignored, ignored))
     counted[np.setdiff1d(excused, real)] = False
     pairs = pairs[counted[pairs.pose] & ~ignored[pairs.person]]
-    pairs = pairs[np.lexsort([pairs.pose, pairs.person])]
 
-    def side(image: np.ndarray, ids: np.ndarray | None, kept: np.ndarray) -> Side:
-        tracks, count = track_numbers(truth, image, ids)[kept], np.count_nonzero(kept)
-        return Side(image[kept], np.zeros((count, 1, 2)), np.ones((count, 1)), tracks)
+    def bodies(image: np.ndarray, ids: np.ndarray | None, kept: np.ndarray) -> Bodies:
+        return image[kept], track_numbers(truth, image, ids)[kept]
 
     true, found = (np.cumsum(kept) - 1 for kept in (~ignored, counted))
-    joint = np.zeros(len(pairs), np.int64)
-    return PoseSides(
-        side(truth.people.image, truth.people.track_ids, ~ignored),
-        side(poses.owners, poses.rows.track_ids, counted),
-        1 - _MATCH,
-        Hits(true[pairs.person], found[pairs.pose], joint, 1 - pairs.similarity),
+    return paired_sides(
+        bodies(truth.people.image, truth.people.track_ids, ~ignored),
+        bodies(poses.owners, poses.rows.track_ids, counted),
+        Pairs(found[pairs.pose], true[pairs.person], pairs.similarity),
     )
 
 
-def tracking_figures(sides: PoseSides) -> dict[str, float]:
-    """Rates in percent, and counts of whole poses."""
-    return totals(clear_mot(sides).figures() | {"idf1": _idf1(sides)} | aligned_hota(sides))
+def paired_sides(true: Bodies, found: Bodies, pairs: Pairs) -> PoseSides:
+    """`pairs` has rows of `found` and of `true`, and any measure of their similarity."""
+
+    def side(image: np.ndarray, tracks: np.ndarray) -> Side:
+        return Side(image, np.zeros((len(image), 1, 2)), np.ones((len(image), 1)), tracks)
+
+    pairs = pairs[np.lexsort([pairs.pose, pairs.person])]
+    near = Hits(pairs.person, pairs.pose, np.zeros(len(pairs), np.int64), 1 - pairs.similarity)
+    return PoseSides(side(*true), side(*found), 1 - _MATCH, near)
+
+
+def tracking_figures(sides: PoseSides, events: Events | None = None) -> dict[str, float]:
+    """Rates in percent, and counts of whole poses. `events` replace those of plain CLEAR-MOT."""
+    clear = (events or clear_mot(sides)).figures()
+    return totals(clear | {"idf1": _idf1(sides)} | aligned_hota(sides))
 
 
 def _idf1(sides: Sides) -> np.ndarray:

@@ -20,6 +20,7 @@ class Scores:
         joints: The official figures of each joint, as ``joints["ap"]["left_wrist"]``.
         uncapped: The truth has more bodies in a picture than COCO's kit scores, so ``metrics``
             counts every prediction.
+        sequences: The `metrics` of each MOTChallenge sequence, if there are several.
     """
 
     protocol: str
@@ -29,3 +30,4 @@ class Scores:
     notes: tuple[str, ...] = ()
     joints: dict[str, dict[str, float]] = field(default_factory=dict)
     uncapped: bool = False
+    sequences: dict[str, dict[str, float]] = field(default_factory=dict)

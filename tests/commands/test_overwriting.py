@@ -93,8 +93,8 @@ def test_a_users_files_are_never_replaced(home, scenes, quick_recipe):
             compare("notes", results={"theirs": "theirs.json"}),
         ],
         "must end in .json": [
-            *map(predict, ["photo.jpg", "other.ckpt", "new.xlsx", "new.mat"]),
-            *map(track, ["other.mp4", "new.txt"]),
+            *map(predict, ["photo.jpg", "other.ckpt", "new.xlsx", "new.mat", "new.txt"]),
+            *map(track, ["other.mp4", "new.pdf"]),
         ],
         "is not a file": [predict("photos")],
         "where a folder is needed": [predict("photo.jpg/new.json")],
@@ -183,7 +183,7 @@ def test_tracks_replace_neither_labels_nor_their_poses(cli, tmp_path):
         "headless": "is not PoseTrack results",
         "poses": "is one of the inputs",
         "copy": "is not PoseTrack results",
-        "tracks.txt": "into a folder",
+        "tracks.pdf": "into a folder",
     }.items():
         with pytest.raises(InputError, match=message):
             posearena.track_poses(tmp_path / "poses", tmp_path / name)

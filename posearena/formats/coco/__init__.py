@@ -28,6 +28,7 @@ class Coco(Format):
     layouts = writing.LAYOUTS
     holds = writing.HELD
     wants_every_joint = True
+    streams = True
 
     def recognises(self, probe: Probe) -> bool:
         """Any of its lists will do, so that reading can name the one that is missing."""
@@ -84,8 +85,8 @@ class Coco(Format):
 
     @contextmanager
     def pose_writer(self, path: Path, origin: Origin) -> Iterator[WritePoses]:
-        with json_list(path) as append:
-            yield partial(streaming.append_records, append, origin)
+        with json_list(path, origin.online) as extend:
+            yield partial(streaming.append_records, extend, origin)
 
 
 class CocoLabels(Format):

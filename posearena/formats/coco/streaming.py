@@ -15,7 +15,7 @@ def kind_of(origin: Origin) -> Kind:
 
 
 def append_records(
-    append: Callable[[results.Record], None], origin: Origin, place: Place, poses: Poses
+    extend: Callable[[list[results.Record]], None], origin: Origin, place: Place, poses: Poses
 ) -> None:
     identity = _identity(origin, place)
     if origin.tracked:
@@ -24,8 +24,7 @@ def append_records(
         records = results.box_records(poses.scored_boxes, identity)
     else:
         records = results.pose_records(poses, identity)
-    for record in records:
-        append(record)
+    extend(records)
 
 
 def _identity(origin: Origin, place: Place) -> results.Record:

@@ -16,11 +16,11 @@ from posearena.structures import Annotations
 def write_tasks(path: Path, labels: Annotations) -> None:
     labels = labels.subset(labels.labelled_images)
     meta = {KEY: Supplement.of(labels).plain(), JOINTS_KEY: labels.skeleton.spelled}
-    with json_list(path) as append:
+    with json_list(path) as extend:
         for row, picture in enumerate(relative_paths(labels, path)):
             data = {"image": f"/data/local-files/?d={quote(picture)}"}
             annotation = {"result": list(_results(labels, row))}
-            append({"data": data, "annotations": [annotation], "meta": meta})
+            extend([{"data": data, "annotations": [annotation], "meta": meta}])
 
 
 def _results(labels: Annotations, row: int) -> Iterator[dict[str, Any]]:

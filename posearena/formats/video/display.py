@@ -19,10 +19,10 @@ MAX_PIXEL_ASPECT = 8  # No camera's pixels are longer, so a header that says so 
 
 
 class Display:
-    """Converts the frames of one stream, in order."""
+    """Converts the frames of one stream, in order. A live one cannot be sampled ahead."""
 
-    def __init__(self, path: Path, stream: Any) -> None:
-        self._path, self._codec = path, stream.codec_context
+    def __init__(self, path: Path, stream: Any, is_live: bool = False) -> None:
+        self._path, self._codec, self._is_live = path, stream.codec_context, is_live
         # The container overrules the codec, whose ratio may change along the way.
         aspect = stream.sample_aspect_ratio
         self._aspect = aspect if aspect != self._codec.sample_aspect_ratio else None
@@ -40,7 +40,9 @@ class Display:
         pixels: Any = self._reformatter.reformat(frame, width, format=deep or "rgb24").to_ndarray()
         if deep:
             depth = bit_depth(frame.to_ndarray(format=deep))
-            pixels = to_8_bit_rgb(pixels, max(depth, self._sampled_depth))
+            pixels = to_8_bit_rgb(
+                pixels, depth if self._is_live else max(depth, self._sampled_depth)
+            )
         return np.ascontiguousarray(self._turned(pixels, frame))
 
     def orient(self, frame: Any) -> None:

@@ -40,12 +40,16 @@ def video_stream(path: Path, **options: str) -> Iterator[Any]:
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot open it as a video: {error.strerror}") from None
     with container:
-        stream: Any = container.streams.best("video")
-        if stream is None or stream.codec_context is None:
-            raise InputError(f"{path}: the file holds no video that can be decoded")
-        if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
-            raise InputError(f"{path}: frames are limited to {MAX_PIXELS:,} pixels")
-        yield stream
+        yield main_stream(container, path)
+
+
+def main_stream(container: Any, name: Path | str) -> Any:
+    stream = container.streams.best("video")
+    if stream is None or stream.codec_context is None:
+        raise InputError(f"{name}: the file holds no video that can be decoded")
+    if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+        raise InputError(f"{name}: frames are limited to {MAX_PIXELS:,} pixels")
+    return stream
 
 
 def _open(path: Path, options: dict[str, str]) -> Any:

@@ -30,11 +30,15 @@ class Curve(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a curve's knots must rise")
 
 
-class Costs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A logistic model for nodes and one for each kind of edge: a curve for each named feature."""
+class Costs(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A logistic model for nodes and one for each kind of edge: a curve for each named feature.
+
+    Tracked joints that score under `joint_threshold` are withheld.
+    """
 
     format_version: int
     models: dict[str, dict[str, Curve]]
+    joint_threshold: float = 0
 
     def log_odds(self, model: str, features: Features) -> np.ndarray:
         """(N,) for N nodes of being real, or for N edges of joining one person's joints."""

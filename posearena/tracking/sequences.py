@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from posearena.errors import InputError, checked_rate, checked_threshold
 from posearena.formats import read_annotations, read_results, write_results
@@ -13,14 +14,18 @@ from posearena.formats.origins import Origin
 from posearena.formats.pose_files import pose_files, read_pose_file, tracks_file
 from posearena.formats.pose_output import ListedOutput, PoseOutput, pose_format
 from posearena.formats.results import read_boxes
+from posearena.metrics import protocol_named
+from posearena.metrics.videos import VideoProtocol
 from posearena.outputs import claim, require_folder
 from posearena.progress import say, with_progress
 from posearena.structures import Annotations, People, Poses, Skeleton
+from posearena.structures.heads import with_head
 from posearena.tracking.costs import COSTS, Costs, load_costs
 from posearena.tracking.fitting import fit_costs
 from posearena.tracking.frame import Frame
 from posearena.tracking.moments import Moment, by_doubt
 from posearena.tracking.tracker import Tracker
+from posearena.tracking.weak_joints import best_threshold
 
 Location = Path | str
 FramesOf = Callable[[range], Iterable[Frame]]  # The detections in one sequence's rows of a table.
@@ -102,11 +107,14 @@ def track_sequences(
     for name, rows in sequence_rows(table).items():
         timing = Timing.of(table, rows, fps)
         tracks = tracker(frames_of(rows), skeleton, timing.rows_per_second)
-        for poses in tracks:
-            poses = poses.converted(skeleton, table.skeleton)
-            yield poses[poses.present.any(axis=1)]
+        yield from (_as_labelled(poses, skeleton, table) for poses in tracks)
         if doubts is not None:
             doubts += [Moment.of(each, name, *timing.at(each.frame)) for each in tracks.doubts]
+
+
+def _as_labelled(poses: Poses, skeleton: Skeleton, table: Annotations) -> Poses:
+    poses = with_head(poses, skeleton, table.skeleton)
+    return poses[poses.present.any(axis=1)]
 
 
 def _box_file(boxes: Path, sequence: str) -> Path:
@@ -169,10 +177,29 @@ def fit_table(
     spans = with_progress(sequence_rows(table).values(), "Fitting", len(sequence_rows(table)))
     labels = table.converted(skeleton)
     costs = fit_costs(((frames_of(rows), _people(labels, rows)) for rows in spans), start)
+    costs = _with_threshold(costs, table, frames_of, skeleton, fps)
     costs.save(Path(out))
     fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]
     say(f"Fitted the costs of {', '.join(fitted) or 'nothing new'}; saved to {out}")
+    if costs.joint_threshold:
+        say(f"With them, joints that score under {costs.joint_threshold:g} are withheld")
     return costs
+
+
+def _with_threshold(
+    costs: Costs, table: Annotations, frames_of: FramesOf, skeleton: Skeleton, fps: float | None
+) -> Costs:
+    """With the joint threshold that gives these sequences their best MOTA."""
+    if not isinstance(protocol_named(table.protocol), VideoProtocol):
+        return costs  # Only a protocol that tracks each joint charges for the weak ones.
+    tracker = Tracker(costs=structs.replace(costs, joint_threshold=0))
+    spans = sequence_rows(table).values()
+    videos = [
+        list(tracker(frames_of(rows), skeleton, Timing.of(table, rows, fps).rows_per_second))
+        for rows in with_progress(spans, "Choosing the joint threshold", len(spans))
+    ]
+    best = best_threshold(table, videos, lambda poses: _as_labelled(poses, skeleton, table))
+    return structs.replace(costs, joint_threshold=best)
 
 
 def _people(table: Annotations, rows: Sequence[int]) -> Iterator[People | None]:

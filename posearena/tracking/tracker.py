@@ -19,6 +19,7 @@ from posearena.tracking.hungarian import hungarian
 from posearena.tracking.postprocessing import postprocessed
 from posearena.tracking.solvers import Problem, Solution, Solver, relative_gap, solve
 from posearena.tracking.stitching import stitched
+from posearena.tracking.weak_joints import without_weak_joints
 from posearena.tracking.windows import Windows
 
 Method = Literal["multicut", "hungarian"]
@@ -127,7 +128,8 @@ class Tracker:
             windows = Windows(self.costs, len(skeleton), self.window, self._solve)
             tracked = stitched(windows(layers(frames, self.costs)))
         refined = (boxes.refine(poses, pending.popleft()) for poses in tracked)
-        return Tracks(postprocessed(refined, self.smooth))
+        cleaned = postprocessed(refined, self.smooth)
+        return Tracks(without_weak_joints(cleaned, self.costs.joint_threshold))
 
     def _solve(self, problem: Problem) -> Solution:
         start = time.perf_counter()

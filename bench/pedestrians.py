@@ -42,7 +42,7 @@ PEERS = {
     "C-BIoU": "CBIoUTracker",
 }
 GRID = {
-    "lost_track_buffer": (30, 90),
+    "lost_track_buffer": (30, 90, 180),
     "minimum_consecutive_frames": (1, 2),
     "high_conf_det_threshold": (0.6, 0.8),
 }
@@ -138,33 +138,33 @@ class Table:
     def box_row(self, name: str, tracks: list[Tracks]) -> None:
         self.row(name, self.written(name, map(as_poses, tracks)))
 
-    def peer(self, name: str, video: Footage, settings: dict, sees: bool = True) -> Tracks:
+    def peer(self, name: str, video: Footage, settings: dict, sees: bool) -> Tracks:
         boxes = [video.boxes[frame] for frame in range(video.count)]
         pictures = video.path if name == "BoT-SORT" and sees else None  # For the camera's motion.
         key = PINS["trackers"], name, settings, digest(video.boxes.path), bool(pictures)
         return cached(key, partial(self.call, "track", PEERS[name], settings, boxes, pictures))
 
-    def tuned_peer(self, name: str) -> list[Tracks]:
-        """Each video at its true rate, with the settings that do best on the other videos."""
-        grid = [dict(zip(GRID, values, strict=True)) for values in product(*GRID.values())]
+    def hota(self, tracks: list[Tracks]) -> float:
+        folder = self.written("trial", map(as_poses, tracks))
+        return posearena.evaluate(self.truth, folder).metrics["hota"]
 
-        def run(settings: dict, video: Footage, sees: bool) -> Tracks:
-            return self.peer(name, video, settings | {"frame_rate": video.fps}, sees)
-
-        runs = ([run(settings, video, False) for video in self.videos] for settings in grid)
-        trials = (
-            posearena.evaluate(self.truth, self.written("trial", map(as_poses, each)))
-            for each in runs
-        )
-        hota = np.array([[own["hota"] for own in scores.sequences.values()] for scores in trials])
-        best = (hota.sum(axis=1, keepdims=True) - hota).argmax(axis=0)
-        return [run(grid[n], video, True) for video, n in zip(self.videos, best, strict=True)]
+    def peer_runs(self, name: str, settings: dict, sees: bool = True) -> list[Tracks]:
+        """With any settings but the defaults, it is told each video's true rate."""
+        rated = (settings and settings | {"frame_rate": video.fps} for video in self.videos)
+        return [self.peer(name, *pair, sees) for pair in zip(self.videos, rated, strict=True)]
 
     def peers(self) -> None:
+        """Settings are chosen on the very videos that they are scored on, which favours a peer."""
+        grid = [{}, *(dict(zip(GRID, values, strict=True)) for values in product(*GRID.values()))]
+        bridged = {}
         for name in PEERS:
-            self.box_row(f"{name}, defaults", [self.peer(name, video, {}) for video in self.videos])
-            self.box_row(f"{name}, tuned", tuned := self.tuned_peer(name))
-            self.box_row(f"{name}, tuned, gaps filled", self.filled(tuned))
+            self.box_row(name, self.peer_runs(name, {}))
+            best = max(grid, key=lambda each: self.hota(self.peer_runs(name, each, sees=False)))
+            tuned = self.peer_runs(name, best)
+            if best:
+                self.box_row(f"{name}, tuned", tuned)
+            bridged[f"{name}{', tuned' * bool(best)}, gaps filled"] = self.filled(tuned)
+        self.box_row(*max(bridged.items(), key=lambda row: self.hota(row[1])))
 
     def filled(self, tracks: Iterable[Tracks]) -> list[Tracks]:
         return [filled(own, video.fps) for own, video in zip(tracks, self.videos, strict=True)]

@@ -119,6 +119,8 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     if bool(options.poses) == bool(options.model):
         parser.error("give either --poses or --model")
+    if options.poses and options.boxes:
+        parser.error("--boxes are for --model")
     if options.poses:
         from posearena.tracking import fit_tracker
 

@@ -54,7 +54,9 @@ class Timing:
 
     @classmethod
     def of(cls, truth: Annotations, rows: range, fps: float | None = None) -> Self:
-        """Without `fps`, the rate is that of the video file that the rows are frames of, if any."""
+        """Without `fps`, the rate is the labels', or that of the video file that has the rows."""
+        assert truth.images.sequences is not None
+        fps = fps or truth.frame_rates.get(str(truth.images.sequences[rows[0]]))
         if truth.images.frames is None or truth.images.frame(rows[0]) is None:
             return cls(np.arange(len(rows)), fps or ASSUMED_FPS)
         from posearena.formats.video import frame_rate  # Its module is slow to import.

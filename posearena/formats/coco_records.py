@@ -90,6 +90,7 @@ class Dataset(msgspec.Struct):
     categories: list[Category]
     annotations: list[Annotation] = []  # A test set has none.
     info: msgspec.Raw = NULL
+    videos: msgspec.Raw = NULL
 
 
 class Result(Posed, gc=False, kw_only=True):

@@ -158,6 +158,7 @@ class Annotations:
         own_ids: Whether the file gives `images.ids` for results to use. If not, results name their
             pictures, and the ids are made up.
         inputs: The paths that it was read from, which no result may replace.
+        frame_rates: Frames a second, of the sequences for which the file says.
     """
 
     skeleton: Skeleton
@@ -176,6 +177,7 @@ class Annotations:
     derived_boxes: bool = False
     inputs: tuple[Path, ...] = ()
     own_ids: bool = True
+    frame_rates: dict[str, float] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.images)

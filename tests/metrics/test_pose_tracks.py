@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from posearena.formats import read_annotations, read_results, result_files, write_results
+from posearena.formats.clips import Timing, sequence_rows
 from posearena.metrics import evaluate, protocol_named
 from tests.formats.animals import SHAPE, labels, results, scored
 from tests.formats.coco_files import save
@@ -93,6 +94,13 @@ def test_other_spellings_in_any_order_score_the_same(tmp_path, change):
     change(truth)
     np.random.default_rng(0).shuffle(truth["images"])
     assert scored(tmp_path, truth, found).metrics == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_videos_rate_is_read_where_the_file_gives_one(tmp_path):
+    truth, _ = clips()
+    truth["videos"] = [{"id": 0, "name": "a", "fps": "200"}, {"id": 1, "fps": None}]
+    table = read_annotations(save(tmp_path / "t.json", truth))
+    assert [Timing.of(table, rows).fps for rows in sequence_rows(table).values()] == [200, 30]
 
 
 def test_a_pose_on_a_crowd_is_no_error(tmp_path):

@@ -17,6 +17,11 @@ _FRAME_IN_NAME = re.compile(r"(.*?)[-_ ]?([0-9]{1,18})\.\w+")
 _Fields = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
+class _Video(msgspec.Struct):
+    id: int | str
+    fps: float | None = None
+
+
 def track_texts(records: Sequence[Annotation]) -> list[msgspec.Raw] | None:
     """Each annotation's track id, still as JSON, or None if the file has none."""
     for key in "track_id", "instance_id":
@@ -55,6 +60,15 @@ def _given(records: Sequence[Image], keys: Sequence[str]) -> list[int | str | No
         if texts and all(texts) and None not in (values := identifiers(texts)):
             return values
     return None
+
+
+def frame_rates(videos: msgspec.Raw) -> dict[str, float]:
+    """By id, those that a file's list of `videos` states. It has no standard, so may be anything."""
+    try:
+        listed = msgspec.json.decode(videos, type=list[_Video], strict=False)
+    except msgspec.ValidationError:
+        return {}
+    return {str(each.id): each.fps for each in listed if each.fps and 0 < each.fps < np.inf}
 
 
 def with_usable_tracks(table: Annotations, assumed: list[str]) -> Annotations:

@@ -19,6 +19,8 @@ class Detections:
         self.path, rows = path, read_rows(path)
         sides = rows.boxes[:, 2:] - rows.boxes[:, :2]
         with naming(path):
+            if not len(rows):
+                raise InputError("holds no boxes, so there is nobody to track")
             rows.refuse((sides < 0).any(axis=1), "has a width or height below 0")
             if are_fractions(rows.boxes.reshape(-1, 2, 2), np.ones((len(rows), 2), bool)):
                 raise InputError("every box is a fraction of its picture; give pixels")

@@ -1,7 +1,6 @@
 """The lines of a MOTChallenge file: frame, id, left, top, width, height, score, and three more."""
 
 import re
-from array import array
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -16,7 +15,8 @@ from posearena.structures.rows import Rows
 LAYOUT = "frame, id, left, top, width, height, score"
 LARGEST = 1e12  # Of any number. Beyond it lie no frames or pixels, and whole numbers soon blur.
 _NEEDED, _USED = 6, 8  # Columns.
-_NUMBER = r'"?-?[\d.,e+-]+"?'
+# A whole frame and id tell a row from YOLO's, in which a class is followed by fractions.
+_ROW = r'("?\d+(\.0*|\.\d+e\+\d+)?"?[,;\s]+){2}("?[\d.e+-]+"?[,;\s]+){3}'
 _HEADER = r"\W*frame\w*\W+\w*id\W+\w*(left|x1?)\W+\w*(top|y1?)\W+\w*(w|width)\W+\w*(h|height)\b"
 
 
@@ -54,16 +54,18 @@ class Boxes(Rows):
 
 
 def opens_as_boxes(probe: Probe) -> bool:
-    """Whether the first line is such a row, with its whole frame number, or their header."""
-    row = rf'"?[1-9]\d*(\.0*)?"?([,;\t ] *{_NUMBER}){{{_NEEDED - 1}}}|\d\.0*\d*e\+\d+,'
-    return probe.suffix == ".txt" and bool(re.match(f"{row}|{_HEADER}", probe.start, re.IGNORECASE))
+    """Whether it is named as the truth is, or begins with such a row or their header."""
+    if probe.path.name.lower() == "gt.txt":
+        return True
+    return probe.suffix == ".txt" and bool(re.match(f"{_ROW}|{_HEADER}", probe.start, re.I))
 
 
 def read_rows(path: Path) -> Boxes:
     """The numbers may be parted by commas, semicolons, tabs or spaces."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file")
-    opening = (probe := Probe(path)).start.partition("\n")[0]
+    probe = Probe(path)
+    opening = next((line for line in probe.start.splitlines() if not line.startswith("#")), "")
     if probe.opening in ("[", "{"):
         raise InputError(f"{path}: {probe.description}, and MOTChallenge's lines are {LAYOUT}")
     delimiter = next((mark for mark in ";\t," if mark in opening), " ")
@@ -75,16 +77,13 @@ def read_rows(path: Path) -> Boxes:
 
 def _numbers(lines: Lines) -> tuple[np.ndarray, np.ndarray]:
     """(N, 8) with NaN for the cells that are left out, and (N,) the numbers of their lines."""
-    numbers = array("q")
-
-    def evened(line: tuple[int, list[str]]) -> tuple[int, list[str]]:
-        numbers.append(line[0])
-        return line[0], (line[1] + [""] * _USED)[:_USED]
-
+    lines = (line for line in lines if not line[1][0].startswith("#"))
     first = next(lines, None)
     if first and not re.match(_HEADER, " ".join(first[1])[:200], re.IGNORECASE):
         lines = chain([first], lines)
-    return read_numbers(map(evened, lines), 0, _USED)[1], np.array(numbers)
+    evened = ((n, [str(n), *cells, *[""] * _USED][: 1 + _USED]) for n, cells in lines)
+    numbers, table = read_numbers(evened, 1, 1 + _USED)
+    return table, np.array(numbers, np.int64)
 
 
 def _checked(table: np.ndarray, lines: np.ndarray) -> Boxes:

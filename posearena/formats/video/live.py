@@ -38,7 +38,9 @@ class LiveVideo:
     def __init__(self, source: Path | str) -> None:
         is_address = not Path(source).exists()
         self.name = re.sub(r"(?<=://).*@|\?.*", "", str(source)) if is_address else str(source)
-        target = str(source if is_address else Path(source).absolute())
+        # FFmpeg knows a camera by the name /dev/video, to which a link must first lead.
+        path = Path(source).resolve() if Path(source).is_char_device() else Path(source).absolute()
+        target = str(source if is_address else path)
         try:
             with ffmpeg_log():
                 self._container = av.open(

@@ -68,7 +68,7 @@ def tabulate(dataset: Dataset, chosen: str | None = None) -> Annotations:
             categories=scored,
             other_categories=left_out,
             notes=tuple(notes),
-            frame_rates=videos.frame_rates(dataset.videos),
+            frame_rates={} if tracks is None else videos.frame_rates(dataset.videos),
         )
     )
     if crowdpose:  # Its kit has no areas but these.

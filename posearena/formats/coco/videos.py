@@ -63,7 +63,7 @@ def _given(records: Sequence[Image], keys: Sequence[str]) -> list[int | str | No
 
 
 def frame_rates(videos: msgspec.Raw) -> dict[str, float]:
-    """By id, those that a file's list of `videos` states. It has no standard, so may be anything."""
+    """By id, those that a file's list of `videos` states. That list follows no standard."""
     try:
         listed = msgspec.json.decode(videos, type=list[_Video], strict=False)
     except msgspec.ValidationError:

@@ -19,7 +19,7 @@ from posearena import __version__
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.errors import InputError, naming
 from posearena.files import write_bytes
-from posearena.inference import BottomUpEstimator, Estimator, exported
+from posearena.inference import Estimator, exported
 from posearena.inference.exported import DECODINGS, CropDecoding, Header
 from posearena.inference.inputs import SIZE_MULTIPLE
 from posearena.inference.pretrained import is_pretrained
@@ -69,7 +69,7 @@ def export(
         try:
             content = _checked(stack, header, out, TRACED, CHECKED)
         except InputError:
-            if not isinstance(tested.core, TwoStageEstimator):
+            if type(tested.core) is not TwoStageEstimator:
                 raise
             width, height = tested.core.size
             say(f"Its layers depend on the size, so it will take only crops of {width}x{height}")
@@ -84,13 +84,15 @@ def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
     if isinstance(plain.network, BoxRCNN):
         raise InputError(
             "an R-CNN cannot be exported: its steps depend on the boxes that it finds, which the "
-            "exporter cannot follow. GPN, MSPAF and the two-stage model can be"
+            "exporter cannot follow. Every other paradigm can be"
         )
-    if type(plain) is TwoStageEstimator:
-        decoding = CropDecoding(*(getattr(plain, each.name) for each in fields(CropDecoding)))
-    elif type(plain) is BottomUpEstimator:
-        decoding = plain.decoder
-    decoder: Any = {kind: name for name, kind in DECODINGS.items()}.get(type(decoding))
+    decoder: Any = None
+    for name, (kind, settings) in DECODINGS.items():
+        if type(plain) is kind and issubclass(settings, CropDecoding):
+            decoder = name
+            decoding = settings(*(getattr(plain, each.name) for each in fields(settings)))
+        elif type(plain) is kind and type(vars(plain)["decoder"]) is settings:
+            decoder, decoding = name, vars(plain)["decoder"]
     if decoder is None:
         raise InputError("it decodes with code of its own, which an exported file cannot hold")
     return Header(
@@ -164,9 +166,10 @@ def _converted(network: nn.Module, header: Header, images: Tensor, axes: dict[in
     for node in model.graph.node:
         node.ClearField("metadata_props")  # Tracebacks, with this machine's paths.
     for output in model.graph.output:
+        _, stride = header.outputs[output.name]
         for side, name in zip(output.type.tensor_type.shape.dim[2:], _SIDES, strict=True):
             if side.dim_param:
-                side.dim_param = f"{SIZE_MULTIPLE // header.stride}*{name}"
+                side.dim_param = f"{SIZE_MULTIPLE // stride}*{name}"
     stored = {"format_version": exported.FORMAT_VERSION, "posearena": __version__} | asdict(header)
     model.metadata_props.add(key=exported.HEADER_KEY, value=msgspec.json.encode(stored))
     content: bytes = model.SerializeToString()

@@ -15,13 +15,16 @@ import numpy as np
 import psutil
 
 from posearena.decoders import PAFDecoder, PartitionDecoder
+from posearena.decoders.one_stage import OneStageDecoder
 from posearena.decoders.paf import field_limbs
 from posearena.errors import InputError, naming, require_positive
 from posearena.inference.bottom_up import BottomUpEstimator
 from posearena.inference.estimator import Estimator
 from posearena.inference.inputs import MAX_INPUT_SIZE
+from posearena.inference.one_stage import OneStageEstimator
 from posearena.inference.runtime import Runtime
 from posearena.inference.testing import Testing
+from posearena.inference.top_down import TopDownEstimator
 from posearena.inference.two_stage import TwoStageEstimator
 from posearena.inference.wrappers import tested
 from posearena.migration import upgraded_export
@@ -29,14 +32,13 @@ from posearena.outputs import Kind, marked
 from posearena.progress import say
 from posearena.settings import settings_of
 from posearena.structures import Skeleton
-from posearena.structures.maps import Maps
+from posearena.structures.cells import BOX_CHANNELS, CELL_STRIDE
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SUFFIX = ".onnx"
 HEADER_KEY = "posearena"  # Among the file's metadata.
 EXPORTED = Kind("an exported model", (SUFFIX,), marked(b'{"format_version":'))
 INPUT = "images"
-SINGLE_PERSON = "single-person"
 RUNTIME = "ONNX Runtime"
 
 _MAX_BYTES = 2**31  # Protocol Buffers' limit.
@@ -58,10 +60,24 @@ class CropDecoding:
             raise InputError(f"a crop's sides are from 1 to {MAX_INPUT_SIZE}, unlike {self.size}")
 
 
-DECODINGS: dict[str, Any] = {
-    "partition": PartitionDecoder,
-    "paf": PAFDecoder,
-    SINGLE_PERSON: CropDecoding,
+@dataclass(frozen=True)
+class TopDownDecoding(CropDecoding):
+    """The settings of a `TopDownEstimator`."""
+
+    threshold: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive(threshold=self.threshold)
+
+
+# By a header's `decoder`: the estimator, and the class of its `decoder` or else of its settings.
+DECODINGS: dict[str, tuple[Any, Any]] = {
+    "partition": (BottomUpEstimator, PartitionDecoder),
+    "paf": (BottomUpEstimator, PAFDecoder),
+    "one-stage": (OneStageEstimator, OneStageDecoder),
+    "single-person": (TwoStageEstimator, CropDecoding),
+    "top-down": (TopDownEstimator, TopDownDecoding),
 }
 
 
@@ -79,7 +95,7 @@ class Header:
     """
 
     paradigm: str
-    decoder: Literal["partition", "paf", "single-person"]
+    decoder: Literal["partition", "paf", "one-stage", "single-person", "top-down"]
     decoding: dict[str, Any]
     skeleton: Skeleton
     input_size: int
@@ -95,16 +111,21 @@ class Header:
             raise InputError("the fields are not those of the skeleton")
 
     @property
-    def outputs(self) -> dict[str, int]:
-        """The graph's outputs, with their numbers of channels."""
-        fields = {} if self.decoder == SINGLE_PERSON else {"fields": 2 * len(self.fields)}
-        return {"logits": len(self.skeleton)} | fields
+    def outputs(self) -> dict[str, tuple[int, int]]:
+        """The graph's outputs, each with its number of channels and its stride."""
+        outputs = {"logits": (len(self.skeleton), self.stride)}
+        if self.decoder in ("partition", "paf"):
+            outputs["fields"] = 2 * len(self.fields), self.stride
+        if self.decoder in ("one-stage", "top-down"):
+            regressed = len(self.skeleton) * (self.decoder == "one-stage")
+            outputs["cells"] = BOX_CHANNELS + 3 * regressed, CELL_STRIDE
+        return outputs
 
 
 def field_names(decoder: str, skeleton: Skeleton) -> list[list[str]]:
     if decoder == "paf":
         return [[skeleton.joints[end] for end in limb] for limb in field_limbs(skeleton).tolist()]
-    return [] if decoder == SINGLE_PERSON else [[joint] for joint in skeleton.joints]
+    return [[joint] for joint in skeleton.joints if decoder == "partition"]
 
 
 class OnnxNetwork:
@@ -115,17 +136,17 @@ class OnnxNetwork:
         gpu = session.get_provider_options().get(_CUDA)
         self.runtime = Runtime(RUNTIME, f"cuda:{gpu['device_id']}" if gpu else "cpu", not gpu)
 
-    def __call__(self, images: np.ndarray) -> list[Maps] | list[np.ndarray]:
-        wanted, grid = self.header.outputs, [side // self.stride for side in images.shape[1:3]]
+    def __call__(self, images: np.ndarray) -> list[Any]:
+        wanted, (count, height, width, _) = self.header.outputs, images.shape
         try:
             outputs = self.session.run(list(wanted), {INPUT: np.ascontiguousarray(images)})
         except Exception as error:  # ONNX Runtime's kinds have no base of their own.
             raise InputError(f"{RUNTIME} cannot run {self.path}: {error}") from error
         # The compiled decoders check no bounds.
-        shapes = [((len(images), channels, *grid), np.float32) for channels in wanted.values()]
+        shapes = [((count, n, height // s, width // s), np.float32) for n, s in wanted.values()]
         if [(each.shape, each.dtype) for each in outputs] != shapes:
             raise InputError(f"the outputs of {self.path} do not have the shapes that it declares")
-        return outputs if len(outputs) == 1 else [Maps(*outputs)]
+        return outputs if len(outputs) == 1 else [tuple(outputs)]
 
 
 def is_exported(model: Path | str) -> bool:
@@ -239,13 +260,10 @@ def _estimator(network: OnnxNetwork, changes: Mapping[str, Any]) -> Estimator:
     testing = header.testing.changed(changes)
     if testing.stage != header.testing.stage or testing.decoder not in (None, header.decoder):
         raise InputError("its stage and its decoder were chosen when it was exported")
-    decoding = settings_of(DECODINGS[header.decoder], header.decoding, "decoding")
-    shared = network, header.skeleton, header.input_size, "32-true"
-    estimator: Estimator
-    if header.decoder == SINGLE_PERSON:
-        estimator = TwoStageEstimator(*shared, **vars(decoding))
-    else:
-        estimator = BottomUpEstimator(*shared, decoder=decoding)
+    kind, settings = DECODINGS[header.decoder]
+    decoding = settings_of(settings, header.decoding, "decoding")
+    own = vars(decoding) if isinstance(decoding, CropDecoding) else {"decoder": decoding}
+    estimator: Estimator = kind(network, header.skeleton, header.input_size, "32-true", **own)
     estimator.operate_at(header.min_score)
     estimator.category = header.category
     return tested(estimator, replace(testing, stage=None))

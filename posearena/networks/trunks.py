@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any, Literal, Self
 
+import numpy as np
 import timm
 import torch
 from timm.models.resnet import BasicBlock
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from posearena.errors import InputError
 from posearena.networks.layers import Normalise, conv_block, resize_like, resized
 from posearena.networks.memo import Memo
+from posearena.networks.tiles import tiled
 from posearena.networks.vit import STRIDE, SimplePyramid, Tokens
 
 PAPER = "paper"
@@ -32,7 +34,8 @@ class Trunk:
             light block of the pyramid's takes their place.
         frozen_stride: Its layers down to this stride, the costliest to train, keep their weights.
             All of a plain ViT's have stride 16.
-        neck: `fpn` is the top-down pyramid. With `auto`, a plain ViT has a `SimplePyramid`.
+        neck: `fpn` is the top-down pyramid on the trunk as timm gives it. With `auto`, a plain ViT
+            has a `SimplePyramid`, and a trunk that takes one size sees tiles of it.
     """
 
     name: str = PAPER
@@ -59,7 +62,7 @@ class Trunk:
 
 def timm_features(trunk: Trunk, **options: Any) -> tuple[Any, Normalise]:
     """The timm network that returns feature maps, and the input scaling that it expects."""
-    if trunk.architecture.startswith("swin") and "_cr_" not in trunk.architecture:
+    if _is_swin(trunk):
         options["strict_img_size"] = False
     try:
         network: Any = timm.create_model(
@@ -71,18 +74,29 @@ def timm_features(trunk: Trunk, **options: Any) -> tuple[Any, Normalise]:
     return network, Normalise(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
 
 
-def _vit(trunk: Trunk) -> tuple[Tokens, Normalise] | None:
-    """None unless the trunk is a plain ViT: one whose blocks all have the same stride."""
+def _fixed_side(trunk: Trunk) -> int | None:
+    """The pixels along a side of the one input that the trunk was made for, if it has one."""
     known = timm.get_pretrained_cfg(trunk.architecture.partition(".")[0])
-    if trunk.neck == "fpn" or not (known and known.fixed_input_size):
+    if trunk.neck == "fpn" or _is_swin(trunk) or not (known and known.fixed_input_size):
         return None
+    known = timm.get_pretrained_cfg(trunk.architecture) or known
+    return int(np.max(trunk.options.get("img_size", known.input_size[1:])))
+
+
+def _is_swin(trunk: Trunk) -> bool:
+    """Whether timm can lift its limit on the input's size, and does so by Swin's option."""
+    return trunk.architecture.startswith("swin") and "_cr_" not in trunk.architecture
+
+
+def _vit(trunk: Trunk, side: int) -> tuple[Tokens, Normalise] | None:
+    """None unless the trunk is a plain ViT: one whose blocks all have the same stride."""
     with torch.device("meta"):
         outline, _ = timm_features(replace(trunk, pretrained=False))
     if len({block["reduction"] for block in outline.feature_info.info}) > 1:
         return None
     resizable = "dynamic_img_size" in signature(type(outline.model)).parameters
     features, normalise = timm_features(trunk, **{"dynamic_img_size": True} if resizable else {})
-    return Tokens(features), normalise
+    return Tokens(features, side), normalise
 
 
 def _trimmed_features(trunk: Trunk) -> tuple[Any, Normalise]:
@@ -121,7 +135,8 @@ class Pyramid(nn.Module):
         self.width, self.simple = trunk.width, None
         self.memo: Memo | None = None
         self.body: Any
-        if vit := _vit(trunk):
+        self.side = _fixed_side(trunk)
+        if vit := self.side and _vit(trunk, self.side):
             self.body, self.normalise = vit
             self.simple = SimplePyramid(self.body.channels, trunk.width)
             self.frozen = ["model"] * (trunk.frozen_stride >= STRIDE)
@@ -181,22 +196,22 @@ class Pyramid(nn.Module):
         if self.simple is None:
             return self._top_down(images)
         if self.memo and self.training and images.is_cpu:
-            return self.simple(self.memo(self._features, images))
-        return self.simple(self._features(images))
+            return self.simple(self.memo(self._tokens, images))
+        return self.simple(self._tokens(images))
 
-    def _features(self, images: Tensor) -> Any:
-        try:
-            return self.body(self.normalise(images))
-        except AssertionError as error:
-            raise InputError(
-                f"this trunk cannot take {images.shape[2]}x{images.shape[1]} images ({error}). "
-                "Choose another, such as a plain ViT, a Swin or a convolutional network"
-            ) from error
+    def _tokens(self, images: Tensor) -> Tensor:
+        return self.body(self.normalise(images))
+
+    def _maps(self, images: Tensor) -> list[Tensor]:
+        maps = self.body(images)
+        last = getattr(self.body, "output_fmt", None) == "NHWC"
+        return [each.permute(0, 3, 1, 2) if last else each for each in maps]
 
     def _top_down(self, images: Tensor) -> list[Tensor]:
-        features = self._features(images)
-        if getattr(self.body, "output_fmt", None) == "NHWC":
-            features = [feature.permute(0, 3, 1, 2) for feature in features]
+        try:
+            features = tiled(self._maps, self.normalise(images), self.side)
+        except AssertionError as error:
+            raise InputError(f"this trunk cannot take pictures of any size: {error}") from error
         if self.coarsest:
             features = [*features, self.coarsest(features[-1])]
         levels: list[Tensor] = []

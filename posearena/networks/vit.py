@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from posearena.networks.layers import conv_block
+from posearena.networks.tiles import tiled
 
 STRIDE = 16
 DEPTHS = 0.5, 0.75, 1.0  # The blocks whose tokens are read. The middle ones know more of where.
@@ -19,40 +20,31 @@ class Tokens(nn.Module):
     """Standardised (B, 3, H, W) images to (B, channels, H / 16, W / 16) tokens of several blocks.
 
     Images are rescaled so that a patch covers 16 of their pixels, which leaves the pretrained
-    filters as they are. A network that takes one size alone sees them in tiles of that size.
+    filters as they are.
 
     Args:
         features: timm's `features_only` network.
+        side: The input that it was made for. If it takes no other, it sees images in such tiles.
     """
 
-    def __init__(self, features: Any) -> None:
+    def __init__(self, features: Any, side: int) -> None:
         super().__init__()
         self.model, blocks = features.model, features.feature_info.info
         self.indices = sorted({round(depth * len(blocks)) - 1 for depth in DEPTHS})
         self.channels = sum(blocks[index]["num_chs"] for index in self.indices)
         self.patch = blocks[-1]["reduction"]
-        self.tile: int | None = None
-        if not getattr(self.model, "dynamic_img_size", False):
-            self.tile = self.model.patch_embed.img_size[0] // self.patch
+        self.side = None if getattr(self.model, "dynamic_img_size", False) else side
 
     def forward(self, images: Tensor) -> Tensor:
-        rows, columns = (side // STRIDE for side in images.shape[2:])
         if self.patch != STRIDE:
-            size = rows * self.patch, columns * self.patch
+            size = [side // STRIDE * self.patch for side in images.shape[2:]]
             images = functional.interpolate(images, size, mode="bilinear")
-        if self.tile is None:
-            return self._tokens(images)
-        side = self.tile * self.patch
-        images = functional.pad(images, (0, -images.shape[3] % side, 0, -images.shape[2] % side))
-        strips = (strip.split(side, 3) for strip in images.split(side, 2))
-        joined = [torch.cat(list(map(self._tokens, tiles)), 3) for tiles in strips]
-        return torch.cat(joined, 2)[..., :rows, :columns]
-
-    def _tokens(self, images: Tensor) -> Tensor:
-        maps = self.model.forward_intermediates(images, self.indices, intermediates_only=True)
-        tokens = (each.permute(0, 2, 3, 1) for each in maps)
+        tokens = (each.permute(0, 2, 3, 1) for each in tiled(self._blocks, images, self.side))
         normalised = [functional.layer_norm(each, each.shape[3:]) for each in tokens]
         return torch.cat(normalised, 3).permute(0, 3, 1, 2)
+
+    def _blocks(self, images: Tensor) -> list[Tensor]:
+        return self.model.forward_intermediates(images, self.indices, intermediates_only=True)
 
     def blocks_above(self, name: str) -> int:
         """How many blocks come after the weights of this name."""

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def main(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     add = parser.add_argument
-    add("recipe", nargs="?", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
+    add(
+        "recipe", nargs="?", metavar="RECIPE", help="a YAML file or a shipped recipe; default: auto"
+    )
     add("--out", type=Path, required=True, metavar="DIR")
     for flag, placeholder, text in (
         ("--data", "[NAME=]PATH", "a dataset or a file of labels; repeat it to join label sets"),

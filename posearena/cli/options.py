@@ -26,6 +26,7 @@ SHORTCUTS: list[tuple[str, str, Callable[[str], Any], str, str]] = [
     ("--epochs", "budget.epochs", float, "N", "the budget in passes over the data"),
     ("--batch-size", "data.batch_size", int, "N", "over all devices together"),
     ("--init", "init", str, "MODEL", "start from this checkpoint, or run's folder"),
+    ("--unlabelled", "unlabelled.source", str, "PATH", "also learn from this video or folder"),
     ("--devices", "trainer.devices", yaml_value, "N", "as in Lightning's Trainer"),
     ("--precision", "trainer.precision", str, "P", "auto, bf16-mixed, 16-mixed or 32-true"),
     ("--save_seconds", "save_seconds", float, "S", "how often to save the state for resuming"),
@@ -51,7 +52,9 @@ def add_category(parser: argparse.ArgumentParser) -> None:
 
 
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or a shipped recipe's name")
+    parser.add_argument(
+        "recipe", metavar="RECIPE", help="a YAML file, a shipped recipe's name, or auto"
+    )
     parser.add_argument(
         "--data", action="append", default=[], metavar="[NAME=]PATH",
         help="a dataset's folder or a file of labels; repeat it to join label sets",

@@ -23,6 +23,7 @@ from posearena.leaderboard.facts import Facts
 from posearena.memory import keep_freed_memory
 from posearena.metrics import protocol_named, read_truth
 from posearena.progress import say
+from posearena.recipes.shipped import AUTO
 from posearena.reporting import write_report
 from posearena.reporting.advice import advice
 from posearena.reporting.finding import finding
@@ -65,6 +66,7 @@ def compare(
     Run again, it goes on where it was.
 
     Args:
+        recipe: As for `fit`. With nothing else to compare, None is `auto`.
         data, overrides, category: As for `fit`. When nothing is trained, a file of labels is scored
             whole, unless an entered run held a share of it out.
         seeds: Train each model once with each of these.
@@ -85,6 +87,12 @@ def compare(
     pipeline: dict[str, Any] = {"detector": detector} if detector else {}
     pipeline |= {key: str(path) for key, path in (("boxes", boxes), ("refiner", refiner)) if path}
     overrides = {**(overrides or {}), **({"data.category": category} if category else {})}
+
+    if recipe == AUTO or (data and not (recipe or checkpoints or results)):
+        with uncollected():
+            from posearena.training.auto import chosen_recipe
+
+        recipe = chosen_recipe(data, out, overrides, None)
 
     def lineup_of(settings: Mapping[str, Any]) -> Lineup:
         return Lineup.of(recipe, settings, seeds, checkpoints or {}, results or {}, pipeline)

@@ -9,6 +9,8 @@ from posearena.benchmarks.lone_run import measure_run
 from posearena.distributed.ranks import Ranks
 from posearena.errors import InputError
 from posearena.recipes.reading import read_recipe, runs_of
+from posearena.recipes.shipped import AUTO
+from posearena.training.auto import DEFAULT_MODEL, chosen_recipe
 from posearena.training.curriculum import Curriculum
 from posearena.training.data import Data
 from posearena.training.folder import RunFolder
@@ -30,7 +32,7 @@ def fit(
     """Train one model, or go on with an interrupted run, and return the path of `model.ckpt`.
 
     Args:
-        recipe: A YAML file, or the name of a shipped recipe.
+        recipe: A YAML file, the name of a shipped recipe, or `auto` to choose from the labels.
         data: A dataset's folder or a file of labels; a list of such label sets, to be joined; or
             any of those by dataset name.
         overrides: Settings under dotted keys, such as `{"budget.minutes": 5}`.
@@ -40,6 +42,8 @@ def fit(
         score: End by saving the results of the validation split in `out`, and printing their score.
     """
     overrides = {**(overrides or {}), **({"data.category": category} if category else {})}
+    if recipe == AUTO:
+        recipe = chosen_recipe(data, Path(out), overrides, model or DEFAULT_MODEL)
     content = read_recipe(recipe)
     if isinstance(models := content.get("models"), dict) and model in models:
         content["models"] = {model: models[model]}  # An override may suit this model alone.

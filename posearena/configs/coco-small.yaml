@@ -1,4 +1,4 @@
-# gpn-small, mspaf-small and mask-rcnn-small, compared on equal terms.
+# Every paradigm on one small trunk, compared on equal terms.
 trunk: {name: resnet18.tv_in1k, width: 64, max_stride: 16, frozen_stride: 4}
 optimizer: {learning_rate: 0.01, trunk_rate: 0.3}
 data:
@@ -31,3 +31,10 @@ models:
           keypoint_dilations: [1, 2, 4, 1]
           keypoint_cells: 28
           dense: true
+  one-stage:
+    model: {class_path: posearena.lightning_modules.OneStage}
+  top-down:
+    model:
+      class_path: posearena.lightning_modules.TopDown
+      init_args: {size: [160, 224]}
+    data: {batch_size: 8}

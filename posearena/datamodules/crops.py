@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from posearena.datamodules.cache import PictureCache
+from posearena.datamodules.cutout import cut_out
 from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
 from posearena.formats.images import Reduced
@@ -35,6 +36,7 @@ class Augmentation:
         mirror: Mirror half of the crops, swapping left and right joints. By default, if the labels
             show which those are.
         colour: The largest relative change of brightness, and half that of each channel.
+        cutouts: The most joints of a crop that are hidden under a patch from elsewhere in it.
     """
 
     zoom: tuple[float, float] = (0.7, 1.4)
@@ -44,10 +46,13 @@ class Augmentation:
     colour: float = 0.2
     turned: float = 0.5
     person_height: float | None = None
+    cutouts: int = 0
 
     def __post_init__(self) -> None:
         if not 0 < self.zoom[0] <= self.zoom[1]:
             raise InputError(f"augmentation.zoom must rise from above 0, unlike {self.zoom}")
+        if self.cutouts < 0:
+            raise InputError("augmentation.cutouts must not be negative")
         if self.person_height is not None:
             require_positive(person_height=self.person_height)
 
@@ -132,7 +137,10 @@ class Crops:
         swap = self.mirror if mirrored else None
         # A joint that a model scored too low to label is not therefore background.
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
-        return labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
+        crop = labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
+        if self.augmentation.cutouts:
+            cut_out(crop, int(rng.integers(self.augmentation.cutouts + 1)), rng)
+        return crop
 
     def _read(self, index: int, side: int, halvings: int) -> Reduced:
         """The last picture is always kept, since the next crop is often of it too."""

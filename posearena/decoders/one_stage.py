@@ -12,7 +12,9 @@ from posearena.errors import require_positive
 from posearena.structures import Poses, Skeleton
 from posearena.structures.cells import Cells, middles
 
-REACH = 5.0  # Spreads. No confidence makes up for being further from the regressed joint.
+TEMPER = 2.0  # Times a spread, in the product. A map's peak is the better witness.
+CELL_SHARE = 0.3  # The power of the cell's score in a joint's. The map's height has the rest.
+REACH = 4.0  # Spreads. No confidence makes up for being further from the regressed joint.
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class OneStageDecoder:
         joints, scores = points[:, None] + cells.offsets, boxes[:, 4:]
         if self.confidences:
             places = (joints - middles(0, stride)) / stride
-            peaks, heights = _products(logits, places, cells.spreads / np.float64(stride))
+            peaks, heights = _products(logits, places, cells.spreads * np.float64(TEMPER / stride))
             found = locate(Peaks(*peaks), stride).points.reshape(joints.shape)
             # Where the map ends, the joint may well lie beyond it.
             joints = np.where(heights[..., None] > 0, found, joints)
-            joint_scores = np.sqrt(scores * heights.clip(1e-3))
+            joint_scores = scores**CELL_SHARE * heights.clip(1e-3) ** (1 - CELL_SHARE)
         else:
             joint_scores = scores.repeat(len(skeleton), 1)
         poses = Poses(joints, joint_scores, pose_scores(joint_scores), boxes[:, :4])

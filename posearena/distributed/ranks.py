@@ -31,6 +31,8 @@ class Ranks:
         self.rank, self.count, self.leads = 0, 1, True
         self.barrier: Callable[[], None] = lambda: None
         self.leader_first: Callable[[], AbstractContextManager[Any]] = nullcontext
+        self.agreed: Callable[[Any], Any] = lambda value: value
+        """The first rank's value, on every rank."""
         self._lifeline: Lifeline | None = None
         self._launched = (self._devices, self._nodes) != (1, 1) or bool(launcher())
         if self._launched:
@@ -92,6 +94,7 @@ class Ranks:
         self.rank, self.count = fabric.global_rank, fabric.world_size
         self.device, self.leads = fabric.device, fabric.is_global_zero
         self.barrier, self.leader_first = fabric.barrier, fabric.rank_zero_first
+        self.agreed = fabric.broadcast
 
     def __enter__(self) -> Self:
         return self

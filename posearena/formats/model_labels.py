@@ -14,8 +14,13 @@ from posearena.structures.poses import USUAL_JOINT_THRESHOLD
 from posearena.structures.rows import Split
 
 
-def model_labels(origin: Origin, pictures: Sequence[tuple[Place, Poses]]) -> Annotations:
-    """Each picture's poses, with just the joints that a drawing would show."""
+def model_labels(
+    origin: Origin, pictures: Sequence[tuple[Place, Poses]], trusted: float = -np.inf
+) -> Annotations:
+    """Each picture's poses, with just the joints that a drawing would show.
+
+    A pose that scores under `trusted` keeps its box alone, like a person whom nobody labelled.
+    """
     places, poses = [place for place, _ in pictures], [poses for _, poses in pictures]
     files, root = from_common_folder([str(place.file.absolute()) for place in places], Path())
     frames = np.array([-1 if place.frame is None else place.frame for place in places], np.int64)
@@ -41,5 +46,9 @@ def model_labels(origin: Origin, pictures: Sequence[tuple[Place, Poses]]) -> Ann
     )
     labels = records[found.present.any(axis=1)].as_labels(
         origin.skeleton, images, root, [Category(1, origin.category)]
+    )
+    doubted = found.scores[found.present.any(axis=1), None] < trusted
+    labels = replace(
+        labels, people=replace(labels.people, visibility=labels.people.visibility * ~doubted)
     )
     return replace(labels, model_labelled=origin.skeleton.joints, notes=())

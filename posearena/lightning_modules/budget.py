@@ -42,6 +42,12 @@ class Budget:
         amount: Any = fraction * self.amount
         return Budget(**{self.unit: max(1, round(amount)) if self.steps else amount})
 
+    def less(self, seconds: float) -> "Budget":
+        """Without time that other work has taken, down to a tenth. Steps and epochs stay."""
+        if self.minutes is None:
+            return self
+        return Budget(minutes=max(round(self.minutes - seconds / 60, 3), self.minutes / 10))
+
     def __str__(self) -> str:
         return f"{self.amount:g} {self.unit.removesuffix('s' * (self.amount == 1))}"
 

@@ -6,7 +6,7 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from posearena.decoders.one_stage import OneStageDecoder
+from posearena.decoders.one_stage import TEMPER, OneStageDecoder
 from posearena.inference.one_stage import OneStageEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.cell_losses import detection_losses
@@ -20,7 +20,7 @@ from posearena.targets import Batch, JointTargets, region_maps
 from posearena.targets.assignment import Candidates, assign, candidates, similarity
 from posearena.targets.constants import constant
 
-CONFIDENCE_WEIGHT, LIKELIHOOD_WEIGHT = 4.0, 0.5
+CONFIDENCE_WEIGHT, LIKELIHOOD_WEIGHT = 4.0, 1.0
 LOCATION_SIGMA = 0.8  # Cells
 
 
@@ -79,7 +79,7 @@ class OneStage(PoseModule):
         stride, (rows, columns) = self.network.stride, logits.shape[2:]
         best = near.cells.logits.where(positive, -math.inf).argmax(1)
         people = torch.arange(len(best), device=best.device)
-        means, spreads = near.joints[people, best], near.cells.spreads[people, best, :, None]
+        means, spreads = near.joints[people, best], TEMPER * near.cells.spreads[people, best, :, None]
         across, down = (
             (middles(constant(range(count), means), stride) - means[..., axis, None]).abs()
             / spreads

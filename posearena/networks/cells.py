@@ -28,6 +28,7 @@ class CellNetwork(nn.Module):
             raise InputError("this model needs a timm trunk, such as --trunk.name resnet18.tv_in1k")
         width = trunk.width
         self.trunk, self.regressed = Pyramid(trunk), num_joints * regressed
+        self.hidden = conv_block(width, width, 1) if regressed else nn.Identity()
         self.output = output_conv(width, num_joints, CONFIDENCE_BIAS)
         wide = 2 * width if regressed else width
         self.tower = nn.Sequential(
@@ -39,7 +40,7 @@ class CellNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
         fine, coarse, *_ = self.trunk(images)
-        return [(self.output(fine), self.cells(coarse))]
+        return [(self.output(self.hidden(fine)), self.cells(coarse))]
 
     def cells(self, features: Tensor) -> Tensor:
         """From the pyramid's level of stride 8."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from posearena.checkpoints.checkpoint import Checkpoint, Model, resolve
 from posearena.datamodules import DataSettings
-from posearena.errors import InputError
+from posearena.errors import InputError, require_positive
 from posearena.inference import Testing
 from posearena.lightning_modules import Optimizer
 from posearena.lightning_modules.budget import Budget
@@ -17,6 +17,7 @@ from posearena.settings import defaults, plain, settings_of
 from posearena.structures import Skeleton
 
 ENOUGH_FOR_BATCH_NORM = 8  # Crops on each device.
+SELF_TRAINING = "self-training"  # The name of the stage that `Unlabelled` adds.
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,28 @@ class Proposals:
     def __post_init__(self) -> None:
         if min(self.count, self.per_person) < 1 or not 0 <= self.min_overlap < 1:
             raise InputError("proposals need counts of 1 or more, and a min_overlap from 0 to 1")
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """End with a stage in which the model also learns from pictures that it has labelled itself.
+
+    Args:
+        source: A video, or a folder of pictures.
+        share: Of the whole budget, for that stage. In minutes, it pays for the labelling too.
+        weight: Of those pictures in the mixture, where the labelled ones together have 1.
+        pictures: The most that are labelled.
+    """
+
+    source: str
+    share: float = 0.65
+    weight: float = 2.0
+    pictures: int = 5000
+
+    def __post_init__(self) -> None:
+        require_positive(weight=self.weight, pictures=self.pictures)
+        if not 0 < self.share < 1:
+            raise InputError(f"unlabelled.share is between 0 and 1, unlike {self.share}")
 
 
 @dataclass(frozen=True)
@@ -114,6 +137,7 @@ class Run:
     save_seconds: float = 60.0
     proposals: Proposals | None = None
     testing: Testing = field(default_factory=Testing)
+    unlabelled: Unlabelled | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**31:
@@ -127,6 +151,8 @@ class Run:
             raise InputError("trainer.sync_batchnorm is true or false")
         if self.trainer.get("accumulate_grad_batches") == 0:
             raise InputError("trainer.accumulate_grad_batches must be at least 1")
+        if self.unlabelled and SELF_TRAINING in (stage.name.lower() for stage in self.stages):
+            raise InputError(f"with `unlabelled`, no stage may be named {SELF_TRAINING}")
         for number, stage in enumerate(self.stages):
             if not (relabel := stage.relabel):
                 continue
@@ -139,12 +165,17 @@ class Run:
     @property
     def curriculum(self) -> list[Stage]:
         """The stages to train, each with its share of the whole budget."""
-        if not self.stages:
-            return [Stage("train", {self.data.dataset: 1}, self.budget, self.optimizer)]
-        total = sum(stage.budget.amount for stage in self.stages)
+        stages = self.stages or [
+            Stage("train", {self.data.dataset: 1}, self.budget, self.optimizer)
+        ]
+        total = sum(stage.budget.amount for stage in stages)
+        shares = [stage.budget.amount / total for stage in stages]
+        if self.unlabelled:
+            shares = [*(s * (1 - self.unlabelled.share) for s in shares), self.unlabelled.share]
+            last = replace(stages[-1], name=SELF_TRAINING, relabel=None, easy_first=False)
+            stages = [*stages, last]
         return [
-            replace(stage, budget=self.budget.share(stage.budget.amount / total))
-            for stage in self.stages
+            replace(s, budget=self.budget.share(n)) for s, n in zip(stages, shares, strict=True)
         ]
 
     @property

@@ -5,6 +5,7 @@ from importlib.resources import files
 from itertools import takewhile
 from pathlib import Path
 
+AUTO = "auto"  # The name that asks for settings to be chosen from the labels.
 SHIPPED = Path(str(files("posearena") / "configs"))
 
 

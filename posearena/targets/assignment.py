@@ -14,7 +14,7 @@ from posearena.targets.boxes import overlaps
 from posearena.targets.constants import constant
 
 RADIUS = 2  # Cells around a body's middle that may answer for it.
-FEWEST, MOST = 3, 9  # Of them that do.
+FEWEST, MOST = 6, 12  # Of them that do.
 PRIOR_WIDTH = 0.25  # Of the preference for the middle, in box sides.
 
 

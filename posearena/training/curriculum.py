@@ -1,5 +1,6 @@
 """Taking a run through its stages. Each leaves a checkpoint, so any restart knows where it is."""
 
+import time
 from collections.abc import Container
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -23,7 +24,7 @@ from posearena.lightning_modules import PoseModule
 from posearena.outputs import claim
 from posearena.processes import own_cores
 from posearena.progress import with_progress
-from posearena.recipes.run import Run
+from posearena.recipes.run import Run, Unlabelled
 from posearena.structures import Annotations, Skeleton
 from posearena.structures.sides import mirror_notes
 from posearena.training.callbacks import Point, Saving
@@ -38,8 +39,12 @@ from posearena.training.relabel import (
     relabel,
     write_relabelled,
 )
+from posearena.training.self_training import harder, look_at, self_labelled, unlabelled_source
 from posearena.training.stage import train_stage
 from posearena.training.transfer import freeze, start_from
+from posearena.wording import counted
+
+CROPS_PER_PICTURE = 4  # That training has had, for each unlabelled picture. Labelling one costs 2.
 
 
 class Curriculum:
@@ -151,20 +156,45 @@ class Curriculum:
         ranks.barrier()
         self.labels[settings.dataset] = read_relabelled(path, labels, settings.joints)
 
+    def _self_labelled(self, settings: Unlabelled, labelled_weight: float) -> list[Source]:
+        """None if the model of the stage before is confident of nobody."""
+        ranks, source, taught = self.ranks, unlabelled_source(settings.source), self.stages[-2]
+        teacher = load_estimator(self._model(taught.name), None, self.precision, ranks.device)
+        steps = max(point.step for point in self.record.history if point.stage == taught.name)
+        most = min(settings.pictures, -(-steps * self.run.data.batch_size // CROPS_PER_PICTURE))
+        like, known = (
+            self.labels[taught.validated_on],
+            [*self.labels.values(), *self.truths.values()],
+        )
+        seen = look_at(source, most, teacher, ranks)
+        table = self_labelled(source, seen, teacher, like, known)
+        for line in source.lost:
+            ranks.say(f"Left out: {line}")
+        bodies = counted(table.people.posed.sum(), like.noun)
+        ranks.say(f"Model-labelled {bodies} in {len(table):,} of {counted(len(seen), 'picture')}")
+        return [Source(table, settings.weight * labelled_weight)] if len(table) else []
+
     def _train(self, number: int, loggers: list[StageLogger]) -> None:
         run, stage, record = self.run, self.stages[number], self.record
         sources = [Source(self.labels[key], weight) for key, weight in stage.datasets.items()]
         truth, seed = self.truths[stage.validated_on], run.seed + (number << 32)
-        data = PoseDataModule(sources, truth, run.data, seed, stage.easy_first)
+        views, budget, waited = run.data, stage.budget, 0.0
+        if run.unlabelled and stage == self.stages[-1]:
+            began = time.perf_counter()
+            sources += self._self_labelled(run.unlabelled, sum(stage.datasets.values()))
+            views, waited = harder(views), self.ranks.agreed(time.perf_counter() - began)
+            budget = budget.less(waited)
+        data = PoseDataModule(sources, truth, views, seed, stage.easy_first)
         state = self.folder.state(stage.name)
         module = self._module(number, data.skeleton, resuming=state.exists())
 
         done = {earlier.name for earlier in self.stages[:number]}
         earlier = [point for point in record.history if point.stage in done]
         start = replace(earlier[-1] if earlier else Point(0, 0, 0), stage=stage.name)
-        title = f"{self.name} ({stage.name})" if run.stages else self.name
+        start = replace(start, seconds=start.seconds + waited)
+        title = f"{self.name} ({stage.name})" if self.stages[1:] or run.stages else self.name
         verb = "Resuming" if state.exists() else "Training"
-        self.ranks.say(f"{verb} {title} for {stage.budget} on {record.hardware}, {self.precision}")
+        self.ranks.say(f"{verb} {title} for {budget} on {record.hardware}, {self.precision}")
         settings = run.trainer | self.ranks.settings | {"precision": self.precision}
         settings.pop("sync_batchnorm", None)  # `_module` has seen to it.
         # An earlier stage's model may label data, and `testing` must not change what is learnt.
@@ -175,7 +205,7 @@ class Curriculum:
             logger.begin_stage(stage.name, None if judged_here else stage.validated_on)
         saving = Saving(state, run.save_seconds, model)
         record.history = earlier + train_stage(
-            title, module, data, stage.budget, settings, loggers, start, saving
+            title, module, data, budget, settings, loggers, start, saving
         )
         record.steps, record.train_seconds = record.history[-1].step, record.history[-1].seconds
         accumulated = run.trainer.get("accumulate_grad_batches", 1)

@@ -10,6 +10,7 @@ from posearena.recipes.trainer import trainer_arguments
 from posearena.structures import Skeleton
 from posearena.training.data import Splits
 from posearena.training.relabel import joints_to_fill
+from posearena.training.self_training import unlabelled_source
 from posearena.training.transfer import freeze, start_from
 
 
@@ -38,6 +39,14 @@ def dry_run(run: Run, data: Splits, init: str | None = None) -> Checkpoint:
         freeze(module, stage.frozen)
     planned = run.checkpoint(skeleton)
     module.skeleton = planned.skeleton
-    if not planned.estimator(module.eval()).needs_boxes and run.proposals:
+    estimator = planned.estimator(module.eval())
+    if run.unlabelled:
+        unlabelled_source(run.unlabelled.source)
+        if estimator.needs_boxes or not estimator.finds_joints:
+            raise InputError(
+                "--unlabelled is for a model that finds bodies and their joints by itself, unlike "
+                f"{run.model.class_path}"
+            )
+    if not estimator.needs_boxes and run.proposals:
         raise InputError(f"proposals are for a two-stage model, unlike {run.model.class_path}")
     return planned

@@ -13,6 +13,8 @@ from posearena.lightning_modules import (
     PAF,
     FasterRCNN,
     MaskRCNN,
+    OneStage,
+    TopDown,
     TwoHeaded,
     TwoStage,
 )
@@ -99,6 +101,8 @@ PARADIGMS = {
     "gpn of the paper": (GPN, {"offset_loss": "squared", "targets": JointTargets(nudge=8)}),
     "mspaf": (MSPAF, {}),
     "paf": (PAF, {"stages": 2, "layers": 1}),
+    "one-stage": (OneStage, {}),
+    "top-down": (TopDown, {"size": (64, 64)}),
     "two-headed": (TwoHeaded, {}),
     "two-stage": (TwoStage, {"size": (64, 64), "stacks": 2, "prm": True}),
     "faster-rcnn": (FasterRCNN, {"heads": BoxHeads(**_HEADS)}),

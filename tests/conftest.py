@@ -101,9 +101,10 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_recipe(tmp_path_factory):
-    """The demo's three models, with just enough training to find people."""
+    """Three of the demo's models, with just enough training to find people."""
     recipe = yaml.safe_load((files("posearena") / "configs/demo.yaml").read_text())
     recipe["budget"] = {"steps": 150}
+    recipe["models"] = {name: recipe["models"][name] for name in ("gpn", "mspaf", "mask-rcnn")}
     recipe["data"] |= {"input_size": 96, "crop_size": 64, "curve_images": 4}
     path = tmp_path_factory.mktemp("recipes") / "quick.yaml"
     path.write_text(yaml.safe_dump(recipe, sort_keys=False))

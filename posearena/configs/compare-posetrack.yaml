@@ -6,7 +6,7 @@ data:
   crop_size: 384
   batch_size: 32
   augmentation: {zoom: [0.5, 1.5], degrees: 40}
-optimizer: {learning_rate: 0.0005}
+optimizer: {learning_rate: 0.0025}
 stages:
   - name: coco
     datasets: {coco: 1}
@@ -15,7 +15,7 @@ stages:
     relabel: {dataset: mpii, joints: [nose]}
     datasets: {posetrack: 1, mpii: 1}
     budget: {steps: 40000}
-    optimizer: {learning_rate: 0.0002}
+    optimizer: {learning_rate: 0.001}
 models:
   gpn:
     model:
@@ -31,6 +31,12 @@ models:
     model:
       class_path: posearena.lightning_modules.MaskRCNN
       init_args: {heads: {dense: true}}
+  one-stage:
+    model: {class_path: posearena.lightning_modules.OneStage}
+  top-down:
+    model:
+      class_path: posearena.lightning_modules.TopDown
+      init_args: {size: [288, 384]}
   detector:
     model: {class_path: posearena.lightning_modules.FasterRCNN}
     stages: [{name: posetrack, relabel: null}]  # It knows no joints.

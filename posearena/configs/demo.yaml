@@ -1,4 +1,4 @@
-# The three paradigms on generated scenes, on a narrow ResNet that is trained from nothing.
+# Every paradigm on generated scenes, on a narrow ResNet that is trained from nothing.
 trunk:
   name: resnet10t
   width: 48
@@ -10,7 +10,7 @@ data:
   crop_size: 96
   batch_size: 16
   augmentation: {zoom: [0.85, 1.15], degrees: 10, shift: 0.2}
-budget: {minutes: 1.5}
+budget: {minutes: 1.25}
 optimizer: {learning_rate: 0.005}
 models:
   gpn:
@@ -32,3 +32,10 @@ models:
           keypoint_dilations: [1, 2, 4]
           keypoint_cells: 28
           dense: true
+  one-stage:
+    model: {class_path: posearena.lightning_modules.OneStage}
+  top-down:
+    model:
+      class_path: posearena.lightning_modules.TopDown
+      init_args: {size: [96, 96]}
+    data: {batch_size: 8}

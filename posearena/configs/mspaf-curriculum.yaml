@@ -9,7 +9,7 @@ data:
   crop_size: 384
   batch_size: 32
   augmentation: {zoom: [0.5, 1.5], degrees: 40}
-optimizer: {learning_rate: 0.0005}
+optimizer: {learning_rate: 0.0025}
 stages:
   - name: coco
     datasets: {coco: 1}
@@ -18,4 +18,4 @@ stages:
     relabel: {dataset: mpii, joints: [nose]}
     datasets: {posetrack: 1, mpii: 1}
     budget: {steps: 40000}
-    optimizer: {learning_rate: 0.0002}
+    optimizer: {learning_rate: 0.001}

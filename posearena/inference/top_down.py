@@ -10,6 +10,7 @@ from posearena.decoders.suppression import suppress
 from posearena.inference.arrays import Array, as_numpy, float32
 from posearena.inference.estimator import Estimator, chosen_stack
 from posearena.inference.inputs import Job, Request
+from posearena.inference.testing import Testing
 from posearena.inference.two_stage import TwoStageEstimator
 
 MAX_OVERLAP = 0.7  # The IoU of two boxes that both get a pose. OKS-NMS sees to the rest.
@@ -33,21 +34,24 @@ class TopDownEstimator(TwoStageEstimator):
     def input_side(self) -> float:
         return max(super().input_side, self.input_size)
 
+    def check(self, testing: Testing) -> None:
+        testing.refuse("decoding", "multicut")
+
     def input_shape(self, request: Request) -> Hashable:  # type: ignore[override]
         return self.size if request.boxes is not None else Estimator.input_shape(self, request)
 
     def prepare(self, requests: list[Request], scale: float = 1) -> Job:
         if requests[0].boxes is None:
-            found = zip(requests, self._detect(requests), strict=True)
+            found = zip(requests, self._detect(requests, scale), strict=True)
             requests = [request._replace(boxes=boxes) for request, boxes in found]
         return super().prepare(requests)
 
     def run_network(self, images: Array, boxes: list[Array] | None) -> Array:
         return float32(chosen_stack(self.network(images), self.testing)[0])
 
-    def _detect(self, requests: list[Request]) -> list[np.ndarray]:
+    def _detect(self, requests: list[Request], scale: float) -> list[np.ndarray]:
         """(N, 5) boxes and scores in each image's pixels."""
-        (view,) = Estimator.prepare(self, requests).views
+        (view,) = Estimator.prepare(self, requests, scale).views
         with self.step("detect", reduced=True):
             ((_, channels),) = self.network(*view.images())
             found = []

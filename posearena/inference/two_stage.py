@@ -1,7 +1,7 @@
 """The estimator of the two-stage model: a single-person network, run on each person's box."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import batched
 from typing import NamedTuple
 
@@ -109,10 +109,7 @@ class TwoStageEstimator(Estimator):
         return [self.run_network(crops, None)[: pixels.count] for crops, pixels in passes]
 
     def averaged(self, job: Job) -> list[View]:
-        plain, mirrored = job.views
-        pairs = zip(plain.outputs, mirrored.outputs, strict=True)
-        means = [(logits + unmirrored(twins, self.skeleton)) / 2 for logits, twins in pairs]
-        return [replace(plain, outputs=means)]
+        return job.paired(lambda logits, twins: (logits + unmirrored(twins, self.skeleton)) / 2)
 
     def collect(self, job: Job) -> list[Detection]:
         (view,) = job.views

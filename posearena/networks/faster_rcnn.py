@@ -1,7 +1,7 @@
 """Faster R-CNN on a feature pyramid (Ren et al. 2015), with torchvision's layers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from posearena.decoders.suppression import unsuppressed
 from posearena.errors import InputError, require_positive
 from posearena.networks.pooling import Cells, Regions
 from posearena.networks.proposer import Proposer, proposals
-from posearena.networks.trunks import PAPER, Pyramid, Trunk
+from posearena.networks.trunks import Pyramid, Trunk
 from posearena.targets.boxes import corrected
 from posearena.targets.constants import constant
 
@@ -89,9 +89,7 @@ class BoxRCNN(nn.Module):
     def __init__(self, trunk: Trunk, heads: BoxHeads) -> None:
         super().__init__()
         self.heads = heads
-        self.trunk = Pyramid(
-            replace(trunk, name="resnet50.a1_in1k") if trunk.name == PAPER else trunk
-        )
+        self.trunk = Pyramid(trunk.or_resnet_50())
         self.proposer = Proposer(
             trunk.width, heads.proposal_strides, heads.anchor_size, heads.anchor_shapes
         )

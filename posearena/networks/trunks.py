@@ -55,6 +55,10 @@ class Trunk:
         if sources := [key for key in self.options if key.startswith(("pretrained", "checkpoint"))]:
             raise InputError(f"trunk.options cannot set {sources[0]!r}; use --init for own weights")
 
+    def or_resnet_50(self) -> Self:
+        """What `paper` stands for in a paradigm that has no network of its own."""
+        return replace(self, name="resnet50.a1_in1k") if self.name == PAPER else self
+
     @property
     def architecture(self) -> str:
         return self.name.removeprefix("timm/")

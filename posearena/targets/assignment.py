@@ -53,7 +53,7 @@ def candidates(batch: Batch, channels: Tensor) -> Candidates:
     """Of a `CellNetwork`'s (B, C, H, W) channels."""
     steps = range(-RADIUS, RADIUS + 1)
     around = constant([(x, y) for y in steps for x in steps], batch.boxes)
-    places = (_centres(batch) / CELL_STRIDE).floor()[:, None] + around
+    places = (batch.centres / CELL_STRIDE).floor()[:, None] + around
     people = torch.arange(len(places), device=places.device)[:, None]
     inside, indices = batch.locate(CELL_STRIDE, people, places)
     indices = indices * inside
@@ -68,7 +68,7 @@ def assign(batch: Batch, near: Candidates, quality: Tensor) -> Tensor:
     A body gets more cells as they get better. A cell that two want goes to the one that it suits.
     """
     sides = (batch.boxes[:, 2:] - batch.boxes[:, :2]).clamp(min=2 * CELL_STRIDE)
-    away = (near.points - _centres(batch)[:, None]) / (PRIOR_WIDTH * sides[:, None])
+    away = (near.points - batch.centres[:, None]) / (PRIOR_WIDTH * sides[:, None])
     scores = near.cells.logits.detach().sigmoid()
     fit = (quality + 0.05).square() * scores.sqrt() * (-away.square().sum(2) / 2).exp()
     fit = (fit + 1e-20) * near.usable
@@ -93,7 +93,3 @@ def similarity(batch: Batch, joints: Tensor, sigmas: Tensor) -> Tensor:
     errors = (joints - batch.joints[:, None]).square().sum(3) / spreads[:, None]
     labelled = batch.labelled[:, None]
     return ((-errors.clamp(max=20)).exp() * labelled).sum(2) / labelled.sum(2).clamp(min=1)
-
-
-def _centres(batch: Batch) -> Tensor:
-    return (batch.boxes[:, :2] + batch.boxes[:, 2:]) / 2

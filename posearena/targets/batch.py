@@ -57,6 +57,11 @@ class Batch(NamedTuple):
 
         return half(0, ~odd), half(1, odd)
 
+    @property
+    def centres(self) -> Tensor:
+        """(P, 2) the middles of the boxes."""
+        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""
         count, height, width, _ = self.images.shape

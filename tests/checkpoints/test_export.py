@@ -209,7 +209,7 @@ def _outside(model):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 3, "skeleton": None}, "later posearena"),
+        ({"format_version": 4, "skeleton": None}, "later posearena"),
         ({"decoder": "mine.Decoder"}, "metadata is damaged"),
         ({"fields": []}, "not those of the skeleton"),
         ({"decoding": {"threshold": "high"}}, "decoding"),

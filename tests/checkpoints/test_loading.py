@@ -17,7 +17,7 @@ from tests.builders import MODELS
 @pytest.mark.parametrize("name", MODELS)
 def test_a_checkpoint_is_plain_values_and_predicts_what_was_reported(compared, scenes, name):
     truth = read_split(scenes, "val")
-    assert torch.load(compared / name / "model.ckpt", weights_only=True)["format_version"] == 3
+    assert torch.load(compared / name / "model.ckpt", weights_only=True)["format_version"] == 4
     estimator = posearena.load_estimator(compared / name)
     poses = estimator(read_listed_image(truth, row) for row in range(len(truth)))
     for ours, saved in zip(

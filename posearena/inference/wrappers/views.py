@@ -45,8 +45,8 @@ class _SeveralViews(Wrapper):
         with self.step("decode"):
             # The joints move, so a tracker could not find them among a view's candidates.
             merged = []
-            for warp, each in zip(views[0].warps, zip(*found, strict=True), strict=True):
-                near = NEAR * views[0].scale / warp.scale
+            for request, each in zip(job.requests, zip(*found, strict=True), strict=True):
+                near = NEAR / self.framing(request.region)[0].scale
                 poses = merge_poses([d.poses for d in each], self.skeleton, near)
                 merged.append(Detection(poses, None, each[0].boxes))
             return merged

@@ -25,7 +25,7 @@ from posearena.training.data import Data, usable_split
 from posearena.training.fingerprints import labels_hash
 
 BASE = "coco-small"  # It gives the models, and whatever is not chosen.
-DEFAULT_MODEL = "top-down"
+DEFAULT_MODEL = "one-stage"
 _OPENING = "# Chosen by posearena for the labels "
 _RECIPE = Kind("a chosen recipe", (".yaml",), opens_with(_OPENING.encode()))
 

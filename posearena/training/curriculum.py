@@ -159,7 +159,10 @@ class Curriculum:
     def _self_labelled(self, settings: Unlabelled, labelled_weight: float) -> list[Source]:
         """None if the model of the stage before is confident of nobody."""
         ranks, source, taught = self.ranks, unlabelled_source(settings.source), self.stages[-2]
-        teacher = load_estimator(self._model(taught.name), None, self.precision, ranks.device)
+        mirror = self.run.final_testing.mirror
+        teacher = load_estimator(
+            self._model(taught.name), None, self.precision, ranks.device, mirror=mirror
+        )
         steps = max(point.step for point in self.record.history if point.stage == taught.name)
         most = min(settings.pictures, -(-steps * self.run.data.batch_size // CROPS_PER_PICTURE))
         like, known = (

@@ -10,7 +10,7 @@ from posearena.structures.boxes import extents
 # Bright enough for black numbers on them, and far enough apart to outlast a video's compression.
 PALETTE = np.array(
     [
-        (255, 60, 60), (0, 225, 255), (255, 235, 0), (70, 255, 50), (255, 70, 255), (80, 130, 255),
+        (255, 235, 0), (255, 60, 60), (0, 225, 255), (70, 255, 50), (255, 70, 255), (80, 130, 255),
         (255, 150, 0), (255, 255, 255), (0, 175, 130), (255, 175, 200), (175, 100, 255),
         (160, 165, 40),
     ],
@@ -43,10 +43,10 @@ class TrackArtist:
         tops = np.column_stack([boxes[:, ::2].mean(axis=1), boxes[:, 1]])
         colours = self.colours(ids, tops / max(image.shape[:2]))
         canvas = draw_poses(image, poses, self._skeleton, -np.inf, -np.inf, colours)
+        if caption:  # At the foot, since numbers gather at the top.
+            _label(canvas, caption, 0, np.inf, _WHITE)
         for id, (x, y), colour in zip(ids, tops, colours, strict=True):
             _label(canvas, str(id + self._first), x, y, colour)
-        if caption:
-            _label(canvas, caption, 0, 0, _WHITE)
         return canvas
 
     def colours(self, ids: list[int], places: np.ndarray) -> list[tuple[int, ...]]:

@@ -18,11 +18,15 @@ from posearena.formats.clips import sequence_rows
 from posearena.metrics import score
 from posearena.tracking import Frame, Tracker
 from posearena.tracking.boxes import box_filter
+from posearena.tracking.clock import Clock
 from posearena.tracking.costs import default_costs
-from posearena.tracking.graph import layers
+from posearena.tracking.evidence.model import Evidence
+from posearena.tracking.matching.hungarian import hungarian
+from posearena.tracking.matching.joint_graph import joint_layers
+from posearena.tracking.matching.windows import Windows
 from posearena.tracking.sequences import table_boxes
+from posearena.tracking.sightings import sighted
 from posearena.tracking.solvers import relative_gap, solve
-from posearena.tracking.windows import Windows
 
 RAW = partial(Tracker, box_filter=False, refine=False, smooth=False)
 ABLATION = {
@@ -33,6 +37,7 @@ ABLATION = {
     "The default without boxes": RAW(smooth=True),
     "Hungarian, boxes, Refine": Tracker("hungarian", smooth=False),
     "Hungarian, boxes, Refine, smoothing": Tracker("hungarian"),
+    "Online": Tracker(online=True),
 }
 
 
@@ -52,7 +57,7 @@ def tracked(tracker, videos, skeleton):
     return [poses for frames in videos for poses in tracker(frames, skeleton)]
 
 
-def second_window(frames, skeleton, size):
+def second_window(frames, size):
     """The problem of a video's second window: the first that has tracks to carry on."""
     problems = []
 
@@ -60,8 +65,10 @@ def second_window(frames, skeleton, size):
         problems.append(problem)
         return solve(problem)
 
-    graph = layers(box_filter(frames[: 2 * size]), default_costs())
-    list(Windows(default_costs(), len(skeleton), size, keep)(graph))
+    evidence = Evidence(clock := Clock())
+    sightings = sighted(box_filter(frames[: 2 * size], clock), clock, boxed=False)
+    graph = joint_layers(hungarian(sightings, evidence), evidence, default_costs())
+    list(Windows(clock, size, keep)(graph))
     return problems[1]
 
 
@@ -76,7 +83,7 @@ def ablation(truth, videos):
 def solvers(truth, videos):
     """Gurobi runs on the windows that its free licence allows."""
     for size, most_variables, exact in (2, 2000, ["highs", "gurobi"]), (6, np.inf, ["highs"]):
-        problems = [second_window(frames, truth.skeleton, size) for frames in videos]
+        problems = [second_window(frames, size) for frames in videos]
         problems = [p for p in problems if len(p) + len(p.edges) <= most_variables]
         variables = np.mean([len(problem) + len(problem.edges) for problem in problems])
         print(

@@ -66,6 +66,7 @@ class Format:
         holds: What `write_labels` keeps besides joints, or None if it writes no labels.
         pose_suffixes: The endings of `--out` that choose its `pose_writer`.
         wants_every_joint: Whether that takes a model's guess at a joint that it did not find.
+        wants_hidden: Whether it takes a tracked body that has a box and no joints.
         streams: Whether it writes each picture's poses as they come, and not all at the end.
         counts_from: The number that it gives the first frame, and the first track.
         layouts: What `data generate --format` can write.
@@ -81,6 +82,7 @@ class Format:
     holds: ClassVar[Detail | None] = None
     pose_suffixes: ClassVar[tuple[str, ...]] = ()
     wants_every_joint: ClassVar[bool] = False
+    wants_hidden: ClassVar[bool] = False
     streams: ClassVar[bool] = False
     counts_from: ClassVar[int] = 0
     layouts: ClassVar[tuple[Layout, ...]] = ()

@@ -51,10 +51,12 @@ class PoseOutput:
     @contextmanager
     def writer(self) -> Iterator[WritePoses]:
         with self.format.pose_writer(self.path, self.origin) as write:
-            if self.format.wants_every_joint:
-                yield write
-            else:
-                yield lambda place, poses: write(place, poses.without_guesses())
+            yield lambda place, poses: write(place, self._wanted(poses))
+
+    def _wanted(self, poses: Poses) -> Poses:
+        if self.origin.tracked and not self.format.wants_hidden:
+            poses = poses[poses.present.any(axis=1)]
+        return poses if self.format.wants_every_joint else poses.without_guesses()
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,10 @@ class Affine:
         return cls(np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2]]))
 
     @classmethod
+    def shift(cls, x: float, y: float) -> Self:
+        return cls(np.array([[1.0, 0, x], [0, 1, y]]))
+
+    @classmethod
     def mirror(cls, width: int) -> Self:
         """Swap the left and right of a picture that is so wide."""
         return cls(np.array([[-1.0, 0, width - 1], [0, 1, 0]]))

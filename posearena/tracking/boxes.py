@@ -9,11 +9,13 @@ import numpy as np
 
 from posearena.structures import Candidates, Poses
 from posearena.structures.boxes import box_iou, extents
+from posearena.tracking.clock import Clock
 from posearena.tracking.frame import Frame, only
 
 CONFIDENT = 0.5
 ENLARGEMENT = 1.1
-REACH = 1  # Frames. Detectors miss people too, so the filter borrows the boxes of near frames.
+REACH = 0.03  # Seconds. Detectors miss people too, so the filter borrows the boxes of near frames.
+_SAME_BOX = 0.99
 _LEAST_OVERLAP = 0.7
 
 
@@ -28,16 +30,30 @@ def inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return near[..., 0] & near[..., 1]
 
 
-def box_filter(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """Drop the joints and candidates that lie in no confident box. Frames without boxes pass."""
-    near: deque[Frame | None] = deque([None] * 2 * REACH, maxlen=2 * REACH + 1)
-    for newest in chain(frames, repeat(None, REACH)):
+def own_scores(poses: Poses, boxes: np.ndarray | None) -> np.ndarray:
+    """(N,) the score of the one of (B, 5) boxes that each pose was estimated in, or NaN."""
+    if poses.boxes is None or boxes is None:
+        return np.full(len(poses), np.nan)
+    same = box_iou(poses.boxes[:, None], boxes[:, :4]) > _SAME_BOX
+    return np.fmax.reduce(np.where(same, boxes[:, 4], np.nan), axis=1, initial=np.nan)
+
+
+def box_filter(frames: Iterable[Frame], clock: Clock, looks_ahead: bool = True) -> Iterator[Frame]:
+    """Drop the joints and candidates that lie in no confident box.
+
+    Frames without boxes pass, and so does a pose that was estimated in one of its frame's.
+    """
+    behind = clock.frames(REACH)
+    ahead = behind * looks_ahead
+    near: deque[Frame | None] = deque([None] * (behind + ahead), maxlen=behind + ahead + 1)
+    for newest in chain(frames, repeat(None, ahead)):
         near.append(newest)
-        if (frame := near[REACH]) is None:
+        if (frame := near[behind]) is None:
             continue
         if frame.boxes is not None:
             boxes = confident(np.vstack([f.boxes for f in near if f and f.boxes is not None]))
-            poses = only(frame.poses, inside(frame.poses.joints, boxes).sum(axis=2) > 0)
+            vouched = np.isfinite(own_scores(frame.poses, frame.boxes))[:, None]
+            poses = only(frame.poses, vouched | inside(frame.poses.joints, boxes).any(axis=2))
             frame = replace(frame, poses=poses, candidates=_within(frame.candidates, boxes))
         yield frame
 
@@ -51,12 +67,14 @@ def _within(candidates: Candidates | None, boxes: np.ndarray) -> Candidates | No
 
 
 def refine(poses: Poses, boxes: np.ndarray | None) -> Poses:
-    """Drop the joints outside each pose's best-matching box, if it has one."""
+    """Drop the joints outside each pose's best-matching box, if it has one. No pose goes."""
     if boxes is None or not len(poses) or not len(boxes := confident(boxes)):
         return poses
     overlaps = box_iou(extents(poses.joints)[:, None], boxes)
     held = inside(poses.joints, boxes)[np.arange(len(poses)), :, overlaps.argmax(axis=1)]
-    return only(poses, held | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP))
+    kept = held | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP)
+    joints = np.where(kept[..., None], poses.joints, np.nan)
+    return replace(poses, joints=joints, joint_scores=poses.joint_scores * kept)
 
 
 def supported(poses: Poses, boxes: np.ndarray) -> Poses:

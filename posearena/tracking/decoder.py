@@ -7,14 +7,15 @@ import numpy as np
 from posearena.decoders import BottomUpDecoder
 from posearena.decoders.peaks import Peaks
 from posearena.structures import Candidates, Poses, Skeleton
+from posearena.tracking.clock import Clock
 from posearena.tracking.costs import Costs, default_costs
-from posearena.tracking.edges import model_edges, spatial_edges
 from posearena.tracking.frame import extent, length
-from posearena.tracking.graph import edge_costs
-from posearena.tracking.nodes import nodes_of, with_ungrouped
+from posearena.tracking.matching.edges import model_edges, spatial_edges
+from posearena.tracking.matching.joint_graph import edge_costs, edge_odds
+from posearena.tracking.matching.nodes import nodes_of, with_ungrouped
+from posearena.tracking.matching.windows import best_members
 from posearena.tracking.scale import Scale
 from posearena.tracking.solvers import Problem, Solver, solve
-from posearena.tracking.windows import best_members
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class MulticutDecoder(BottomUpDecoder):
     def members(self, candidates: Candidates, skeleton: Skeleton) -> np.ndarray:
         joints = len(skeleton)
         singles = with_ungrouped(Poses.empty(joints), candidates, len(candidates))
-        nodes, _ = nodes_of(singles, Scale(), self.costs, first=0, time=0)
+        nodes, _ = nodes_of(singles, Scale(Clock()), self.costs, first=0, time=0)
         nodes = replace(nodes, sizes=_sizes(candidates, joints), odds=np.zeros(len(nodes)))
         edges = {"twins": spatial_edges(nodes)["twins"], **model_edges(nodes, candidates)}
-        pairs, costs = edge_costs(edges, self.costs, joints)
+        pairs, costs = edge_costs(edges, edge_odds(edges, self.costs), joints)
         # Every candidate is worth keeping, since AP ranks weak poses low and does not punish them.
         # But a low-scoring one must not outvote a confident one.
         confidence = np.sqrt(candidates.scores[pairs].prod(axis=1))

@@ -1,16 +1,19 @@
 """Fit the tracker's costs to labelled sequences."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from posearena.errors import InputError
 from posearena.structures import People
+from posearena.tracking.clock import USUAL_FPS, Clock
 from posearena.tracking.costs import FORMAT_VERSION, Costs, Features, default_costs
 from posearena.tracking.frame import Frame, extent, length
-from posearena.tracking.graph import layers
 from posearena.tracking.logistic import fit_logistic
-from posearena.tracking.nodes import Nodes
+from posearena.tracking.matching.joint_graph import JointGraph
+from posearena.tracking.matching.nodes import Nodes
+from posearena.tracking.sightings import sighted
 
 # A video's frames, and each one's people on the same skeleton, or None where it is not labelled.
 Labelled = tuple[Iterable[Frame], Iterable[People | None]]
@@ -23,10 +26,12 @@ _HIT_PER_HEAD_DIAGONAL = 0.3  # PoseTrack's rule.
 _HIT_PER_SIZE = 0.08  # About the same, for people without a head box.
 
 
-def fit_costs(sequences: Iterable[Labelled], start: Costs | None = None) -> Costs:
+def fit_costs(
+    sequences: Iterable[Labelled], start: Costs | None = None, fps: float = USUAL_FPS
+) -> Costs:
     """Refit each model of `start`, or of the defaults, for which the sequences hold evidence."""
     start = start or default_costs()
-    graphs = [_LabelledGraph(frames, truth, start) for frames, truth in sequences]
+    graphs = [_LabelledGraph(frames, truth, start, Clock(fps)) for frames, truth in sequences]
     # Nodes come first, because their odds are a feature of every edge.
     costs = _refitted(start, "node", [graph.node_examples() for graph in graphs])
     for kind in sorted(start.models.keys() - {"node"}):
@@ -62,12 +67,16 @@ class _LabelledGraph:
     """One sequence's whole graph, and whose joint each node is."""
 
     def __init__(
-        self, frames: Iterable[Frame], truth: Iterable[People | None], costs: Costs
+        self, frames: Iterable[Frame], truth: Iterable[People | None], costs: Costs, clock: Clock
     ) -> None:
-        self.layers = list(layers(frames, costs))
+        graph, identities = JointGraph(costs, clock), []
+        self.layers = []
+        for sighting, people in zip(sighted(frames, clock, boxed=False), truth, strict=False):
+            self.layers.append(layer := graph.add(sighting))
+            seen = replace(layer.nodes, points=layer.nodes.points + sighting.camera)
+            identities.append(_identities(seen, people))
         self.features = _joined([layer.features for layer in self.layers])
-        nodes = (layer.nodes for layer in self.layers)
-        self.identities = np.concatenate([*map(_identities, nodes, truth)])
+        self.identities = np.concatenate(identities)
 
     def node_examples(self) -> Examples:
         known = self.identities != _UNKNOWN

@@ -1,14 +1,17 @@
 """What a tracker is told about each frame, and measures of the poses in it."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from posearena.structures import Candidates, Poses
+from posearena.structures import Candidates, Poses, Skeleton
+from posearena.structures.geometry import Affine
 from posearena.structures.means import known_mean
 
 _SIZE_PER_SPREAD = 4  # A standing person's joints average a quarter of the height from the middle.
 SIZE_OF_A_POINT = 100  # Pixels. Assumed where there is nothing with an extent to go by.
+NO_TRACK = -1
 _SAME_PLACE = 0.5  # Pixels.
 
 
@@ -18,7 +21,7 @@ class Frame:
 
     Attributes:
         candidates: The joint candidates that `poses` were made of, with their votes or links.
-        image: (H, W, 3) RGB, for optical flow.
+        image: (H, W, 3) RGB, for the bodies' colours, the camera's motion and optical flow.
         boxes: (B, 5) person boxes as x1, y1, x2, y2 and score.
     """
 
@@ -41,6 +44,16 @@ class Frame:
         return replace(self, poses=poses, candidates=candidates)
 
 
+class Steadied(NamedTuple):
+    """One frame's tracked poses, in steady pixels, and (2,) what turns those into the picture's."""
+
+    poses: Poses
+    camera: np.ndarray
+
+    def as_seen(self) -> Poses:
+        return Affine.shift(*self.camera).poses(self.poses) if self.camera.any() else self.poses
+
+
 def find(candidates: Candidates, points: np.ndarray, types: np.ndarray) -> np.ndarray:
     """For each candidate, the index of the same joint among (M, 2) `points`, or -1."""
     candidate, joint = np.nonzero(candidates.types[:, None] == types)
@@ -59,6 +72,11 @@ def extent(joints: np.ndarray) -> np.ndarray:
     """(N,) about the height in pixels of (N, K, 2) poses, whatever their skeleton and bearing."""
     offsets = joints - known_mean(joints, 1)[:, None]
     return _SIZE_PER_SPREAD * known_mean(length(offsets), 1, 0)
+
+
+def twins_of(skeleton: Skeleton) -> np.ndarray:
+    """(K,) each joint's twin on the other side, or itself if that is not known."""
+    return np.arange(len(skeleton)) if skeleton.unpaired else skeleton.mirror
 
 
 def only(poses: Poses, kept: np.ndarray) -> Poses:

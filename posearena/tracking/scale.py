@@ -3,10 +3,11 @@
 import numpy as np
 
 from posearena.structures import Poses
+from posearena.tracking.clock import Clock
 from posearena.tracking.frame import SIZE_OF_A_POINT, extent
 
 _MIN_SCORE = 0.25  # Or a video with nobody in it would have its noise taken for people.
-_MEMORY = 0.98  # Of the running averages, per frame.
+_MEMORY = 1.65  # Seconds, of the running averages.
 
 
 class Scale:
@@ -16,7 +17,8 @@ class Scale:
     what a strong one's of 0.8 do, and of the skeleton, some of whose joints may never be found.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._fading = np.exp(-1 / (_MEMORY * clock.fps))
         self.score, self.joints, self.size = 1.0, 1.0, float(SIZE_OF_A_POINT)
         self._totals = np.zeros(4)
 
@@ -27,7 +29,7 @@ class Scale:
         best = poses[[int(poses.joint_scores.sum(axis=1).argmax())]]
         joints = best.present.sum()
         latest = best.joint_scores.sum() / joints, joints, extent(best.joints)[0] or self.size, 1
-        self._totals = _MEMORY * self._totals + latest
+        self._totals = self._fading * self._totals + latest
         score, self.joints, self.size = self._totals[:3] / self._totals[3]
         self.score = max(score, _MIN_SCORE)
 

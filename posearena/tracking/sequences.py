@@ -176,7 +176,9 @@ def fit_table(
     start = start if isinstance(start, Costs) else load_costs(start)
     spans = with_progress(sequence_rows(table).values(), "Fitting", len(sequence_rows(table)))
     labels = table.converted(skeleton)
-    costs = fit_costs(((frames_of(rows), _people(labels, rows)) for rows in spans), start)
+    rates = [Timing.of(table, rows, fps).rows_per_second for rows in sequence_rows(table).values()]
+    sequences = ((frames_of(rows), _people(labels, rows)) for rows in spans)
+    costs = fit_costs(sequences, start, float(np.median(rates)))
     costs = _with_threshold(costs, table, frames_of, skeleton, fps)
     costs.save(Path(out))
     fitted = [model for model, curves in costs.models.items() if curves != start.models[model]]

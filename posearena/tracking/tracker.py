@@ -1,26 +1,34 @@
 """The tracker's steps, joined into one stream from detections to poses with identities."""
 
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal, get_args
 
 import numpy as np
 
-from posearena.errors import InputError
+from posearena.errors import InputError, checked_rate
 from posearena.structures import Poses, Skeleton
 from posearena.tracking import boxes
+from posearena.tracking.cleaning.coasting import coasted
+from posearena.tracking.cleaning.sides import unflipped
+from posearena.tracking.cleaning.tracks import cleaned
+from posearena.tracking.clock import USUAL_FPS, Clock
 from posearena.tracking.costs import Costs, default_costs
-from posearena.tracking.doubts import Doubt
-from posearena.tracking.frame import Frame
-from posearena.tracking.graph import layers
-from posearena.tracking.hungarian import hungarian
-from posearena.tracking.postprocessing import postprocessed
+from posearena.tracking.doubts import Doubt, Doubts
+from posearena.tracking.evidence.colours import Colours
+from posearena.tracking.evidence.model import Evidence
+from posearena.tracking.frame import Frame, twins_of
+from posearena.tracking.joining.offline import joined
+from posearena.tracking.joining.online import OnlineJoiner
+from posearena.tracking.matching.hungarian import hungarian
+from posearena.tracking.matching.joint_graph import joint_layers
+from posearena.tracking.matching.pose_graph import pose_layers
+from posearena.tracking.matching.windows import WINDOW, Windows
+from posearena.tracking.sightings import Sighting, sighted
 from posearena.tracking.solvers import Problem, Solution, Solver, relative_gap, solve
-from posearena.tracking.stitching import stitched
 from posearena.tracking.weak_joints import without_weak_joints
-from posearena.tracking.windows import Windows
 
 Method = Literal["multicut", "hungarian"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -49,19 +57,20 @@ class SolverLog:
         return f"{windows} in {self.seconds:.2f} s, objective {self.objective:.1f}{gap}"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tracks(Iterator[Poses]):
-    """One video's tracked poses, a frame at a time.
-
-    Attributes:
-        doubts: The moments to check, the most doubtful first. Whole once the last frame is out.
-    """
+    """One video's tracked poses, a frame at a time."""
 
     _frames: Iterator[Poses]
-    doubts: list[Doubt] = field(default_factory=list)
+    _doubts: Doubts
 
     def __next__(self) -> Poses:
         return next(self._frames)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """The moments to check, the most doubtful first. Whole once the last frame is out."""
+        return self._doubts.ranked()
 
 
 @dataclass(frozen=True)
@@ -69,9 +78,9 @@ class Tracker:
     """Gives the poses of a video identities. One tracker serves any number of videos.
 
     Args:
-        method: `multicut` regroups joints; `hungarian`, the baseline, matches whole poses.
+        method: `multicut`, or `hungarian`: the baseline, which matches from frame to frame.
         solver: Of the multicut: `heuristic`, or the exact `highs` or `gurobi`.
-        window: The frames that are partitioned together.
+        window: The frames that are partitioned together. By default those of 0.8 s; online, one.
         time_limit: The seconds that an exact solver may spend on one window.
         costs: From `load_costs` or `fit_costs`.
         box_filter: Where frames have boxes, drop the joints that lie in none.
@@ -84,7 +93,7 @@ class Tracker:
 
     method: Method = "multicut"
     solver: Solver = "heuristic"
-    window: int = 24
+    window: int | None = None
     time_limit: float = 10
     costs: Costs = field(default_factory=default_costs, repr=False)
     box_filter: bool = True
@@ -102,34 +111,68 @@ class Tracker:
         ):
             if value not in choices:
                 raise InputError(f"the {name} must be one of {', '.join(choices)}, not {value!r}")
-        if self.window < 1:
+        if self.window is not None and self.window < 1:
             raise InputError(f"the window must be at least 1 frame, not {self.window}")
         if self.count is not None and self.count < 1:
             raise InputError(f"the count must be at least 1, not {self.count}")
         if not self.time_limit > 0:
             raise InputError(f"the time limit must be above 0 seconds, not {self.time_limit}")
 
-    def __call__(self, frames: Iterable[Frame], skeleton: Skeleton, fps: float = 30) -> Tracks:
+    def __call__(
+        self, frames: Iterable[Frame], skeleton: Skeleton, fps: float = USUAL_FPS
+    ) -> Tracks:
         """One `Poses` for each of one video's frames, which were taken `fps` to the second.
 
-        Track ids count from 0. A joint that was filled in has a position, and the score 0. Poses
-        that come with `boxes`, which they were estimated in, leave with their track's boxes.
+        Unless the tracker is online, the first comes once the last frame has been read. Track ids
+        count from 0. A joint that was filled in has a position, and the score 0. Poses that come
+        with `boxes`, which they were estimated in, leave with their track's boxes; a body that is
+        hidden for a moment then has a box and no joints.
         """
-        pending: deque[np.ndarray | None] = deque()  # Just the boxes: a `tee` would hold images.
+        checked_rate(fps)
+        doubts = Doubts(clock := Clock(fps))
+        tracked = self._tracked(iter(frames), skeleton, clock, doubts)
+        return Tracks(without_weak_joints(tracked, self.costs.joint_threshold), doubts)
 
-        def noted(frame: Frame) -> Frame:
-            pending.append(frame.boxes if self.refine else None)
-            return frame
-
-        frames = map(noted, boxes.box_filter(frames) if self.box_filter else frames)
-        if self.method == "hungarian":
-            tracked = hungarian(frames, len(skeleton))
+    def _tracked(
+        self, frames: Iterator[Frame], skeleton: Skeleton, clock: Clock, doubts: Doubts
+    ) -> Iterator[Poses]:
+        # The first pose tells whether the video's come with boxes.
+        for first in frames:
+            if len(first.poses):
+                break
+            doubts.first_frame += 1
+            yield replace(first.poses, track_ids=np.zeros(0, np.int64))
         else:
-            windows = Windows(self.costs, len(skeleton), self.window, self._solve)
-            tracked = stitched(windows(layers(frames, self.costs)))
-        refined = (boxes.refine(poses, pending.popleft()) for poses in tracked)
-        cleaned = postprocessed(refined, self.smooth)
-        return Tracks(without_weak_joints(cleaned, self.costs.joint_threshold))
+            return
+        evidence, twins = Evidence(clock), twins_of(skeleton)
+        matched = self._matched(chain([first], frames), first, skeleton, evidence)
+        if self.refine:
+            matched = (replace(s, poses=boxes.refine(s.poses, s.boxes)) for s in matched)
+        if self.online:
+            tracked = unflipped(OnlineJoiner(evidence, self.count, doubts)(matched), twins, clock)
+            tracked = coasted(tracked, clock) if self.smooth else tracked
+        else:
+            tracked = joined(matched, evidence, self.count, doubts)
+            tracked = cleaned(tracked, twins, clock, self.smooth)
+        yield from (frame.as_seen() for frame in tracked)
+
+    def _matched(
+        self, frames: Iterator[Frame], first: Frame, skeleton: Skeleton, evidence: Evidence
+    ) -> Iterator[Sighting]:
+        """With identities that hold for a fraction of a second."""
+        clock, boxed = evidence.clock, first.poses.boxes is not None
+        if self.box_filter:
+            frames = boxes.box_filter(frames, clock, looks_ahead=not self.online)
+        colours = Colours(skeleton) if self.appearance and first.image is not None else None
+        followed = hungarian(sighted(frames, clock, boxed, colours), evidence)
+        if self.method == "hungarian":
+            return (sighting for sighting, _ in followed)
+        windows = Windows(
+            clock, 1 if self.online else self.window or clock.frames(WINDOW), self._solve
+        )
+        if boxed:
+            return windows(pose_layers(followed, evidence))
+        return windows(joint_layers(followed, evidence, self.costs))
 
     def _solve(self, problem: Problem) -> Solution:
         start = time.perf_counter()

@@ -167,7 +167,7 @@ def test_mota_on_real_tracks_with_simulated_detections(cli, samples, tmp_path, o
 
 
 def test_the_heuristic_is_near_the_optimum_on_real_windows(samples):
-    truth, videos = load(samples / "tracking" / "fit")
-    problems = [second_window(frames, truth.skeleton, 3) for frames in videos[2::3]]
+    _, videos = load(samples / "tracking" / "fit")
+    problems = [second_window(frames, 3) for frames in videos[2::3]]
     gaps = [relative_gap(solve(p).objective, solve(p, "highs", 1).bound) for p in problems]
     assert np.mean(gaps) < 0.005

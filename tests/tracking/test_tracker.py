@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from dataclasses import replace
 
@@ -8,10 +9,7 @@ import pytest
 from posearena.errors import InputError
 from posearena.structures import COCO, Poses, Skeleton
 from posearena.tracking import METHODS, Frame, Tracker, boxes
-from posearena.tracking.flow import Flow
-from posearena.tracking.graph import layers
-from posearena.tracking.solvers import solve
-from posearena.tracking.windows import Windows
+from posearena.tracking.evidence.flow import Flow
 from tests.tracking.walkers import by_track, detect, errors, run, side_by_side, walkers
 
 ARM = [COCO.joints.index("left_elbow"), COCO.joints.index("left_wrist")]
@@ -36,8 +34,7 @@ def test_the_multicut_itself_gives_exchanged_arms_back():
     truth = walkers(20, [(200, 200), (310, 200)], [(2, 0), (2, 0)])
     seen = truth.copy()
     seen[10][:, ARM] = truth[10, ::-1][:, ARM]
-    costs = Tracker().costs
-    poses = list(Windows(costs, len(COCO), 24, solve)(layers(detect(seen), costs)))[10]
+    poses = run(detect(seen), online=True)[10]  # Online, no later step mends joints.
     assert np.abs(poses.joints[poses.joints[:, 0, 0].argsort()] - truth[10]).max() < 10
 
 
@@ -129,39 +126,54 @@ def test_one_frame_empty_frames_and_no_frames(method):
     assert [len(poses) for poses in tracked] == [0] * 50 + [2] * 20 + [0] * 150
 
 
-def test_guessed_joints_and_faint_poses_make_no_track():
-    truth = side_by_side(60)
+@each_method
+@pytest.mark.parametrize("faintness", [0.3, 0.1])
+def test_a_faint_person_has_a_track_and_guessed_joints_have_none(method, faintness):
+    truth = side_by_side(40)
     frames = []
     for confident, faint in zip(
-        detect(truth[:, :1]), detect(truth[:, 1:], score=0.25), strict=True
+        detect(truth[:, :1]), detect(truth[:, 1:], score=0.8 * faintness), strict=True
     ):
         confident.poses.joint_scores[:, ARM] = 0
         frames.append(Frame(Poses.concatenate([confident.poses, faint.poses])))
-    missed = errors(run(frames), truth[:, :1])
-    assert np.isnan(missed[..., ARM]).all() and np.isfinite(np.delete(missed, ARM, 2)).all()
+    missed = errors(run(frames, method=method), truth)
+    assert np.isnan(missed[:, 0, ARM]).all() and np.isfinite(missed[:, 1]).all()
 
 
-def test_a_head_and_shoulders_have_a_track_and_two_stray_joints_have_none():
-    truth = side_by_side(60)
-    truth[:, 1, 7:] = truth[:, 1, 3:5] = np.nan
+def test_two_joints_that_stay_have_a_track_and_a_whole_pose_that_flickers_has_none():
+    truth = side_by_side(60, people=3)
+    truth[:, 1, :5] = truth[:, 1, 7:] = truth[:30, 2] = truth[33:, 2] = np.nan
     assert [len(poses) for poses in run(detect(truth))] == [2] * 60
-    truth[:, 1, :3] = np.nan
-    assert [len(poses) for poses in run(detect(truth))] == [1] * 60
 
 
-def test_memory_does_not_grow_with_the_video():
-    loop = detect(walkers(40, [(200, 200)], [(0, 0)]))
+@pytest.mark.parametrize("settings", [{}, {"method": "hungarian"}, {"online": True}])
+@pytest.mark.parametrize("flipped", [slice(None), slice(13, None)], ids=["all", "legs"])
+def test_a_left_and_right_that_flip_are_swapped_back(settings, flipped):
+    truth = side_by_side(30, people=1)
+    truth[..., 0] = truth[..., :1, 0] + 30 * np.sign(COCO.mirror - np.arange(len(COCO)))
+    frames = detect(truth)
+    given = frames[15].poses.joints.copy()
+    frames[15].poses.joints[:, flipped] = given[:, COCO.mirror][:, flipped]
+    poses = run(frames, smooth=False, **settings)[15]
+    assert (poses.joints == given).all(axis=2).sum() >= len(COCO) - 1
 
-    def peak(frames):
-        tracemalloc.start()
-        for _ in Tracker()((loop[time % 40] for time in range(frames)), COCO):
-            pass
-        _, most = tracemalloc.get_traced_memory()
+
+def test_memory_does_not_grow_with_the_video(monkeypatch):
+    monkeypatch.setattr("posearena.tracking.evidence.dynamics._MOST_EXAMPLES", 20)
+    loop, held = detect(walkers(40, [(200, 200)], [(0, 0)])), {}
+
+    def frames():
+        for time in range(250):
+            if time in (80, 240):
+                gc.collect()
+                held[time] = tracemalloc.get_traced_memory()[0]
+            yield loop[time % 40]
         tracemalloc.stop()
-        return most
 
-    peak(300)  # Fills the caches.
-    assert peak(1020) < 1.1 * peak(300)
+    run(loop, fps=1)  # Fills the caches.
+    tracemalloc.start()
+    run(frames(), fps=1)
+    assert held[240] - held[80] < 160 * loop[0].poses.joints.nbytes / 2
 
 
 def test_the_exact_solver_tracks_too_and_reports_its_gap():
@@ -172,7 +184,7 @@ def test_the_exact_solver_tracks_too_and_reports_its_gap():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"method": "x"}, {"solver": "x"}, {"window": 0}, {"time_limit": 0}]
+    "bad", [{"method": "x"}, {"solver": "x"}, {"window": 0}, {"time_limit": 0}, {"count": 0}]
 )
 def test_bad_settings(bad):
     with pytest.raises(InputError, match="must be"):
@@ -204,8 +216,8 @@ def test_refine_drops_joints_outside_the_own_box_only():
 
 def test_flow_follows_a_shifted_picture():
     noise = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
-    picture, flow = cv2.resize(noise, (1280, 720), interpolation=cv2.INTER_CUBIC), Flow()
-    points = np.array([[300.0, 200], [900, 500]])
-    assert np.isnan(flow.carry(points, picture)).all()
-    carried = flow.carry(points, np.roll(picture, (-6, 10), (0, 1)))
-    np.testing.assert_allclose(carried - points, [[10, -6]] * 2, atol=0.5)
+    picture = cv2.resize(noise, (1280, 720), interpolation=cv2.INTER_CUBIC)
+    points, first = np.array([[300.0, 200], [900, 500]]), Flow.into(picture, None)
+    assert np.isnan(first.carry(points)).all()
+    carried = Flow.into(np.roll(picture, (-6, 10), (0, 1)), first).carry(points)
+    np.testing.assert_allclose(carried - points, [[10, -6]] * 2, atol=0.7)

@@ -1,9 +1,13 @@
 """Seeded people in steady motion, and a detector's view of them."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 
 from posearena.drawing.figures import FIGURE, Figure
 from posearena.structures import COCO, Poses
+from posearena.structures.boxes import extents
 from posearena.tracking import Frame, Tracker
 
 
@@ -31,8 +35,24 @@ def detect(joints, noise=2.0, score=0.8, seed=0):
     return frames
 
 
-def run(frames, skeleton=COCO, **settings):
-    return list(Tracker(**settings)(frames, skeleton))
+def filmed(joints, colours, shifts=None):
+    """`detect`'s frames with boxes and pictures, from a camera that has (T, 2) `shifts`."""
+    floor = np.random.default_rng(0).integers(90, 130, (40, 64, 1), np.uint8).repeat(3, axis=2)
+    floor = cv2.resize(floor, (480, 300), interpolation=cv2.INTER_CUBIC)
+    shifts = np.zeros((len(joints), 2), int) if shifts is None else shifts
+    joints, frames = joints + shifts[:, None, None], []
+    for frame, people, shift in zip(detect(joints, noise=1), joints, shifts, strict=True):
+        image = np.roll(floor, shift[::-1], (0, 1))
+        for person, colour in zip(people, colours, strict=True):
+            if np.isfinite(person).all():
+                cv2.polylines(image, person[COCO.limb_ends].astype(np.int32), False, colour, 7)
+        spans = extents(frame.poses.joints) + np.array([-5, -5, 5, 5])
+        frames.append(Frame(replace(frame.poses, boxes=spans), image=image))
+    return frames
+
+
+def run(frames, skeleton=COCO, fps=30, **settings):
+    return list(Tracker(**settings)(frames, skeleton, fps))
 
 
 def by_track(tracked):

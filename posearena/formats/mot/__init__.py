@@ -24,7 +24,7 @@ TRACKS = Kind(
 class MotChallenge(Format):
     name = "mot"
     pose_suffixes = (".txt",)
-    streams = True
+    streams = wants_hidden = True
     counts_from = 1
 
     def remark_on(self, probe: Probe) -> str | None:

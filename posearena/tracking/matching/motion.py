@@ -4,7 +4,7 @@ import numpy as np
 
 from posearena.structures.means import known_mean
 from posearena.tracking.frame import length
-from posearena.tracking.nodes import Nodes
+from posearena.tracking.matching.nodes import Nodes
 
 _MISMATCH = 0.3  # Person sizes. A joint that is further off counts no more against its pose.
 _AGREEMENT = 0.12  # The spread of one person's poses about their steady motion.

@@ -1,21 +1,23 @@
 """Reassigning joints to tracks, now that each track is known both before and after a frame.
 
 The graph predicts motion from the past alone, so it leaves some exchanged limbs with the wrong
-person and some fast ones with nobody.
+person and some fast ones with nobody. A left and a right that flipped are swapped back here too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from posearena.structures import Poses
 from posearena.structures.rows import Rows
-from posearena.tracking.blocks import Track
+from posearena.tracking.cleaning.blocks import Track
+from posearena.tracking.cleaning.gaps import fillable
+from posearena.tracking.cleaning.smoothing import smooth
+from posearena.tracking.clock import Clock
 from posearena.tracking.frame import length
-from posearena.tracking.gaps import fillable
-from posearena.tracking.smoothing import smooth
 
 _STAYING = 0.3  # Tolerances. The discount for the track that has the joint now.
+_FLIPPING = 0.3  # Tolerances. The surcharge for taking a joint for its twin.
 _ROUNDS = 2
 
 
@@ -27,33 +29,41 @@ class _Options(Rows):
     pose: np.ndarray
     time: np.ndarray
     joint: np.ndarray
+    taken_for: np.ndarray
     cost: np.ndarray
 
 
-def reassigned(tracks: list[Track], frames: list[Poses]) -> list[Track]:
+def reassigned(
+    tracks: list[Track], frames: list[Poses], twins: np.ndarray, clock: Clock
+) -> list[Track]:
     """Each of N tracks with the joints of the T `frames` that fit it best. No joint is moved."""
+    if not (tracks := [track for track in tracks if len(track.seen)]):
+        return []
     joints, scores = _padded(frames)
-    options = _Options.concatenate([_options(n, track, joints) for n, track in enumerate(tracks)])
+    parts = [_options(n, track, joints, twins, clock) for n, track in enumerate(tracks)]
+    options = _Options.concatenate(parts)
     options = options[np.argsort(options.cost, kind="stable")]
-    rows = np.full((len(tracks), *scores.shape[1:]), -1)
+    shape = len(tracks), *scores.shape[1:]
+    sources = np.full(shape, scores.size - 1)
     for _ in range(2):  # The second time is for those who lost their first choice.
         wanted = np.ravel_multi_index((options.pose, options.time, options.joint), scores.shape)
-        wanting = np.ravel_multi_index((options.track, options.time, options.joint), rows.shape)
+        wanting = np.ravel_multi_index((options.track, options.time, options.taken_for), shape)
         mutual = _firsts(wanted) & _firsts(wanting)
-        rows.flat[wanting[mutual]] = options.pose[mutual]
+        sources.flat[wanting[mutual]] = wanted[mutual]
         options = options[~np.isin(wanted, wanted[mutual]) & ~np.isin(wanting, wanting[mutual])]
-    time, joint = np.indices(scores.shape[1:])
     dealt = [
-        Track(track.id, joints[own, time, joint], scores[own, time, joint])
-        for track, own in zip(tracks, rows, strict=True)
+        replace(track, joints=joints.reshape(-1, 2)[own], scores=scores.ravel()[own])
+        for track, own in zip(tracks, sources, strict=True)
     ]
     return [track for track in dealt if len(track.seen)]
 
 
-def _options(number: int, track: Track, joints: np.ndarray) -> _Options:
+def _options(
+    number: int, track: Track, joints: np.ndarray, twins: np.ndarray, clock: Clock
+) -> _Options:
     """Those of the (P, T, K, 2) joints that are less than one tolerance from the track."""
-    fit = smooth(track, _ROUNDS)
-    there = fillable(fit.inliers)
+    fit = smooth(track, _ROUNDS, clock)
+    there = fillable(fit.inliers, clock)
     time, joint = np.nonzero(there | np.isfinite(track.joints[..., 0]))
     points = joints[:, time, joint]
     misses = length(points - fit.expected[time, joint]) / fit.tolerance
@@ -62,7 +72,14 @@ def _options(number: int, track: Track, joints: np.ndarray) -> _Options:
     pose, slot = np.nonzero(own | (there[time, joint] & (misses < 1)))
     misses = misses[pose, slot]
     costs = np.where(own[pose, slot], np.minimum(misses - _STAYING, 0.99), misses)
-    return _Options(np.full(len(pose), number), pose, time[slot], joint[slot], costs)
+    plain = _Options(np.full(len(pose), number), pose, time[slot], joint[slot], joint[slot], costs)
+
+    time, joint = np.nonzero(there & ~fit.inliers & (twins != np.arange(len(twins))))
+    misses = length(joints[:, time, twins[joint]] - fit.expected[time, joint]) / fit.tolerance
+    pose, slot = np.nonzero(misses < 1)
+    time, joint, costs = time[slot], joint[slot], (misses[pose, slot] + _FLIPPING).clip(max=0.98)
+    flipped = _Options(np.full(len(pose), number), pose, time, twins[joint], joint, costs)
+    return _Options.concatenate([plain, flipped])
 
 
 def _firsts(values: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 from posearena.structures import Candidates
 from posearena.tracking.costs import Features
 from posearena.tracking.frame import find, length
-from posearena.tracking.motion import Motion
-from posearena.tracking.nodes import Nodes
+from posearena.tracking.matching.motion import Motion
+from posearena.tracking.matching.nodes import Nodes
 
 # How far apart two nodes may be and still get an edge.
 TWIN_REACH = 2.0
@@ -110,10 +110,14 @@ def _successors(
     return a[near], b[near], distance[near]
 
 
-def motion_edges(earlier: Nodes, nodes: Nodes, motion: Motion) -> Edges:
-    """Edges to earlier joints, which are taken to move on steadily with their poses."""
+def motion_edges(earlier: Nodes, nodes: Nodes, motion: Motion, tick: float) -> Edges:
+    """Edges to earlier joints, which are taken to move on steadily with their poses.
+
+    A frame lasts `tick` of those that the costs count in.
+    """
     a, b, distance = _successors(earlier, earlier.points + motion.drift, nodes)
-    gap, pose_distance = nodes.times[b] - earlier.times[a], motion.pose_distance(a, b)
+    gap = tick * (nodes.times[b] - earlier.times[a])
+    pose_distance = motion.pose_distance(a, b)
     sizes = np.stack([earlier.sizes[a], nodes.sizes[b]])
     return _edges(
         earlier,

@@ -24,6 +24,7 @@ class Nodes(Rows):
         scores: (M,) as the detector gave them.
         odds: (M,) log-odds of being a real joint.
         owners: (M,) the pose that each came in, named by the number of its first node.
+        sources: (M,) that pose's row in its frame, or -1 for a candidate that was in none.
         poses: (M, K, 2) the joints of that pose.
         sizes: (M,) the size of that pose.
         velocities: (M, 2) of that pose, per frame, as far as the earlier frames tell.
@@ -37,6 +38,7 @@ class Nodes(Rows):
     scores: np.ndarray
     odds: np.ndarray
     owners: np.ndarray
+    sources: np.ndarray
     poses: np.ndarray
     sizes: np.ndarray
     velocities: np.ndarray
@@ -46,7 +48,10 @@ class Nodes(Rows):
 def nodes_of(
     poses: Poses, scale: Scale, costs: Costs, first: int, time: int
 ) -> tuple[Nodes, Features]:
-    """A node for each joint present, numbered from `first`, and the features behind its odds."""
+    """A node for each joint present, numbered from `first`, and the features behind its odds.
+
+    The poses' track ids, if any, become the `sources`.
+    """
     owners, types = np.nonzero(poses.present)
     points, scores = poses.joints[owners, types], poses.joint_scores[owners, types]
     joints, sizes = poses.joints[owners], scale.sizes(poses)[owners]
@@ -68,6 +73,7 @@ def nodes_of(
         scores=scores,
         odds=costs.log_odds("node", features),
         owners=first + owners.searchsorted(owners),
+        sources=np.full(len(types), -1) if poses.track_ids is None else poses.track_ids[owners],
         poses=joints,
         sizes=sizes,
         velocities=np.zeros_like(points),

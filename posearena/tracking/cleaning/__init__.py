@@ -1,0 +1,1 @@
+"""Finished tracks made tidy: joints reassigned and smoothed, and gaps filled."""

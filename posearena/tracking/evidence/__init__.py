@@ -1,0 +1,1 @@
+"""What says that two sightings are of one body: its motion and its colours, learnt in the video."""

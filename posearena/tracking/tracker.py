@@ -12,7 +12,6 @@ from posearena.errors import InputError, checked_rate
 from posearena.structures import Poses, Skeleton
 from posearena.tracking import boxes
 from posearena.tracking.cleaning.coasting import coasted
-from posearena.tracking.cleaning.sides import unflipped
 from posearena.tracking.cleaning.tracks import cleaned
 from posearena.tracking.clock import USUAL_FPS, Clock
 from posearena.tracking.costs import Costs, default_costs
@@ -25,6 +24,7 @@ from posearena.tracking.joining.online import OnlineJoiner
 from posearena.tracking.matching.hungarian import hungarian
 from posearena.tracking.matching.joint_graph import joint_layers
 from posearena.tracking.matching.pose_graph import pose_layers
+from posearena.tracking.matching.sides import unflipped
 from posearena.tracking.matching.windows import WINDOW, Windows
 from posearena.tracking.sightings import Sighting, sighted
 from posearena.tracking.solvers import Problem, Solution, Solver, relative_gap, solve
@@ -144,16 +144,16 @@ class Tracker:
             yield replace(first.poses, track_ids=np.zeros(0, np.int64))
         else:
             return
-        evidence, twins = Evidence(clock), twins_of(skeleton)
+        evidence = Evidence(clock)
         matched = self._matched(chain([first], frames), first, skeleton, evidence)
         if self.refine:
             matched = (replace(s, poses=boxes.refine(s.poses, s.boxes)) for s in matched)
         if self.online:
-            tracked = unflipped(OnlineJoiner(evidence, self.count, doubts)(matched), twins, clock)
+            tracked = OnlineJoiner(evidence, self.count, doubts)(matched)
             tracked = coasted(tracked, clock) if self.smooth else tracked
         else:
             tracked = joined(matched, evidence, self.count, doubts)
-            tracked = cleaned(tracked, twins, clock, self.smooth)
+            tracked = cleaned(tracked, twins_of(skeleton), clock, self.smooth)
         yield from (frame.as_seen() for frame in tracked)
 
     def _matched(
@@ -165,6 +165,8 @@ class Tracker:
             frames = boxes.box_filter(frames, clock, looks_ahead=not self.online)
         colours = Colours(skeleton) if self.appearance and first.image is not None else None
         followed = hungarian(sighted(frames, clock, boxed, colours), evidence)
+        if self.online:  # Otherwise the frames on both sides tell, when the tracks are cleaned.
+            followed = unflipped(followed, twins_of(skeleton), clock)
         if self.method == "hungarian":
             return (sighting for sighting, _ in followed)
         windows = Windows(

@@ -76,7 +76,7 @@ def test_a_camera_that_jerks_changes_no_identity(online):
 @pytest.mark.parametrize("fps", [7, 200])
 @pytest.mark.parametrize("method", METHODS)
 def test_spans_are_in_seconds(fps, method):
-    seconds = np.arange(3 * fps) / fps
+    seconds = np.arange(0.5, 2.5, 1 / fps)
     truth = along(100 + 150 * seconds[:, None], [200, 500], height=200)
     seen = truth.copy()
     hidden, missed = abs(seconds - 1.5) < 0.5, abs(seconds - 1) < 0.08

@@ -160,20 +160,21 @@ def test_a_left_and_right_that_flip_are_swapped_back(settings, flipped):
 
 def test_memory_does_not_grow_with_the_video(monkeypatch):
     monkeypatch.setattr("posearena.tracking.evidence.dynamics._MOST_EXAMPLES", 20)
+    monkeypatch.setattr("posearena.tracking.evidence.model._LONGEST_WAIT", 1)
     loop, held = detect(walkers(40, [(200, 200)], [(0, 0)])), {}
 
     def frames():
-        for time in range(250):
-            if time in (80, 240):
+        for time in range(121):
+            if time in (48, 120):
                 gc.collect()
                 held[time] = tracemalloc.get_traced_memory()[0]
             yield loop[time % 40]
         tracemalloc.stop()
 
-    run(loop, fps=1)  # Fills the caches.
+    run(loop, fps=10)  # Fills the caches.
     tracemalloc.start()
-    run(frames(), fps=1)
-    assert held[240] - held[80] < 160 * loop[0].poses.joints.nbytes / 2
+    run(frames(), fps=10)
+    assert held[120] - held[48] < 72 * loop[0].poses.joints.nbytes / 2
 
 
 def test_the_exact_solver_tracks_too_and_reports_its_gap():

@@ -28,7 +28,7 @@ class Colours:
         twins = twins_of(skeleton)
         sideless = np.sort(np.minimum(self._ends, twins[self._ends]), axis=1)
         kinds = np.unique(sideless, axis=0, return_inverse=True)[1]
-        parts = min(kinds.max() + 1, MOST_PARTS)
+        parts = min(int(kinds.max()) + 1, MOST_PARTS)
         pooling = np.arange(parts)[:, None] == kinds * parts // (kinds.max() + 1)
         self._pooling = (pooling / pooling.sum(axis=1, keepdims=True)).astype(np.float32)
         steps = np.arange(_SAMPLES)

@@ -34,7 +34,10 @@ class Evidence:
         if not (len(earlier) and len(later)):
             return np.zeros((len(earlier), len(later)))
         clock, dynamics = self.clock, self.dynamics
-        before, after = earlier.courses(clock)[:, None], later.courses(clock)
+        before, after = (
+            earlier.courses(clock)[np.arange(len(earlier))[:, None]],
+            later.courses(clock),
+        )
         lags = ((-later.times if backwards else later.times) - earlier.times[:, None]).clip(1)
         steps, units = before.steps(after)
         odds = dynamics.log_density(steps, before.velocities / units, before.maturity, lags)

@@ -34,7 +34,7 @@ class Courses(Rows):
     def steps(self, later: Self) -> tuple[np.ndarray, np.ndarray]:
         """(..., 3) the mean step of the points that both know, in body sizes, and that unit.
 
-        Rows broadcast. For all pairs, pass `earlier[:, None]`.
+        Rows broadcast. For all pairs, give these a second axis.
         """
         shares = self.known * later.known
         shares = (shares / shares.sum(axis=-1, keepdims=True))[..., None, :]

@@ -27,7 +27,7 @@ def tracked_from_poses(truth: Annotations, poses: list[Poses]) -> dict[str, list
     for method, tracker in trackers_for(truth).items():
         spans = sequence_rows(truth).values()
         tracked[method] = [
-            found
+            found[found.present.any(axis=1)]  # A hidden body may have just a box.
             for rows in with_progress(spans, f"Tracking with {method}", len(spans))
             for found in tracker((Frame(poses[row]) for row in rows), truth.skeleton)
         ]

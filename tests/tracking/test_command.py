@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -93,7 +94,7 @@ class Replay:
     batching, category = Batching(1, on_cpu=True), "person"
 
     def __init__(self, table):
-        self.skeleton, self.found = table.skeleton, detections(table)
+        self.skeleton, self.found = table.skeleton, cycle(detections(table))
 
     def run(self, requests):
         for request in requests:

@@ -79,7 +79,7 @@ def test_spans_are_in_seconds(fps, method):
     seconds = np.arange(0.5, 2.5, 1 / fps)
     truth = along(100 + 150 * seconds[:, None], [200, 500], height=200)
     seen = truth.copy()
-    hidden, missed = abs(seconds - 1.5) < 0.5, abs(seconds - 1) < 0.08
+    hidden, missed = abs(seconds - 1.5) < 0.5, abs(seconds - 0.93) < 0.08
     seen[hidden, 0] = seen[missed, 1] = seen[seconds > 2, 1, 9] = np.nan
     frames = detect(seen)
     false = detect(truth[:, :1] + 900)

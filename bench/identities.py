@@ -1,7 +1,7 @@
 """Print the figures of docs/tracker.md: python -m bench.identities SEQUENCES MODEL [SECTION ...]
 
 SEQUENCES and MODEL are as for bench.pedestrians with --no-mirror, whose poses this shares. The
-sections are `hour`, `doubts`, `left_out` and `shaken`. Times are CPU time.
+sections are `hour`, `doubts`, `left_out`, `blank` and `shaken`. Times are CPU time.
 """
 
 import resource
@@ -128,6 +128,17 @@ def left_out(truth, videos):
     print("Left out:", scores(truth, held_out))
 
 
+def blank(truth, videos):
+    """Every picture is the median of its video, so that a look shows only where its body is."""
+    for appearance in True, False:
+        for video, found in videos:
+            images = [image for _, image in islice(video.frames([]), 0, None, len(found) // 20)]
+            empty = np.median(images, axis=0).astype(np.uint8)
+            shown = (replace(frame, image=empty) for frame in found)
+            write(FOLDER / "blank", video, Tracker(appearance=appearance)(shown, COCO, video.fps))
+        print(f"{appearance=}:", scores(truth, FOLDER / "blank"), flush=True)
+
+
 def shaken(truth, videos):
     """Each picture and its detections are shifted at random, and the tracks shifted back."""
 
@@ -157,6 +168,6 @@ if __name__ == "__main__":
     for video in (each.with_boxes(None, needed=True) for each in footage_of(truth)):
         key = weights, False, digest(video.boxes.path)
         videos.append((video, cached(key, partial(detections, model, video))))
-    for section in hour, doubts, left_out, shaken:
+    for section in hour, doubts, left_out, blank, shaken:
         if section.__name__ in sys.argv[3:] or not sys.argv[3:]:
             section(truth, videos)

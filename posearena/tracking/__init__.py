@@ -1,6 +1,7 @@
-"""Identities through time: a multicut over joint candidates (Jin et al. 2017), and a baseline.
+"""Identities through time: a multicut (Jin et al. 2017), and joining over the whole video.
 
-Frames stream through `boxes`, `graph`, `windows`, `stitching` and `postprocessing`; see `Tracker`.
+Frames become `sightings`, and stream through `matching`, `joining` and `cleaning`. The first two
+weigh the same `evidence`. `Tracker` puts them together.
 """
 
 from posearena.tracking.costs import Costs, load_costs

@@ -31,7 +31,9 @@ def fit_costs(
 ) -> Costs:
     """Refit each model of `start`, or of the defaults, for which the sequences hold evidence."""
     start = start or default_costs()
-    graphs = [_LabelledGraph(frames, truth, start, Clock(fps)) for frames, truth in sequences]
+    graphs = [
+        _LabelledGraph(frames, truth, start, Clock.of_video(fps)) for frames, truth in sequences
+    ]
     # Nodes come first, because their odds are a feature of every edge.
     costs = _refitted(start, "node", [graph.node_examples() for graph in graphs])
     for kind in sorted(start.models.keys() - {"node"}):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from posearena.structures import Candidates, Poses
-from posearena.structures.boxes import box_areas, diagonals, shared_areas
+from posearena.structures.boxes import box_areas, diagonals, extents, shared_areas
 from posearena.structures.geometry import Affine
 from posearena.tracking.boxes import own_scores
 from posearena.tracking.clock import Clock
@@ -84,6 +84,8 @@ def sighted(
     for time, frame in enumerate(frames):
         poses = only(frame.poses, frame.poses.joint_scores > 0)
         outlines = poses.scored_boxes[:, :4]
+        has_area = box_areas(outlines)[:, None] > 0  # Some files have zeros for no box.
+        outlines = np.where(has_area, outlines, extents(poses.joints))
         poses = replace(poses, boxes=outlines if boxed else None)
         scale.update(poses)
         sizes = diagonals(outlines).clip(1) if boxed else scale.sizes(poses)

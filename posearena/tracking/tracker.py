@@ -129,7 +129,7 @@ class Tracker:
         hidden for a moment then has a box and no joints.
         """
         checked_rate(fps)
-        doubts = Doubts(clock := Clock(fps))
+        doubts = Doubts(clock := Clock.of_video(fps))
         tracked = self._tracked(iter(frames), skeleton, clock, doubts)
         return Tracks(without_weak_joints(tracked, self.costs.joint_threshold), doubts)
 

@@ -90,6 +90,14 @@ def test_spans_are_in_seconds(fps, method):
     assert np.isnan(misses[abs(seconds - 1.5) < 0.3, 0]).all()
 
 
+@pytest.mark.parametrize("box", [None, [0, 0, 0, 0]])
+def test_a_time_lapse_is_tracked_and_so_are_poses_with_empty_boxes(box):
+    truth = side_by_side(20)
+    boxes = box and np.array([box] * 2, float)
+    frames = [Frame(replace(frame.poses, boxes=boxes)) for frame in detect(truth)]
+    assert np.nanmax(errors(run(frames, fps=0.1), truth)) < 15
+
+
 def test_a_fast_camera_may_film_fast_animals():
     turns = np.arange(200)[:, None] / 12 + [0, 2, 4]  # Over two circles a second, nose to tail.
     truth = along(500 + 200 * np.cos(turns), 500 + 200 * np.sin(turns), height=150)

@@ -12,14 +12,12 @@ from posearena.tracking.clock import Clock
 from posearena.tracking.frame import Steadied
 
 _ROUNDS = 3
-_FASTEST = 240  # Frames a second. Smoothing's cost grows with the square of the frames in a span.
 
 
 def cleaned(
     stream: Iterable[Steadied], twins: np.ndarray, clock: Clock, smoothed: bool
 ) -> Iterator[Steadied]:
     """The same frames, with only the poses that have a track. (K,) `twins` pair left with right."""
-    clock = Clock(min(clock.fps, _FASTEST))
     for block in blocks(stream, clock):
         tracks = reassigned(list(block.tracks()), [f.poses for f in block.frames], twins, clock)
         yield from block.holding([_cleaned(track, clock, smoothed) for track in tracks])

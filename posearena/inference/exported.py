@@ -114,7 +114,7 @@ class Header:
     def outputs(self) -> dict[str, tuple[int, int]]:
         """The graph's outputs, each with its number of channels and its stride."""
         outputs = {"logits": (len(self.skeleton), self.stride)}
-        if self.decoder in ("partition", "paf", "one-stage"):
+        if self.decoder in ("partition", "paf"):
             outputs["fields"] = 2 * len(self.fields), self.stride
         if self.decoder in ("one-stage", "top-down"):
             regressed = len(self.skeleton) * (self.decoder == "one-stage")
@@ -125,7 +125,7 @@ class Header:
 def field_names(decoder: str, skeleton: Skeleton) -> list[list[str]]:
     if decoder == "paf":
         return [[skeleton.joints[end] for end in limb] for limb in field_limbs(skeleton).tolist()]
-    return [[joint] for joint in skeleton.joints if decoder in ("partition", "one-stage")]
+    return [[joint] for joint in skeleton.joints if decoder == "partition"]
 
 
 class OnnxNetwork:

@@ -22,9 +22,8 @@ from posearena.inference.inputs import Job, View
 from posearena.inference.testing import Testing
 from posearena.settings import settings_of
 from posearena.structures.cells import BOX_CHANNELS, Cells
-from posearena.structures.maps import Maps
 
-Output = tuple[Array, ...]  # Joints' logits, their votes, and the channels of `Cells`.
+Output = tuple[Array, ...]  # Joints' logits, and the channels of `Cells`.
 
 
 @dataclass(eq=False)
@@ -52,23 +51,19 @@ class OneStageEstimator(Estimator):
         return job.paired(self._mean)
 
     def _mean(self, plain: Output, mirrored: Output) -> Output:
-        (logits, votes, channels), twins = plain, self.skeleton.mirror
+        (logits, channels), twins = plain, self.skeleton.mirror
         order, signs = np.arange(len(channels)), np.ones(len(channels))
         offsets, spreads = Cells.of(order)[3:]
         order[BOX_CHANNELS:] = np.concatenate([offsets[twins].ravel(), spreads[twins]])
         sign = Cells.of(signs)
         sign.shifts[0] = sign.offsets[:, 0] = -1
-        other = flip(take(mirrored[2], order, 0), 2) * constant(signs[:, None, None], channels)
+        other = flip(take(mirrored[1], order, 0), 2) * constant(signs[:, None, None], channels)
         # A cell is trained only where it answers for a body, so its score weights it.
         shares = sigmoid(other[:1] - channels[:1])
         score = (channels[:1] + other[:1]) / 2
         means = library(channels).concatenate([score, (channels + (other - channels) * shares)[1:]])
-        other = flip(take(mirrored[1], np.add.outer(2 * twins, [0, 1]).ravel(), 0), 2)
-        votes = (votes + other * constant([[[-1]], [[1]]] * len(twins), votes)) / 2
-        return (logits + unmirrored(mirrored[0][None], self.skeleton)[0]) / 2, votes, means
+        return (logits + unmirrored(mirrored[0][None], self.skeleton)[0]) / 2, means
 
     def decode(self, output: Output) -> Detection:
-        logits, votes, channels = map(as_numpy, output)
-        return Detection(
-            self.decoder(Maps(logits, votes), channels, self.network.stride, self.skeleton)
-        )
+        logits, channels = map(as_numpy, output)
+        return Detection(self.decoder(logits, channels, self.network.stride, self.skeleton))

@@ -6,11 +6,11 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from posearena.decoders.one_stage import TEMPER, VOTE_LEEWAY, OneStageDecoder
+from posearena.decoders.one_stage import TEMPER, OneStageDecoder
 from posearena.inference.one_stage import OneStageEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.cell_losses import detection_losses
-from posearena.lightning_modules.losses import confidence_loss, location_loss, offset_loss
+from posearena.lightning_modules.losses import confidence_loss, location_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.cells import MIN_SPREAD, CellNetwork
 from posearena.networks.trunks import Trunk
@@ -20,7 +20,7 @@ from posearena.targets import Batch, JointTargets, region_maps
 from posearena.targets.assignment import Candidates, assign, candidates, similarity
 from posearena.targets.constants import constant
 
-CONFIDENCE_WEIGHT, VOTE_WEIGHT, LIKELIHOOD_WEIGHT = 8.0, 4.0, 0.5
+CONFIDENCE_WEIGHT, LIKELIHOOD_WEIGHT = 8.0, 0.5
 LOCATION_SIGMA = 0.8  # Cells
 
 
@@ -46,21 +46,19 @@ class OneStage(PoseModule):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         batch = batch.padded(len(batch.owners) + 1)
-        ((logits, votes, channels),) = self.network(batch.images)
+        ((logits, channels),) = self.network(batch.images)
         near, sigmas = candidates(batch, channels), constant(self.skeleton.sigmas, channels)
         quality = (near.ious(batch) + similarity(batch, near.joints.detach(), sigmas)) / 2
         positive = assign(batch, near, quality)
-        location, joints = self._located(batch, logits, votes, near, positive)
+        location, joints = self._located(batch, logits, near, positive)
         oks = similarity(batch, joints[:, None], sigmas)
 
         gaussians = self.targets.gaussians(batch, self.network.stride)
         wanted = gaussians.confidences()
-        scale, aims = self.per_batch(wanted.sum()), self.targets.votes(gaussians, batch.centres)
-        weights = gaussians.supervised() * scale
+        weights = gaussians.supervised() * self.per_batch(wanted.sum())
         return detection_losses(batch, channels, near, positive, oks, self.per_batch) | {
             "likelihood": LIKELIHOOD_WEIGHT * self._likelihood(batch, near, positive),
             "confidence": CONFIDENCE_WEIGHT * confidence_loss(logits, wanted, weights),
-            "vote": VOTE_WEIGHT * offset_loss(votes, aims) * scale,
             "keypoint": location,
         }
 
@@ -72,7 +70,7 @@ class OneStage(PoseModule):
         return ((errors / spreads + 2 * widths.log()) * used).sum() * self.per_batch(used.sum())
 
     def _located(
-        self, batch: Batch, logits: Tensor, votes: Tensor, near: Candidates, positive: Tensor
+        self, batch: Batch, logits: Tensor, near: Candidates, positive: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each person's joints as the decoder would place them: their loss, and (P, K, 2) pixels.
 
@@ -85,20 +83,12 @@ class OneStage(PoseModule):
             near.joints[people, best],
             TEMPER * near.cells.spreads[people, best, :, None],
         )
-        centres = (near.points + near.cells.shifts)[people, best].detach()[:, None, None, None]
-        leeway = VOTE_LEEWAY * near.cells.sides[people, best].detach().amax(1) + stride
         x, y = (middles(constant(range(count), means), stride) for count in (columns, rows))
-        own, to_x, to_y = (
-            each.float().contiguous().index_select(0, batch.owners)
-            for each in (logits, votes[:, 0::2], votes[:, 1::2])
-        )
-        misses = (to_x + (x - centres[..., 0])).abs() + (
-            to_y + (y[:, None] - centres[..., 1])
-        ).abs()
-        across, down = (x - means[..., :1]).abs() / spreads, (y - means[..., 1:]).abs() / spreads
-        penalties = misses / leeway[:, None, None, None] + down[..., None] + across[..., None, :]
         # The ceiling keeps a softmax's tails from being denormal, which CPUs are slow at.
-        own = own - penalties.clamp(max=40)
+        across = ((x - means[..., :1]).abs() / spreads).clamp(max=25)
+        down = ((y - means[..., 1:]).abs() / spreads).clamp(max=25)
+        own = logits.float().contiguous().index_select(0, batch.owners)
+        own = own - down[..., None] - across[..., None, :]
 
         whole = constant([[0, 0, stride * columns, stride * rows]], means) - 0.5
         maps, inside = region_maps(batch.joints, whole, (columns, rows), LOCATION_SIGMA)
@@ -114,14 +104,11 @@ class OneStage(PoseModule):
         regressed = [*product(joints, "xy"), *product(joints, ["spread"])]
         return [
             Channels(self.network.output, 0, joints),
-            Channels(self.network.votes.output, 0, list(product(joints, "xy"))),
             Channels(self.network.joints, 0, regressed),
         ]
 
-    def perfect_output(self, crop: Batch) -> tuple[Tensor, ...]:
-        gaussians = self.targets.gaussians(crop, self.network.stride)
-        logits = gaussians.confidences()[0].logit(1e-6)
-        votes = self.targets.votes(gaussians, crop.centres).maps(gaussians.shape)[0]
+    def perfect_output(self, crop: Batch) -> tuple[Tensor, Tensor]:
+        logits = self.targets.confidences(crop, self.network.stride)[0].logit(1e-6)
         _, rows, columns = crop.map_shape(CELL_STRIDE)
         centres = crop.centres
         places = (centres / CELL_STRIDE).floor().minimum(constant([columns, rows], centres) - 1)
@@ -132,7 +119,7 @@ class OneStage(PoseModule):
         people = torch.cat([10 * ones, *box, offsets.flatten(1), spreads], 1)
         channels = people.new_full((rows, columns, people.shape[1]), -math.inf)
         channels[places[:, 1].long(), places[:, 0].long()] = people
-        return logits, votes, channels.permute(2, 0, 1)
+        return logits, channels.permute(2, 0, 1)
 
     def estimator(self, input_size: int, precision: str = "auto") -> OneStageEstimator:
         return OneStageEstimator(

@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from posearena.networks.gpn import OFFSET_UNIT
-from posearena.networks.hourglass import Branch
 from posearena.networks.layers import CONFIDENCE_BIAS, conv_block, output_conv
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures.cells import CELL_STRIDE
@@ -18,8 +16,7 @@ class CellNetwork(nn.Module):
     """Returns (B, K, H / 4, W / 4) logits of joints, and (B, C, H / 8, W / 8) `Cells` channels.
 
     Args:
-        regressed: Whether the cells place their bodies' joints, or only their boxes. If so, 2K
-            votes come between the two: the x and y pixels from a joint to the middle of its box.
+        regressed: Whether the cells place their bodies' joints, or only their boxes.
     """
 
     stride = 4
@@ -30,7 +27,6 @@ class CellNetwork(nn.Module):
         self.trunk, self.regressed = Pyramid(trunk.or_resnet_50()), num_joints * regressed
         self.hidden = conv_block(width, width, 1) if regressed else nn.Identity()
         self.output = output_conv(width, num_joints, CONFIDENCE_BIAS)
-        self.votes = Branch(width, 2 * num_joints, 0, last=True) if regressed else None
         wide = 2 * width if regressed else width
         self.tower = nn.Sequential(
             conv_block(width, width, 3), conv_block(width, wide, 3, dilation=2)
@@ -39,10 +35,9 @@ class CellNetwork(nn.Module):
         self.box = output_conv(wide, 4)
         self.joints = output_conv(wide, 3 * num_joints) if regressed else None
 
-    def forward(self, images: Tensor) -> list[tuple[Tensor, ...]]:
+    def forward(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
         fine, coarse, *_ = self.trunk(images)
-        votes = [OFFSET_UNIT * self.votes(fine, fine)[0]] if self.votes else []
-        return [(self.output(self.hidden(fine)), *votes, self.cells(coarse))]
+        return [(self.output(self.hidden(fine)), self.cells(coarse))]
 
     def cells(self, features: Tensor) -> Tensor:
         """From the pyramid's level of stride 8."""

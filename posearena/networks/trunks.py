@@ -199,9 +199,9 @@ class Pyramid(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         if self.simple is None:
             return self._top_down(images)
-        if self.memo and self.training and images.is_cpu:
-            return self.simple(self.memo(self._tokens, images))
-        return self.simple(self._tokens(images))
+        memo = self.memo if self.training and images.is_cpu else None
+        tokens = memo(self._tokens, images) if memo else self._tokens(images)
+        return self.simple(tokens, self.normalise(images))
 
     def _tokens(self, images: Tensor) -> Tensor:
         return self.body(self.normalise(images))

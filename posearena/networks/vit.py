@@ -14,6 +14,7 @@ from posearena.networks.tiles import tiled
 STRIDE = 16
 DEPTHS = 0.5, 0.75, 1.0  # The blocks whose tokens are read. The middle ones know more of where.
 BLOCKS = 3
+DROPOUT = 0.25  # Of the tokens' channels. Without it, echoed crops are learnt by heart.
 
 
 class Tokens(nn.Module):
@@ -55,7 +56,8 @@ class Tokens(nn.Module):
 class SimplePyramid(nn.Module):
     """Tokens to features of strides 4 to 32, with no top-down path (Li et al. 2022).
 
-    Most of its work is done at the tokens' stride, where it is cheap.
+    Most of its work is done at the tokens' stride, where it is cheap. Tokens say little of where
+    in its patch a joint is, so the finest level also looks at the standardised images.
     """
 
     def __init__(self, channels: int, width: int) -> None:
@@ -65,13 +67,17 @@ class SimplePyramid(nn.Module):
         self.mix = nn.Sequential(conv_block(channels, wide, 1), *blocks)
         self.level_8 = nn.Sequential(*_doubling(wide, width), conv_block(width, width, 3))
         self.level_4 = nn.Sequential(*_doubling(width, width))
+        thin = width // 2
+        self.edges = nn.Sequential(conv_block(3, thin, 7, stride=4), conv_block(thin, thin, 3))
+        self.join = conv_block(width + thin, width, 1)
         self.level_16 = conv_block(wide, width, 1)
         self.level_32 = conv_block(width, width, 3, stride=2)
 
-    def forward(self, tokens: Tensor) -> list[Tensor]:
-        mixed = self.mix(tokens)
+    def forward(self, tokens: Tensor, images: Tensor) -> list[Tensor]:
+        mixed = self.mix(functional.dropout2d(tokens, DROPOUT, self.training))
         fine, coarse = self.level_8(mixed), self.level_16(mixed)
-        return [self.level_4(fine), fine, coarse, self.level_32(coarse)]
+        finest = self.join(torch.cat([self.level_4(fine), self.edges(images)], 1))
+        return [finest, fine, coarse, self.level_32(coarse)]
 
 
 def _doubling(inputs: int, outputs: int) -> Sequence[nn.Module]:

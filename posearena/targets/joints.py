@@ -74,10 +74,6 @@ class Votes(NamedTuple):
     offsets: Tensor
     weights: Tensor
 
-    def maps(self, shape: tuple[int, ...]) -> Tensor:
-        """(B, 2K, H, W) offsets, 0 where nobody votes, given the `Gaussians.shape`."""
-        return mean_vectors(shape, self.indices, self.weights > 0, self.offsets.unbind(1))[0]
-
 
 @dataclass(frozen=True)
 class JointTargets:
@@ -110,22 +106,23 @@ class JointTargets:
         centroids = (batch.joints * labelled).sum(1) / labelled.sum(1).clamp(min=1)
         return _nudged(centroids, batch, self.nudge) if self.nudge else centroids
 
-    def votes(self, gaussians: Gaussians, aims: Tensor | None = None) -> Votes:
-        """The cells near joints, each with its offset to a centroid, or to a row of (P, 2) `aims`.
+    def votes(self, gaussians: Gaussians) -> Votes:
+        """The cells near joints, each with its offset to a centroid.
 
         A cell belongs to the one person whose Gaussian is highest there: an average would point
         between two people. Its weight is that height over the person's size, and 0 for the others.
         """
         batch = gaussians.batch
         sizes = batch.sizes.clamp(min=4 * gaussians.stride)[:, None, None, None]
-        offsets = gaussians.offsets(self.centroids(batch) if aims is None else aims).flatten(0, 3)
+        offsets = gaussians.offsets(self.centroids(batch)).flatten(0, 3)
         return Votes(gaussians.indices.flatten(), offsets, (gaussians.highest() / sizes).flatten())
 
     def centroid_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
         """`votes` as maps: (B, 2K, H, W) offsets, and (B, K, H, W) weights, 0 with no owner."""
         gaussians = self.gaussians(batch, stride)
-        votes, shape = self.votes(gaussians), gaussians.shape
-        return votes.maps(shape), summed(shape, votes.indices, votes.weights).permute(0, 3, 1, 2)
+        indices, offsets, weights = self.votes(gaussians)
+        fields, _ = mean_vectors(gaussians.shape, indices, weights > 0, offsets.unbind(1))
+        return fields, summed(gaussians.shape, indices, weights).permute(0, 3, 1, 2)
 
     def averaged_offsets(self, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
         """The paper's (B, 2K, H, W) offsets, and (B, K, H, W) which cells are near a joint.

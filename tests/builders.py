@@ -102,7 +102,7 @@ PARADIGMS = {
     "mspaf": (MSPAF, {}),
     "paf": (PAF, {"stages": 2, "layers": 1}),
     "one-stage": (OneStage, {}),
-    "top-down": (TopDown, {"size": (64, 64)}),
+    "top-down": (TopDown, {"size": (64, 64), "threshold": 0.01, "min_score": 0.01}),
     "two-headed": (TwoHeaded, {}),
     "two-stage": (TwoStage, {"size": (64, 64), "stacks": 2, "prm": True}),
     "faster-rcnn": (FasterRCNN, {"heads": BoxHeads(**_HEADS)}),

@@ -25,14 +25,18 @@ class OneStageDecoder:
         threshold: The lowest score of a cell that gives a pose.
         max_oks: A pose that is more like a better one than this is dropped.
         confidences: Use the maps. Without them they serve training alone, as in RTMO.
+        max_people: The most poses in one image. By default there is no limit.
     """
 
     threshold: float = 0.05
     max_oks: float = 0.5
     confidences: bool = True
+    max_people: int | None = None
 
     def __post_init__(self) -> None:
         require_positive(threshold=self.threshold, max_oks=self.max_oks)
+        if self.max_people is not None:
+            require_positive(max_people=self.max_people)
 
     def __call__(
         self, logits: np.ndarray, channels: np.ndarray, stride: int, skeleton: Skeleton
@@ -54,7 +58,7 @@ class OneStageDecoder:
         else:
             joint_scores = scores.repeat(len(skeleton), 1)
         poses = Poses(joints, joint_scores, pose_scores(joint_scores), boxes[:, :4])
-        return suppress_poses(poses, skeleton, self.max_oks)
+        return suppress_poses(poses, skeleton, self.max_oks)[: self.max_people]
 
 
 def bodies(channels: np.ndarray, threshold: float) -> tuple[Cells, np.ndarray, np.ndarray]:

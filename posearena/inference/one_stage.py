@@ -13,6 +13,7 @@ from posearena.inference.arrays import (
     flip,
     float32,
     library,
+    on_host,
     sigmoid,
     take,
 )
@@ -67,3 +68,9 @@ class OneStageEstimator(Estimator):
     def decode(self, output: Output) -> Detection:
         logits, channels = map(as_numpy, output)
         return Detection(self.decoder(logits, channels, self.network.stride, self.skeleton))
+
+    def decode_batch(self, outputs: list[Output]) -> list[Detection]:
+        if on_host(outputs[0][0]):
+            return super().decode_batch(outputs)
+        stacked = (as_numpy(library(each[0]).stack(each)) for each in zip(*outputs, strict=True))
+        return super().decode_batch(list(zip(*stacked, strict=True)))

@@ -26,7 +26,7 @@ class TopDown(PoseModule):
         size: The width and height of all its crops. It replaces `data.crop_size`.
         sigma: The width of the joints' targets, in cells.
         threshold: The lowest score of a box of its own that gets a pose.
-        min_score: The same for a box that it is given.
+        min_score: The same for any box, also one that it is given.
         max_oks: A pose that is more like a better one than this is dropped.
     """
 

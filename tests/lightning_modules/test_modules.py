@@ -67,12 +67,12 @@ def test_the_papers_networks_train_and_predict(scenes, kind, width, settings):
 
 @pytest.mark.parametrize("name", [name for name in PARADIGMS if "rcnn" not in name])
 def test_padding_changes_no_loss(scenes, name):
-    module, (_, batch) = paradigm(name), few_images(scenes, COCO)
+    module, (_, batch) = paradigm(name), few_images(scenes, COCO, count=4)
     batch = batch._replace(images=batch.images[:, :64, :64], ignored=batch.ignored[:, :16, :16])
     # As a CUDA graph's batch is padded: with people of an earlier one, whose labels are cleared.
     padded = Batch(*batch[:3], *(torch.cat([part, part.flip(0)]) for part in batch[3:]))
     padded.labelled[len(batch.owners) :] = False
-    for other in padded, batch.padded(20):
+    for other in padded, batch.padded(24):
         torch.testing.assert_close(module.losses(other), module.losses(batch))
 
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint bench bench-wide gpu-check install
+.PHONY: demo test test-lowest lint bench bench-wide bench-tracking gpu-check install
 
 demo: install
 	$(BIN)/posearena demo --out runs/demo
@@ -29,6 +29,10 @@ bench: install
 # make bench-wide SECTIONS="predict video" OPTIONS="--frames 200"
 bench-wide: install
 	$(BIN)/python -m bench.wide $(SECTIONS) $(OPTIONS)
+
+# make bench-tracking SEQUENCES=data/MOT17/train MODEL=runs/top-down-small OPTIONS=--quick
+bench-tracking: install
+	$(BIN)/python -m bench.pedestrians $(SEQUENCES) $(MODEL) $(OPTIONS)
 
 # Where the dependencies are already installed, as in a CUDA image: make gpu-check RUN=python3
 RUN ?= $(BIN)/python

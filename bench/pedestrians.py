@@ -113,6 +113,8 @@ class Table:
     def __init__(self, truth: Path, call: Callable) -> None:
         self.truth, self.call = truth, call
         self.videos = [video.with_boxes(None, needed=True) for video in footage_of(truth)]
+        if len(self.videos) < 2:
+            sys.exit(f"{truth}: give a folder of two sequences or more")
         names = " | ".join(video.name for video in self.videos)
         print(f"| Tracker | HOTA | IDF1 | MOTA | Switches | Frames/s | {names} |")
         print("|---" + "|--:" * (5 + len(self.videos)) + "|")

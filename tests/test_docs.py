@@ -111,10 +111,9 @@ def test_predicting(compared, photo):
 def test_tracking(compared, photo, capsys):
     estimator, image = posearena.load_estimator(compared / "gpn"), read_image(photo)
     (before,) = estimator([image])
-    run_page(
-        "tracking", my_detections=[before] * 9, skeleton=estimator.skeleton, estimator=estimator
-    )
-    assert len(re.findall(r"^\[0[ \d]*\] \[\[\[", capsys.readouterr().out, re.MULTILINE)) == 9
+    given = {"my_detections": [before] * 9, "my_pictures": [image] * 3}
+    run_page("tracking", skeleton=estimator.skeleton, estimator=estimator, **given)
+    assert len(re.findall(r"^\[0[ \d]*\] \[\[\[", capsys.readouterr().out, re.MULTILINE)) > 9
     (after,) = estimator([image])
     assert type(estimator.core.decoder).__name__ == "MulticutDecoder"
     assert np.median(abs(after.joints[0] - before.joints[0])) < 1

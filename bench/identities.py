@@ -30,9 +30,8 @@ from posearena.structures.boxes import box_iou
 from posearena.structures.geometry import Affine
 from posearena.tracking import Tracker
 
-# The constants that moved the scores most, each at its shipped value and at one other.
+# Two constants that moved the scores much, each at its shipped value and at one other.
 GRID = {
-    "joining.priors.CLUTTER_ODDS": (5.0, 2.0),
     "evidence.model.EDGE_ODDS": (2.5, 1.0),
     "cleaning.tracks.LONGEST_HIDING": (2.0, 1.0),
 }

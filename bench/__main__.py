@@ -30,6 +30,7 @@ ROWS = {
     "load_bottom_up": Row("bench.loading:load_bottom_up", "MMPose", 5, True),
     "load_top_down": Row("bench.loading:load_top_down", "MMPose", 2, True),
     "train_to_ap": Row("bench.training:train_to_ap", "MMPose", 4, False),
+    "train_bees": Row("bench.bees:train_bees", "sleap-nn", 4, False),
     "keypoint_rcnn_predict": Row("bench.predicting:keypoint_rcnn_predict", "torchvision", 2, False),
     "score_coco": Row("bench.scoring:score_coco", "pycocotools", 25, True),
 }

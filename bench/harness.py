@@ -33,7 +33,7 @@ class Setting:
         scratch: An empty folder, which is removed after the row.
         unseen: Use inputs that posearena was not tuned on.
         limit: The most images in a row, for a quick look.
-        minutes: How long the peer of `train_to_ap` trains.
+        minutes: How long the peers of `train_to_ap` and `train_bees` train.
     """
 
     coco: Path

@@ -4,13 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench import bees
 from bench.__main__ import ROWS, record
-from bench.harness import ROOT, Measurement, in_turn, shortfalls
+from bench.harness import ROOT, Measurement, Setting, in_turn, shortfalls
 from bench.loading import Example, peaked
 from bench.peers.environments import remote
 from posearena import InputError, generate
@@ -96,3 +98,48 @@ def test_a_target_counts_only_where_its_joint_is():
     joints = np.array([[[11.3, 2.2], [2, 5], [40, 2]], [[5, 5]] * 3])
     labelled = np.array([[True] * 3, [False] * 3])
     assert peaked([Example((32, 64), maps, joints, labelled)]) == 50
+
+
+@pytest.mark.parametrize("loss", [0.1, np.nan])
+def test_the_bees_peer_is_chosen_without_the_validation_set_and_kept(tmp_path, monkeypatch, loss):
+    generate(tmp_path / "bees", "coco", Scenes(train=7, val=2))
+    trained, scored, models = [], [], {}
+
+    def peer(method, *arguments):
+        """Top-down at its finer scale finds every body, and any other candidate none."""
+        if method == "train":
+            *candidate, split, seconds, folder = arguments
+            models[folder] = tuple(candidate)
+            trained.append((seconds, pictures(split)))
+            return {"losses": {"model": [loss]}}
+        folder, split = arguments
+        scored.append(pictures(split))
+        bodies = json.loads(split.labels.read_text())["annotations"]
+        found = [body | {"score": 1} for body in bodies if models[folder] == bees.CANDIDATES[-1]]
+        (folder / "results.json").write_text(json.dumps(found))
+        return folder / "results.json"
+
+    def pictures(split):
+        images = json.loads(split.labels.read_text())["images"]
+        return {split.images / image["file_name"] for image in images}
+
+    def ours(setting, minutes, folder):
+        return {"ap": 60 * minutes, "train_seconds": 60 * minutes}
+
+    monkeypatch.setattr(bees, "interpreter", Path)
+    monkeypatch.setattr(bees, "remote", lambda *_: nullcontext(peer))
+    monkeypatch.setattr(bees, "_ours", ours)
+    setting = Setting(tmp_path / "coco", tmp_path / "runs", tmp_path)
+    row = bees.train_bees(setting)["train_bees"]
+
+    train, val = (set((tmp_path / "bees" / name).iterdir()) for name in ("train", "val"))
+    assert (trained[-1], scored[-1]) == ((600, train), val)
+    for (_, learnt), held in zip(trained[:-1], scored[:-1], strict=True):
+        assert held
+        assert learnt == train - held
+    assert row.details["pipeline"] == "top-down-at-0.375"
+    assert row.quality == (120, pytest.approx(100))
+    assert row.timing["ratio"] == 5
+    assert bool(row.faults) == np.isnan(loss)
+    assert bees.train_bees(setting)["train_bees"] == row
+    assert len(trained) == len(bees.CANDIDATES) + 1

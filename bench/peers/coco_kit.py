@@ -6,6 +6,7 @@ from io import StringIO
 from math import nan
 from pathlib import Path
 
+import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -30,6 +31,8 @@ def _evaluated(truth: Path, results: Path, **parameters: object) -> COCOeval:
     with redirect_stdout(StringIO()):
         labels = COCO(truth)
         evaluation = COCOeval(labels, labels.loadRes(str(results)), "keypoints")
+        if sigmas := labels.dataset["categories"][0].get("sigmas"):
+            evaluation.params.kpt_oks_sigmas = np.array(sigmas)  # The kit knows only people's.
         vars(evaluation.params).update(parameters)
         evaluation.evaluate()
         evaluation.accumulate()

@@ -26,8 +26,8 @@ PINS = {
     "sleap-nn": [
         "sleap-nn==0.3.5", "sleap-io==0.9.5", "antlr4-python3-runtime==4.9.3", "h5py==3.16.0",
         "imageio==2.39.0", "jsonpickle==5.0.0", "lazy-loader==0.6", "loguru==0.8.0",
-        "omegaconf==2.4.0", "pandas==3.1.2", "psutil==7.2.2", "rich-click==1.9.9",
-        "simplejson==4.3.0", "skia-python==144.1",
+        "omegaconf==2.4.0", "pandas==3.1.2", "psutil==7.2.2", "pyzmq==27.3.0",
+        "rich-click==1.9.9", "seaborn==0.13.2", "simplejson==4.3.0", "skia-python==144.1",
     ],
     "trackers": [
         "trackers==2.6.1", "trackeval==1.3.0", "supervision==0.34.5", "defusedxml==0.7.1",

@@ -25,6 +25,7 @@ _NOISES, _SLACK = 3.3, 0.03
 _TAIL = 0.05  # The height of a wider kernel, which reaches across gaps.
 _RIDGE = 0.3  # Square frames. It levels a line whose points are too close in time to tilt it.
 _ROUNDING = 256  # Frames. Tracks of about one length share their kernels.
+_STRIP = 64  # Frames that are summed at once. The next ones have the same kernels, shifted.
 _REACH = 0.15  # Seconds beyond a track's ends, for which it has a fit.
 _TINY = 1e-200
 
@@ -45,14 +46,21 @@ class Smoothed(NamedTuple):
     tolerance: float
 
 
-def _kernels(frames: int, bandwidth: float) -> np.ndarray:
-    """(3, T, T) a kernel of height 1 around each frame, times the lag to the powers 0, 1 and 2."""
-    return _whole_kernels(-(-frames // _ROUNDING) * _ROUNDING, bandwidth)[:, :frames, :frames]
+def _sums(values: np.ndarray, bandwidth: float, powers: int) -> np.ndarray:
+    """(powers, T, C) sums of (T, C) values about each frame, by a kernel times the lag's powers."""
+    frames = len(values)
+    most = -(-frames // _ROUNDING) * _ROUNDING
+    strip, sums = _strip(most, bandwidth)[:powers], np.empty((powers, *values.shape))
+    for start in range(0, frames, _STRIP):
+        kernels = strip[:, : frames - start, most - start : most - start + frames]
+        np.matmul(kernels, values, out=sums[:, start : start + _STRIP])
+    return sums
 
 
-@lru_cache(maxsize=24)
-def _whole_kernels(frames: int, bandwidth: float) -> np.ndarray:
-    lags = np.arange(frames) - np.arange(frames)[:, None]
+@lru_cache(maxsize=32)
+def _strip(frames: int, bandwidth: float) -> np.ndarray:
+    """(3, S, 2T) kernels of height 1 about the middle, times the lag to the powers 0, 1 and 2."""
+    lags = np.arange(-frames, frames) - np.arange(_STRIP)[:, None]
     squares = (lags / bandwidth) ** 2
     kernel = (1 - _TAIL) * np.exp(-squares.clip(max=200) / 2) + _TAIL / (1 + squares / 9) ** 3
     return np.stack([kernel, kernel * lags, kernel * lags**2])
@@ -69,9 +77,8 @@ def _lines(points: np.ndarray, weights: np.ndarray, bandwidth: float) -> np.ndar
     """
     frames = len(weights)
     weighted = weights[:, None] * points
-    kernels = _kernels(frames, bandwidth)
-    s0, s1, s2 = (kernels @ weights)[:, :, None]
-    m0, m1 = (kernels[:2] @ weighted.reshape(frames, -1)).reshape(2, *points.shape)
+    s0, s1, s2 = _sums(weights, bandwidth, 3)[:, :, None]
+    m0, m1 = _sums(weighted.reshape(frames, -1), bandwidth, 2).reshape(2, *points.shape)
     fits = np.empty((2, *points.shape))
     for fit, left_out in zip(fits, (0, 0.9999), strict=True):
         total = s0 - left_out * weights[:, None]
@@ -86,8 +93,9 @@ def _adaptive_lines(points: np.ndarray, weights: np.ndarray, clock: Clock) -> np
     broadest = _bandwidth(BROADEST_BANDWIDTH, clock)
     bandwidths = finest, (finest * broadest) ** 0.5, broadest
     fits = np.stack([_lines(points, weights, bandwidth) for bandwidth in bandwidths], axis=1)
-    kernel = _kernels(len(points), _bandwidth(_JUDGING_BANDWIDTH, clock))[0]
-    errors = kernel @ (weights * ((points - fits[1]) ** 2).sum(axis=2)) + _TINY
+    misses = weights * ((points - fits[1]) ** 2).sum(axis=2)
+    judging = _bandwidth(_JUDGING_BANDWIDTH, clock)
+    errors = np.vstack([_sums(each, judging, 1) for each in misses]) + _TINY
     shares = (errors.min(axis=0) / errors) ** 4
     return ((shares / shares.sum(axis=0))[:, :, None] * fits).sum(axis=1)
 

@@ -136,6 +136,22 @@ def test_there_are_never_more_identities_than_the_count(online, count):
     assert sum(map(len, tracked)) > 0.7 * there.sum()
 
 
+@offline_and_online
+def test_a_surplus_body_does_not_get_the_identity_of_one_that_is_hidden(online):
+    truth = side_by_side(50)
+    truth[:5, 1] = truth[45:, 1] = truth[20:28, 0] = np.nan
+    tracked = run(detect(truth), fps=FPS, online=online, count=1)
+    assert np.nanmax(abs(by_track(tracked) - side_by_side(50)[:, :1])) < 60
+    assert errors(tracked, truth[:, :1])[30:].max() < 15
+
+
+def test_online_a_false_alarm_gives_up_a_counted_identity():
+    truth = side_by_side(20)
+    truth[0, 0] = truth[3:, 1] = np.nan
+    tracked = run(detect(truth), fps=FPS, online=True, count=1)
+    assert errors(tracked, truth[:, :1])[10:].max() < 15
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_online_each_result_comes_before_the_next_frame_is_read(method):
     truth, read = side_by_side(40), []

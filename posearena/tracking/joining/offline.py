@@ -91,13 +91,14 @@ def _roots(before: np.ndarray) -> np.ndarray:
 def _make_room(spans: np.ndarray, order: np.ndarray, count: int) -> np.ndarray:
     """Trim (N, 2) spans in place, so that at most `count` share a frame. Returns those left.
 
-    Each in `order` takes its longest stretch that still has room.
+    Each in `order` keeps its start or its end, as far as there is room. One that is surplus both
+    before and after a gap is not the body that was hidden in it.
     """
     taken, left = np.zeros(spans.max() + 1, np.int64), np.zeros(len(spans), bool)
     for row in order:
         first, last = spans[row]
         full = np.hstack([-1, np.flatnonzero(taken[first : last + 1] >= count), last - first + 1])
-        widest = np.diff(full).argmax()
+        widest = 0 if full[1] - full[0] >= full[-1] - full[-2] else len(full) - 2
         start, stop = first + full[widest] + 1, first + full[widest + 1]
         taken[start:stop] += 1
         spans[row], left[row] = (start, stop - 1), start < stop

@@ -17,6 +17,7 @@ from posearena.tracking.sightings import Sighting
 LEAD, LONGEST_WAIT = 3.0, 0.5
 SHORTEST_WAIT = 0.15  # Seconds, before it may have a new identity. Most false alarms are shorter.
 HABIT = 1.0  # Log-odds for the identity that it had in the frame before.
+RESERVED = 2.0  # Seconds for which a count's identity is kept from a body that was seen beside it.
 
 
 class OnlineJoiner:
@@ -58,7 +59,7 @@ class OnlineJoiner:
         odds += (HABIT + loyalty(sighting)) * (names[:, None] == held[columns])
         ripe = (runs.seconds >= SHORTEST_WAIT) | (time < SHORTEST_WAIT * self._evidence.clock.fps)
         if self._opened == self._count:
-            odds += FORCE * ripe
+            odds += FORCE * (ripe & ~self._spoken_for(self._tracks[free], runs, time))
         matches = assign(odds)
         for n in np.argsort(-runs.seconds, kind="stable"):
             row, margin, rival = (column[n] for column in matches)
@@ -72,6 +73,12 @@ class OnlineJoiner:
                 continue
             other = None if rival < 0 else names[rival]
             self._doubts.add(time, ids[columns[n]], other, margin, unseen)
+
+    def _spoken_for(self, tracks: Tracklets, runs: Tracklets, time: int) -> np.ndarray:
+        """(A, B) where a run was seen beside a track whose own body may only be hidden."""
+        unseen = (time - tracks.ends.times) / self._evidence.clock.fps
+        awaited = unseen <= tracks.seconds.clip(max=RESERVED)
+        return awaited[:, None] & (runs.firsts <= tracks.ends.times[:, None])
 
     def _extend(self, ids: np.ndarray, runs: Tracklets, time: int) -> None:
         clock, tracks = self._evidence.clock, self._tracks

@@ -78,7 +78,8 @@ class Footage:
     @classmethod
     def of_images(cls, images: Iterable[np.ndarray], fps: float | None = None) -> Self:
         path, rate = Path("frames"), checked_rate(fps) or ASSUMED_FPS
-        placed = (_placed(n, path, n / rate, image) for n, image in enumerate(images))
+        # A camera's library may fill one array again and again, while frames are read ahead.
+        placed = (_placed(n, path, n / rate, np.array(image)) for n, image in enumerate(images))
         return cls(path, rate, lambda _: placed, is_live=True)
 
     def with_boxes(self, boxes: Path | str | None, needed: bool = False) -> Self:

@@ -168,6 +168,23 @@ def test_a_live_sources_results_are_in_the_file_while_it_runs(tmp_path, ending):
     assert len(list(read_frames(tmp_path / "drawn.mp4"))) == COUNT
 
 
+def test_a_live_source_replaces_no_earlier_tracks(sequence, tmp_path):
+    with VideoWriter(video := tmp_path / "clip.mkv", 10) as writer:
+        writer.write(picture(0))
+    track(Spotter(), sequence, out := tmp_path / "tracks.csv")
+    before = out.read_bytes()
+    with pytest.raises(InputError, match="cannot be played again"):
+        track(Spotter(), video.as_uri(), out, tracker=Tracker(online=True))
+    assert out.read_bytes() == before
+
+
+def test_a_camera_may_use_one_array_for_every_picture():
+    buffer = picture(0)
+    camera = (np.add(picture(frame), 0, out=buffer) for frame in range(COUNT))
+    for frame, poses in enumerate(posearena.track_frames(Spotter(), camera)):
+        assert poses.joints[..., 0].min() == pytest.approx(14 + 2 * frame, abs=1)
+
+
 @pytest.mark.parametrize(("model", "options"), [("gpn", []), ("mask-rcnn", ["--online"])])
 def test_real_models_track_a_detectors_boxes(cli, compared, scenes, tmp_path, model, options):
     labels = read_split(scenes, "val")

@@ -10,6 +10,7 @@ from posearena.formats.repairs import are_fractions
 from posearena.progress import say
 
 _MOST_OUTSIDE = 0.1  # Of the boxes. A detector's own stray over the edge far less often.
+_ROUNDING = 0.01  # By which a chance may lie outside 0 to 1.
 
 
 class Detections:
@@ -50,8 +51,8 @@ def _chances(scores: np.ndarray, path: Path) -> np.ndarray:
     """(N,) from 0 to 1."""
     if (scores == scores[:1]).all() and not ((scores > 0) & (scores < 1)).any():
         return np.ones(len(scores))  # A filler, such as -1.
-    if ((scores >= 0) & (scores <= 1)).all():
-        return scores
+    if (abs(scores - scores.clip(0, 1)) <= _ROUNDING).all():
+        return scores.clip(0, 1)
     # As those of MOTChallenge's own DPM and ACF detectors are.
     say(f"{path}: its scores go from {scores.min():g} to {scores.max():g}, so are read as log-odds")
     return (1 + np.tanh(scores / 2)) / 2

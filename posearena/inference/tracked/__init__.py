@@ -1,5 +1,6 @@
 """`track MODEL VIDEO`: an estimator's detections streamed through a tracker, into files."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,7 +67,9 @@ def track(
         videos = [each.with_boxes(boxes, estimator.needs_boxes) for each in videos]
         outputs = _outputs(videos, output)
         inputs = [source, *(v.path for v in videos), *(v.boxes.path for v in videos if v.boxes)]
-        claim([*(file for each in outputs for file in each.files), *drawings], inputs)
+        claim(files := [*(file for each in outputs for file in each.files), *drawings], inputs)
+        if videos[0].is_live:
+            _require_new(path for path, _ in files)
         if tracker.online and not outputs[0].format.streams:
             say(f"{out} is written at the end. A .csv, .json or .txt grows with each frame")
         for footage, output in zip(videos, outputs, strict=True):
@@ -86,6 +89,16 @@ def track(
             draw_table(drawn, table, tracked, fps, output.format.counts_from)
     report_losses(lost, out)
     return by_doubt(doubts, output.format.counts_from)
+
+
+def _require_new(paths: Iterable[Path]) -> None:
+    """A command that is started again must not wipe what a camera saw the last time."""
+    for path in paths:
+        if path.is_file() and path.stat().st_size:
+            raise InputError(
+                f"{path} holds earlier tracks, and a live source cannot be played again. Move it, "
+                "or choose another name"
+            )
 
 
 def _outputs(videos: list[Footage], output: PoseOutput) -> list[PoseOutput]:

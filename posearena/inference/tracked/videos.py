@@ -92,8 +92,8 @@ def write_tracks(video: TrackedVideo, output: PoseOutput, draw: Path | None) -> 
     # An earlier output stays, unless there is a first frame to replace it with.
     tracked = chain(list(islice(video, 1)), video)
     with ExitStack() as stack:
-        write = stack.enter_context(output.writer())
         drawn = stack.enter_context(drawn_video(draw, video.footage.fps)) if draw else None
+        write = stack.enter_context(output.writer())
         if video.footage.is_live:
             stack.enter_context(suppress(KeyboardInterrupt))
         for poses in tracked:

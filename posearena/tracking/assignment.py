@@ -19,8 +19,11 @@ class Matches(NamedTuple):
     rivals: np.ndarray
 
 
-def assign(odds: np.ndarray) -> Matches:
-    """The matches with the greatest sum of (A, B) `odds`. To stay unmatched is worth 0."""
+def assign(odds: np.ndarray, alike: int = 0) -> Matches:
+    """The matches with the greatest sum of (A, B) `odds`. To stay unmatched is worth 0.
+
+    The last `alike` rows stand for one and the same choice, so are no rivals of each other.
+    """
     from scipy.optimize import linear_sum_assignment  # Slow to import.
 
     count, columns = odds.shape[0], np.arange(odds.shape[1])
@@ -34,6 +37,7 @@ def assign(odds: np.ndarray) -> Matches:
     held = gains[np.arange(count + 1), partners]
     losses = gains[rows, columns] + held[:, None] - offers - gains[rows][:, partners].T
     losses[rows, columns] = np.inf
+    losses[count - alike : count, rows >= count - alike] = np.inf
     rivals = losses.argmin(axis=0)
     return Matches(rows, losses[rivals, columns], np.where(rivals < count, rivals, -1))
 

@@ -178,6 +178,12 @@ def test_the_moment_to_check_is_where_two_alike_were_hidden_together():
     }
 
 
+@offline_and_online
+def test_bodies_that_stay_apart_leave_nothing_to_check_under_a_count(online):
+    tracks = Tracker(count=3, online=online)(detect(side_by_side(8, people=3)), COCO, FPS)
+    assert by_track(list(tracks)).shape[1] == 3 and not tracks.doubts
+
+
 def test_a_margin_is_the_loss_by_the_best_other_matching():
     for odds in np.random.default_rng(0).uniform(1, 9, (20, 2, 2)):
         totals = sorted(odds[order, [0, 1]].sum() for order in permutations(range(2)))

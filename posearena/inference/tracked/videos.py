@@ -16,7 +16,7 @@ from posearena.formats.pose_output import PoseOutput
 from posearena.inference.estimator import Estimator
 from posearena.inference.tracked.detections import Boxed, detected
 from posearena.prefetch import prefetched
-from posearena.progress import with_progress
+from posearena.progress import say, with_progress
 from posearena.structures import Poses
 from posearena.tracking import Frame, Tracker
 from posearena.tracking.moments import Moment, by_doubt
@@ -91,14 +91,18 @@ def write_tracks(video: TrackedVideo, output: PoseOutput, draw: Path | None) -> 
     artist, images = TrackArtist(video.skeleton, first), video.images() if draw else iter(())
     # An earlier output stays, unless there is a first frame to replace it with.
     tracked = chain(list(islice(video, 1)), video)
+    found = 0
     with ExitStack() as stack:
         drawn = stack.enter_context(drawn_video(draw, video.footage.fps)) if draw else None
         write = stack.enter_context(output.writer())
         if video.footage.is_live:
             stack.enter_context(suppress(KeyboardInterrupt))
         for poses in tracked:
+            found += len(poses)
             if place := video.place:
                 write(place, poses)
             if drawn and not isinstance(image := next(images), InputError) and place:
                 caption = f"{clock(video.seconds[place.number])}  frame {place.number + first}"
                 drawn.write(artist(image, poses, caption))
+    if not found:
+        say(f"Nobody was tracked in {video.footage.name}. A lower --min-score keeps fainter poses")

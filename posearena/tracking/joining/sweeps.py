@@ -77,7 +77,8 @@ class Sweep:
                 unused = np.zeros((min(self.count - len(newest), len(group)), len(columns)))
                 odds = np.vstack([odds + FORCE, unused + FORCE * (firsts[columns] == time)])
                 odds[:, : len(group)] += FORCE
-            matches, names = assign(odds), np.append(rows, np.full(len(odds) + 1 - len(rows), -1))
+            spare = len(odds) - len(rows)
+            matches, names = assign(odds, spare), np.append(rows, np.full(spare + 1, -1))
             before[columns], links.rivals[columns] = names[matches.rows], names[matches.rivals]
             links.margins[columns] = matches.margins
             after[rows] = -1

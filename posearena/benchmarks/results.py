@@ -30,7 +30,7 @@ FINGERPRINT, CORES = "hash of the training", "CPU cores"
 class Latency:
     """Mean milliseconds for one image, from pixels in memory to poses. The steps add up to it.
 
-    `detect` and `refine` are those of a separate detector and refiner, and 0 without one.
+    `detect` is a detector's, or `TopDown`'s first look, and `refine` a refiner's. Else they are 0.
     """
 
     total: float = nan

@@ -50,7 +50,8 @@ def speed(comparison: Comparison) -> Section | str:
             )
     table = Table([*LATENCIES, "95th percentile"], latencies)
     setups = [model.setup for model in comparison.models if model.setup]
-    table = table if any(setup.boxes for setup in setups) else table.without("Detect")
+    detects = any(model.latency_ms.detect > 0 for model in comparison.models)
+    table = table if detects or any(setup.boxes for setup in setups) else table.without("Detect")
     table = table if any(setup.refiner for setup in setups) else table.without("Refine")
     plot = Plots(comparison).accuracy_against_latency()
     blocks: list[Block] = [

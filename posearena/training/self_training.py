@@ -34,7 +34,11 @@ HARD_DEGREES, HARD_COLOUR, HARD_CUTOUTS = 40.0, 0.35, 3
 def unlabelled_source(path: str) -> Source:
     if not (Path(path).exists() and is_frames(Path(path))):
         raise InputError(f"--unlabelled {path}: there is no such video or folder of pictures")
-    return Source(Path(path))
+    source = Source(Path(path))
+    # The labelling comes late, and by then the run would be bound to this file.
+    if source.is_video and next(source.again(), None) is None:
+        raise InputError(f"--unlabelled {path}: none of its frames can be read")
+    return source
 
 
 def harder(settings: DataSettings) -> DataSettings:

@@ -85,3 +85,11 @@ def test_what_cannot_be_labelled_is_refused_before_training(
     with pytest.raises(InputError, match=message):
         posearena.fit(recipe, tmp_path, datasets["coco"], overrides | {"trunk.name": "test_resnet"})
     assert not list(tmp_path.glob("*.ckpt"))
+
+
+def test_a_damaged_video_is_refused_before_training(datasets, tmp_path):
+    (video := tmp_path / "clip.mp4").write_bytes(b"not a video")
+    overrides = BRIEF | SMALL | {"unlabelled.source": str(video), "trunk.name": "test_resnet"}
+    with pytest.raises(InputError, match=r"clip\.mp4"):
+        posearena.fit("gpn-small", tmp_path, datasets["coco"], overrides)
+    assert not list(tmp_path.glob("*.ckpt"))

@@ -17,7 +17,8 @@ from posearena.inference.hardware import device_type
 from posearena.outputs import Kind, claim, opens_with
 from posearena.progress import say
 from posearena.recipes.choices import Choice, input_choice, shape_choices, trunk_choice
-from posearena.recipes.reading import read_recipe
+from posearena.recipes.reading import read_recipe, runs_of
+from posearena.recipes.shipped import AUTO
 from posearena.recipes.survey import Survey
 from posearena.settings import flatten, nested, settings_of
 from posearena.structures import Annotations
@@ -56,7 +57,8 @@ def chosen_recipe(data: Data, out: Path, overrides: Mapping[str, Any], only: str
     for choice in choices:
         leaves |= choice.settings
     leaves |= {"data.dataset": name} | {k: overrides[k] for k in overrides.keys() & leaves.keys()}
-    lines = [_line(choice) for choice in choices if choice.settings.keys() - overrides.keys()]
+    runs_of(AUTO, nested(leaves))  # Or a mistyped option would outlive its command.
+    lines = [_line(c, overrides) for c in choices if c.settings.keys() - overrides.keys()]
     # A joint's name could hold a line break, and so end a comment.
     comments = "".join(f"# {' '.join(line.split())}\n" for line in lines)
     text = yaml.safe_dump(nested(leaves), sort_keys=False, default_flow_style=None)
@@ -79,6 +81,7 @@ def _choices(labels: Annotations, overrides: Mapping[str, Any]) -> list[Choice]:
     return [size, *shapes, trunk]
 
 
-def _line(choice: Choice) -> str:
-    names = (f"{key.rpartition('.')[2]} {value}" for key, value in choice.settings.items())
+def _line(choice: Choice, overrides: Mapping[str, Any]) -> str:
+    own = (key for key in choice.settings if key not in overrides)
+    names = (f"{key.rpartition('.')[2]} {choice.settings[key]}" for key in own)
     return f"{', '.join(names)}: {choice.reason}."

@@ -56,6 +56,7 @@ def test_fit_auto_explains_itself_and_then_follows_the_edited_recipe(cli, datase
     small = "--no-pretrained", "--steps", 2, "--batch-size", 2, "--trunk.name", "test_resnet"
     done = cli(*command, *small, "--data.workers", -1, fails=True)
     assert "input_size" in done.stderr and "px long" in done.stderr
+    assert "resnet18" not in done.stderr
     recipe = tmp_path / "recipe.yaml"
     recipe.write_text(recipe.read_text().replace("width: 64", "width: 8"))
     cli(*command, *small)
@@ -67,3 +68,9 @@ def test_a_recipe_for_other_labels_is_neither_used_nor_replaced(datasets, tmp_pa
     with pytest.raises(InputError, match="other labels"):
         chosen_recipe(datasets["mpii"], tmp_path, {}, "gpn")
     assert (tmp_path / "recipe.yaml").read_text() == text
+
+
+def test_a_mistyped_option_is_not_written_into_the_recipe(datasets, tmp_path):
+    with pytest.raises(InputError, match="resnet81"):
+        chosen_recipe(datasets["coco"], tmp_path, {"trunk.name": "resnet81"}, "gpn")
+    assert "resnet81" not in chosen_recipe(datasets["coco"], tmp_path, {}, "gpn").read_text()

@@ -39,12 +39,16 @@ from posearena.training.relabel import (
     relabel,
     write_relabelled,
 )
-from posearena.training.self_training import harder, look_at, self_labelled, unlabelled_source
+from posearena.training.self_training import (
+    affordable,
+    harder,
+    look_at,
+    self_labelled,
+    unlabelled_source,
+)
 from posearena.training.stage import train_stage
 from posearena.training.transfer import freeze, start_from
 from posearena.wording import counted
-
-CROPS_PER_PICTURE = 4  # That training has had, for each unlabelled picture. Labelling one costs 2.
 
 
 class Curriculum:
@@ -164,7 +168,7 @@ class Curriculum:
             self._model(taught.name), None, self.precision, ranks.device, mirror=mirror
         )
         steps = max(point.step for point in self.record.history if point.stage == taught.name)
-        most = min(settings.pictures, -(-steps * self.run.data.batch_size // CROPS_PER_PICTURE))
+        most = min(settings.pictures, affordable(self.run.data, steps))
         like, known = (
             self.labels[taught.validated_on],
             [*self.labels.values(), *self.truths.values()],

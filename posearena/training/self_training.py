@@ -3,6 +3,7 @@
 That is the easy-hard scheme of Xie et al. (2021), with labels that are made once.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -29,6 +30,7 @@ from posearena.structures.poses import USUAL_THRESHOLD
 # best poses become labels, and down to how many the rest are masked, not taken for background.
 TRUSTED, DOUBTFUL = 0.7, 1.5
 HARD_DEGREES, HARD_COLOUR, HARD_CUTOUTS = 40.0, 0.35, 3
+CROPS_PER_PICTURE = 4  # The fewest that training has had, for each picture that is labelled.
 
 
 def unlabelled_source(path: str) -> Source:
@@ -51,6 +53,12 @@ def harder(settings: DataSettings) -> DataSettings:
         cutouts=max(old.cutouts, HARD_CUTOUTS),
     )
     return replace(settings, augmentation=new)
+
+
+def affordable(settings: DataSettings, steps: int) -> int:
+    """How many pictures can be labelled in about half the time that these steps took."""
+    crops = max(CROPS_PER_PICTURE, (settings.input_size / settings.crop_size) ** 2)
+    return math.ceil(steps * settings.batch_size / crops)
 
 
 def look_at(

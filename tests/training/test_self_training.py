@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import posearena
-from posearena.datamodules import Augmentation
+from posearena.datamodules import Augmentation, DataSettings
 from posearena.datamodules.crops import Crops, Draw
 from posearena.errors import InputError
 from posearena.formats import read_split
 from posearena.formats.origins import Place
 from posearena.formats.sources import Source
-from posearena.training.self_training import self_labelled
+from posearena.training.self_training import affordable, self_labelled
 from tests.builders import BRIEF, SMALL, small_module
 
 
@@ -64,6 +64,12 @@ def test_the_best_poses_become_labels_and_the_next_best_are_masked(scenes):
     best = everyone.above(np.sort(everyone.scores)[-table.people.posed.sum()])
     assert len(best) == pytest.approx(0.7 * len(everyone), abs=1.5) and not table.people.posed.all()
     np.testing.assert_allclose(table.people.as_poses().joints, best.joints, atol=0.01)
+
+
+@pytest.mark.parametrize(("size", "crop"), [(448, 224), (928, 160), (1920, 96)])
+def test_labelling_looks_at_no_more_pixels_than_training_has(size, crop):
+    pictures = affordable(DataSettings(input_size=size, crop_size=crop, batch_size=12), 1000)
+    assert pictures * size**2 == pytest.approx(12_000 * crop**2, rel=0.05)
 
 
 def test_cutouts_hide_joints_and_leave_their_labels(scenes):

@@ -119,7 +119,9 @@ def _entries(
 
 def check_entry_names(folders: list[str], files: list[str]) -> None:
     if not folders + files:
-        raise InputError("there is nothing to compare: give a recipe, --checkpoint or --results")
+        raise InputError(
+            "there is nothing to compare: give --data, a recipe, --checkpoint or --results"
+        )
     for name, count in Counter(folders + files).items():
         check_name(name)
         if count > 1:

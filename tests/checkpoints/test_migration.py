@@ -109,7 +109,8 @@ def test_an_old_run_resumes_with_the_old_value_of_a_newer_setting(
 
 def test_old_values_reach_every_stage_and_no_plugin_of_the_same_name():
     ours = {"model": {"class_path": "posearena.lightning_modules.MaskRCNN"}, "stages": [{}]}
-    assert migration.upgraded(ours, 1)["stages"] == [{"optimizer": {"name": "adamw"}}]
+    old = {"name": "adamw", "transformer_rate": 1, "layer_decay": 1, "wide_rate": 1}
+    assert migration.upgraded(ours, 1)["stages"] == [{"optimizer": old}]
     assert migration.upgraded(ours, 1)["model"]["init_args"] == {"max_oks": 1}
     theirs = {"class_path": "theirs.MaskRCNN"}
     assert migration.upgraded({"model": theirs}, 1)["model"] == theirs

@@ -4,7 +4,7 @@ from posearena.recipes.shipped import shipped_recipes
 
 def test_a_printed_recipe_is_the_shipped_one_with_its_comments(cli, tmp_path):
     (copy := tmp_path / "mine.yaml").write_text(cli("recipe", "coco-small").stdout)
-    assert copy.read_text().startswith("# gpn-small, ")
+    assert copy.read_text().startswith("# Every paradigm ")
     assert load_recipe(copy) == load_recipe("coco-small")
     assert "gpn-small" in cli("recipe", "gpn", fails=True).stderr
 

@@ -95,7 +95,7 @@ def test_equally_good_results_show_no_clear_difference(every_format, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ({}, "nothing to compare"),
+        ({"data": None}, "nothing to compare"),
         ({"results": {"a": "absent.json"}}, "absent.json: there is no such file"),
         ({"results": {"a\x1b[2J": "a.json"}}, "printable"),
         ({"results": {"a": "a.json"}, "seeds": [1, 2]}, "seed is for training"),

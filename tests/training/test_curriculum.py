@@ -28,7 +28,7 @@ def test_stages_share_a_whole_budget_in_proportion():
     assert [stage.budget for stage in run.curriculum] == [Budget(minutes=6), Budget(minutes=2)]
     (run,) = load_recipe("mspaf-curriculum", {"stages.coco.budget.steps": 7}).values()
     assert [stage.budget.steps for stage in run.curriculum] == [7, 40000]
-    assert [stage.optimizer.learning_rate for stage in run.curriculum] == [0.0005, 0.0002]
+    assert [stage.optimizer.learning_rate for stage in run.curriculum] == [0.0025, 0.001]
 
 
 @pytest.mark.parametrize("name", ["gpn", "mspaf", "mask-rcnn"])

@@ -46,7 +46,7 @@ def test_a_skeleton_of_one_joint_trains_with_clipped_gradients(data, tmp_path, n
         ({"trainer.min_epochs": 1}, "set a budget"),
         ({"trainer.accelerator": "tpuu"}, "tpuu"),
         ({"trainer.max_epoch": 1}, "max_epoch"),
-        ({"trunk.name": "test_vit", "trunk.neck": "fpn"}, "pictures of any size"),
+        ({"trunk.name": "vit_tiny_patch16_224", "trunk.neck": "fpn"}, "pictures of any size"),
     ],
 )
 def test_a_setting_that_cannot_work_is_named(datasets, tmp_path, overrides, message):

@@ -41,11 +41,9 @@ def read_checkpoint(path: Path | str) -> dict[str, Any]:
     try:
         content = torch.load(path, "cpu", weights_only=True)
         if (version := content["format_version"]) <= FORMAT_VERSION:
-            keys = "model", "skeleton", "testing", "trunk", "optimizer"
-            header = upgraded({key: content[key] for key in keys if content.get(key)}, version)
-            return content | {
-                key: header[key] for key in keys if key == "testing" or content.get(key)
-            }
+            keys = "model", "skeleton", "testing", *filter(content.get, ("trunk", "optimizer"))
+            header = upgraded({key: content[key] for key in keys if key in content}, version)
+            return content | {key: header[key] for key in keys}
     except FileNotFoundError:
         raise
     except _DAMAGE as error:

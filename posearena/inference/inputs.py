@@ -1,6 +1,6 @@
 """What an estimator is asked, and how it gets to the network's device without a wait."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -143,10 +143,10 @@ class Job(NamedTuple):
     requests: list[Request]
     views: list[View]
 
-    def paired(self, mean: Callable[[Any, Any], Any]) -> list[View]:
+    def paired(self, mean: Callable[[list[Any], list[Any]], Iterable[Any]]) -> list[View]:
         """The views, with each one's outputs and those of any mirror image joined by `mean`."""
         pairs = [(view.original, view) for view in self.views if view.original]
-        means = [replace(a, outputs=list(map(mean, a.outputs, b.outputs))) for a, b in pairs]
+        means = [replace(a, outputs=list(mean(a.outputs, b.outputs))) for a, b in pairs]
         return means or self.views
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class OneStageEstimator(Estimator):
 
     def averaged(self, job: Job) -> list[View]:
         """A view and its mirror image have the same cells. Other scales do not."""
-        return job.paired(self._mean)
+        return job.paired(partial(map, self._mean))
 
     def _mean(self, plain: Output, mirrored: Output) -> Output:
         (logits, channels), twins = plain, self.skeleton.mirror

@@ -1,6 +1,6 @@
 """The estimator of Mask R-CNN."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -39,14 +39,13 @@ class RCNNEstimator(Estimator):
         return self.run_network(images, list(boxes.split([len(each.boxes) for each in found])))
 
     def averaged(self, job: Job) -> list[View]:
-        pairs = [(view.original, view) for view in job.views if view.original]
-        return [self._mean(*pair) for pair in pairs] or job.views
+        return job.paired(self._means)
 
-    def _mean(self, plain: View, mirrored: View) -> View:
-        logits, twins = (torch.cat([d.logits for d in view.outputs]) for view in (plain, mirrored))
+    def _means(self, plain: list[Detections], mirrored: list[Detections]) -> list[Detections]:
+        logits, twins = (torch.cat([d.logits for d in view]) for view in (plain, mirrored))
         means = (logits + unmirrored(twins, self.skeleton)) / 2
-        parts = zip(plain.outputs, means.split([len(d.boxes) for d in plain.outputs]), strict=True)
-        return replace(plain, outputs=[each._replace(logits=own) for each, own in parts])
+        parts = zip(plain, means.split([len(d.boxes) for d in plain]), strict=True)
+        return [each._replace(logits=own) for each, own in parts]
 
     def decode(self, output: Detections) -> Detection:
         return self.decode_batch([output])[0]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import batched
 from typing import NamedTuple
 
@@ -109,7 +110,10 @@ class TwoStageEstimator(Estimator):
         return [self.run_network(crops, None)[: pixels.count] for crops, pixels in passes]
 
     def averaged(self, job: Job) -> list[View]:
-        return job.paired(lambda logits, twins: (logits + unmirrored(twins, self.skeleton)) / 2)
+        def mean(logits: Array, twins: Array) -> Array:
+            return (logits + unmirrored(twins, self.skeleton)) / 2
+
+        return job.paired(partial(map, mean))
 
     def collect(self, job: Job) -> list[Detection]:
         (view,) = job.views

@@ -32,7 +32,9 @@ ROWS = {
     "train_to_ap": Row("bench.training:train_to_ap", "MMPose", 4, False),
     "train_bees": Row("bench.bees:train_bees", "sleap-nn", 4, False),
     "keypoint_rcnn_predict": Row("bench.predicting:keypoint_rcnn_predict", "torchvision", 2, False),
-    "score_coco": Row("bench.scoring:score_coco", "pycocotools", 25, True),
+    "score_coco": Row("bench.scoring:score_coco", "hotcoco", 1, True),
+    "predict_photo": Row("bench.commands:predict_photo", "Ultralytics", 2, False),
+    "predict_video": Row("bench.commands:predict_video", "Ultralytics", 2, False),
 }
 HEADING = """\
 | Row | Time for | Ours | Peer | Ratio | Aim | Quality, ours and the peer's |
@@ -90,10 +92,10 @@ def table_line(name: str, row: Row, found: Measurement) -> str:
         name,
         found.unit,
         _duration(found.ours),
-        f"{_duration(found.peer)} ({row.peer})",
+        f"{_duration(found.peer)} ({found.details.get('peer', row.peer)})",
         "void" if found.faults else f"{ratio:.2f}",
         f"{row.aim:g}{' (missed)' * (ratio < row.aim)}",
-        "{:.1f} and {:.1f} {}".format(*found.quality, found.measure),
+        "{:.1f} and {:.1f} {}".format(*found.quality, found.measure).replace("nan", "unknown"),
     ]
     return f"| {' | '.join(cells)} |"
 

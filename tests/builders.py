@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from posearena.checkpoints.checkpoint import build_module
+from posearena.checkpoints.model import build_module
 from posearena.datamodules.crops import warp_sample
 from posearena.formats import read_split
 from posearena.formats.listed import read_listed_image

@@ -39,6 +39,7 @@ def test_a_row_runs_and_updates_only_its_own_entry(tmp_path):
     assert "| score_coco |" in done.stdout
     records = json.loads((tmp_path / "bench.json").read_text())
     row = records.pop("score_coco")
+    assert records.pop("score_coco_command")["ours"] > row["ours"]
     assert records == earlier
     assert row == {"ours": row["ours"], "peer": row["peer"], "ratio": row["peer"] / row["ours"]}
     details = json.loads((tmp_path / "bench-details.json").read_text())["score_coco"]

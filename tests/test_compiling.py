@@ -19,7 +19,7 @@ def doubled(number):
 """
 PROBE = """
 from posearena.loop import doubled
-print(doubled(21), sum(doubled.stats.cache_hits.values()))
+print(doubled(21), sum(doubled.dispatcher.stats.cache_hits.values()))
 """
 
 

@@ -23,3 +23,9 @@ def test_all_that_users_install_has_both_bounds():
     extras = [v for k, v in project["optional-dependencies"].items() if k not in ("dev", "test")]
     needed = [*project["dependencies"], *(each for extra in extras for each in extra)]
     assert [each for each in needed if ">=" not in each or ",<" not in each] == []
+
+
+def test_the_small_install_has_the_whole_ones_bounds():
+    content = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+    whole = content["project"]["dependencies"] + content["project"]["optional-dependencies"]["onnx"]
+    assert set(content["dependency-groups"]["predict"]) < set(whole)

@@ -1,4 +1,4 @@
-"""pycocotools: the peer of `score_coco`, and the judge of every other row's poses."""
+"""pycocotools: the judge of every row's poses and scores."""
 
 from collections.abc import Sequence
 from contextlib import redirect_stdout

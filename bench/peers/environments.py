@@ -29,6 +29,12 @@ PINS = {
         "omegaconf==2.4.0", "pandas==3.1.2", "psutil==7.2.2", "pyzmq==27.3.0",
         "rich-click==1.9.9", "seaborn==0.13.2", "simplejson==4.3.0", "skia-python==144.1",
     ],
+    "ultralytics": [
+        "ultralytics==8.4.277", "ultralytics-thop==2.2.7", "ultralytics-platform==0.2.35",
+        "onnxslim==0.1.101", "colorama==0.4.6", "nncf==3.5.0", "ninja==1.13.2", "pydot==4.0.1",
+        "scikit-learn==1.10.0", "joblib==1.6.0", "cloudpickle==3.1.3", "narwhals==2.31.0",
+        "tabulate==0.10.0",
+    ],
     "trackers": [
         "trackers==2.6.1", "trackeval==1.3.0", "supervision==0.34.5", "defusedxml==0.7.1",
         "pyDeprecate==0.16.0", "tabulate==0.10.0",

@@ -18,9 +18,10 @@ from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.single_person import suppress_poses
 from posearena.lightning_modules import MaskRCNN
 from posearena.networks.layers import CONFIDENCE_BIAS
-from posearena.networks.rcnn import DENSE_GAIN, REGION_MARGIN, keypoint_regions
+from posearena.networks.rcnn import DENSE_GAIN
 from posearena.networks.trunks import Pyramid
 from posearena.structures import Poses
+from posearena.structures.regions import REGION_MARGIN, keypoint_regions
 
 LEVELS = [str(stride) for stride in Pyramid.strides]
 

@@ -5,17 +5,16 @@ and compiled code are in their caches for both.
 """
 
 import argparse
-import json
 import pickle
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from bench.harness import ROOT, samples_folder
 from bench.wide.cases import SECTIONS, Case
 from bench.wide.inputs import Inputs
+from bench.wide.meter import metered
 from posearena import InputError
 
 COLUMNS = {
@@ -33,7 +32,7 @@ def main() -> None:
     add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (default: all)")
     add("--images", type=int, default=5000, metavar="N", help="in the large cases")
     add("--frames", type=int, default=1000, metavar="N", help="in the long video")
-    text = "holds the small recipes' runs: gpn, mspaf, mask-rcnn and top-down"
+    text = "holds the small recipes' runs: gpn, mspaf, mask-rcnn, one-stage and top-down"
     add("--models", type=Path, default=ROOT / "runs/small", metavar="DIR", help=text)
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in SECTIONS]:
@@ -58,23 +57,19 @@ def measure(case: Case, scratch: Path) -> dict[str, float]:
     """The memory is the command's, or for a long case its one call's."""
     figures: dict[str, float] = {}
     if case.function:
-        figures |= _metered(
+        figures |= metered(
             scratch, "function", case.function, pickle.dumps(case.arguments), not case.long
         )
     if not case.long:
-        figures |= _metered(scratch, "command", [str(word) for word in case.command])
+        figures |= metered(
+            scratch, "process", [sys.executable, "-m", "posearena", *map(str, case.command)]
+        )
     return figures
 
 
 def table_line(name: str, figures: dict[str, float]) -> str:
     cells = (format(figures[k], style) if k in figures else "" for k, (_, style) in COLUMNS.items())
     return f"| {name} | {' | '.join(cells)} |"
-
-
-def _metered(scratch: Path, *job: Any) -> dict[str, float]:
-    line = [sys.executable, "-m", "bench.wide.meter", scratch / "figures.json"]
-    subprocess.run(line, input=pickle.dumps(job), capture_output=True, cwd=ROOT, check=True)
-    return json.loads((scratch / "figures.json").read_text())
 
 
 if __name__ == "__main__":

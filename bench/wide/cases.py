@@ -9,6 +9,11 @@ from bench.wide.inputs import Inputs
 from posearena import leaderboard
 from posearena.drawing.scenes import Scenes
 
+POSE_FILES = {
+    "coco": "out.json", "csv": "out.csv", "sleap": "out.slp", "dlc": "out.h5", "mot": "out.txt",
+    "openpose": "out",
+}  # fmt: skip
+
 
 class Case(NamedTuple):
     """Outputs are relative paths. A `long` case runs only once, as a call."""
@@ -21,8 +26,9 @@ class Case(NamedTuple):
 
 
 def start(_: Inputs) -> Iterator[Case]:
-    for command in [], ["predict"], ["fit"], ["track"], ["evaluate"]:
+    for command in [], ["predict"], ["fit"], ["track"], ["evaluate"], ["export"], ["data"]:
         yield Case(" ".join([*command, "--help"]), [*command, "--help"])
+    yield Case("recipe gpn-small", ["recipe", "gpn-small"])
 
 
 def data(inputs: Inputs) -> Iterator[Case]:
@@ -101,8 +107,68 @@ def detect(inputs: Inputs) -> Iterator[Case]:
 
 
 def export(inputs: Inputs) -> Iterator[Case]:
-    given = {"model": inputs.models / "gpn", "out": "out.onnx"}
-    yield Case("export gpn", [], "posearena:export", given, long=True)
+    int8 = {"int8": True, "data": inputs.samples / "coco"}
+    for model, name, options in ("gpn", "", {}), ("gpn", " --int8", int8), ("mask-rcnn", "", {}):
+        given = {"model": inputs.models / model, "out": "out.onnx"} | options
+        yield Case(f"export {model}{name}", [], "posearena:export", given, long=True)
+
+
+def exported(inputs: Inputs) -> Iterator[Case]:
+    """Each paradigm's file in int8, by default."""
+    for model in "gpn", "mspaf", "one-stage", "mask-rcnn":
+        path, few = made.exported(inputs, model), max(1, inputs.images // 20)
+        for size, source in (
+            ("1 image", made.photograph(inputs)),
+            (_images(few), made.dataset(inputs, few)[1]),
+        ):
+            given = {"model": path, "source": source, "out": "out.json"}
+            line = ["predict", path, source, "--out", "out.json"]
+            yield Case(
+                f"predict {model}.onnx, {size}", line, "posearena:predict", given, source.is_dir()
+            )
+    path, clip = made.exported(inputs, "gpn"), made.video(inputs, inputs.frames)
+    for command, name, options in (
+        ("predict", "", {}),
+        ("predict", " --draw", {"draw": "out.mp4"}),
+        ("track", "", {}),
+        ("track", " --draw", {"draw": "out.mp4"}),
+        ("track", " --online", {"online": True}),
+        ("suggest", "", {"out": "out"}),
+    ):
+        given = {"model": path, "source": clip, "out": "out.json"} | options
+        name = f"{command} gpn.onnx{name}, {inputs.frames:,} frames"
+        yield Case(name, [], f"posearena:{command}", given, long=True)
+
+
+def labels(inputs: Inputs) -> Iterator[Case]:
+    """Each tool's labels, written and then read and scored."""
+    for format in "coco", "yolo", "sleap", "dlc", "cvat", "label-studio":
+        for count in 10, inputs.images:
+            source, size = made.dataset(inputs, count)[0], f"{format}, {_images(count)}"
+            out = inputs.scratch / f"{format}-{count}"
+            given = {"source": source, "out": out, "format": format}
+            yield Case(f"data convert to {size}", [], "posearena:convert", given, long=True)
+            given = {"path": out}
+            yield Case(f"reading {size}", [], "posearena.formats:read_splits", given, long=True)
+
+
+def poses(inputs: Inputs) -> Iterator[Case]:
+    """Each format of poses, written with no model."""
+    for format, out in POSE_FILES.items():
+        for frames in 10, 10 * inputs.frames:
+            given = {"out": Path(out), "format": format, "frames": frames}
+            given |= {"video": made.video(inputs, 10)}
+            name = f"writing {format}, {frames:,} generated frames"
+            yield Case(name, [], "bench.wide.inputs:write_tracks", given, long=True)
+
+
+def boxes(inputs: Inputs) -> Iterator[Case]:
+    """MOTChallenge's files, with the truth as the results."""
+    for sequence in sorted((inputs.samples / "pedestrians").glob("*/")):
+        results = sequence / "gt/gt.txt"
+        given = {"truth_path": sequence, "results_path": results}
+        line = ["evaluate", sequence, results]
+        yield Case(f"evaluate {sequence.name}", line, "posearena:evaluate", given)
 
 
 def fit(inputs: Inputs) -> Iterator[Case]:
@@ -111,6 +177,8 @@ def fit(inputs: Inputs) -> Iterator[Case]:
     line = ["fit", "gpn-small", "--data", coco, "--out", "out", "--steps", 2]
     given = {"recipe": "gpn-small", "out": "out", "data": coco, "overrides": {"budget.steps": 2}}
     yield Case("fit gpn-small, 2 steps", line, "posearena:fit", given)
+    given |= {"recipe": "auto", "data": inputs.samples / "bees"}
+    yield Case("fit auto on the bees, 2 steps", [], "posearena:fit", given, long=True)
 
 
 def compare(inputs: Inputs) -> Iterator[Case]:
@@ -129,8 +197,8 @@ def demo(_: Inputs) -> Iterator[Case]:
 SECTIONS = {
     section.__name__: section
     for section in (
-        start, data, evaluate, board, predict, folder, video, track, detect, export, fit, compare,
-        demo,
+        start, data, evaluate, board, predict, folder, video, track, detect, export, exported,
+        labels, poses, boxes, fit, compare, demo,
     )
 }  # fmt: skip
 

@@ -11,12 +11,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+import posearena
 from bench.simulated import write_crowds, write_guesses
-from posearena import generate
 from posearena.drawing.scenes import Scenes
 from posearena.files import write_json
 from posearena.formats.images import read_image, write_image
+from posearena.formats.origins import Origin, Place
+from posearena.formats.pose_output import PoseOutput, pose_format
 from posearena.formats.video import VIDEO_SUFFIXES, VideoWriter, read_frames
+from posearena.structures import COCO, Poses
+from posearena.structures.boxes import extents
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def crowded_labels(inputs: Inputs, people: int) -> Path:
 def scene(inputs: Inputs, people: int) -> tuple[Path, Path]:
     """The annotation file of one generated picture of so many people, and their true boxes."""
     home = inputs.scratch / f"{people}-drawn"
-    generate(
+    posearena.generate(
         home, "coco", Scenes(1, 1, size=(1280, 720), people=(people, people), height=(0.2, 0.3))
     )
     labels = next(home.glob("annotations/*val*.json"))
@@ -107,3 +111,22 @@ def video(inputs: Inputs, frames: int) -> Path:
         for image in islice(endless(), frames):
             writer.write(image)
     return path
+
+
+@cache
+def exported(inputs: Inputs, model: str) -> Path:
+    """In int8. It is kept beside its checkpoint."""
+    if not (path := inputs.models / model / "int8.onnx").exists():
+        posearena.export(path.parent, path, int8=True, data=inputs.samples / "coco")
+    return path
+
+
+def write_tracks(out: Path, format: str, frames: int, video: Path) -> None:
+    """The same five generated poses in each frame, as `track` writes them."""
+    rng, shape = np.random.default_rng(0), (5, len(COCO))
+    joints = 500 * rng.random((*shape, 2))
+    poses = Poses(joints, rng.random(shape), rng.random(5), extents(joints), np.arange(5))
+    output = PoseOutput(out, pose_format(out, format), Origin(COCO, video, True, tracked=True))
+    with output.writer() as write:
+        for number in range(frames):
+            write(Place(number, video, (768, 576), number, number / 25), poses)

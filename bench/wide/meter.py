@@ -21,8 +21,15 @@ from unittest.mock import patch
 from bench.clock import timed
 
 
-def command(arguments: list[str]) -> dict[str, float]:
-    line = [sys.executable, "-m", "posearena", *arguments]
+def metered(scratch: Path, *job: Any) -> dict[str, float]:
+    """Have a new, small process measure a `process` or a `function` with these arguments."""
+    line = [sys.executable, "-m", "bench.wide.meter", scratch / "figures.json"]
+    root = Path(__file__).parents[2]
+    subprocess.run(line, input=pickle.dumps(job), capture_output=True, cwd=root, check=True)
+    return json.loads((scratch / "figures.json").read_text())
+
+
+def process(line: list[Any]) -> dict[str, float]:
     seconds = _in_new_folder(partial(subprocess.run, line, check=True))
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     return {"command": seconds, "memory": peak / 1024}
@@ -39,7 +46,7 @@ def function(name: str, pickled: bytes, again: bool) -> dict[str, float]:
 
             def watched(*given: Any, **options: Any) -> Any:
                 estimators.append(load(*given, **options))
-                estimators[-1].timed = True
+                estimators[-1].timed = not estimators[-1].runtime.on_cpu
                 return estimators[-1]
 
             stack.enter_context(patch.object(prediction, "load_estimator", watched))
@@ -62,5 +69,5 @@ def _in_new_folder(work: Any) -> float:
 
 if __name__ == "__main__":
     kind, *job = pickle.load(sys.stdin.buffer)
-    measure = {"command": command, "function": function}[kind]
+    measure = {"process": process, "function": function}[kind]
     Path(sys.argv[1]).write_text(json.dumps(measure(*job)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 
 from posearena.benchmarks.footprint import count_flops
-from posearena.checkpoints.checkpoint import build_module
+from posearena.checkpoints.model import build_module
 from posearena.datamodules import PoseDataModule, Source
 from posearena.lightning_modules import PoseModule
 from posearena.recipes.run import run_of

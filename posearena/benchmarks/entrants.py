@@ -19,7 +19,7 @@ from posearena.formats import read_results, results_name, write_results
 from posearena.formats.results import read_boxes
 from posearena.formats.validation import Validation
 from posearena.inference import Estimator
-from posearena.inference.annotated import Boxes, detect_rows, true_boxes_for
+from posearena.inference.annotated import Boxes, detect_rows, predict_rows, true_boxes_for
 from posearena.inference.hardware import describe
 from posearena.inference.tracked import track_table
 from posearena.metrics import protocol_named, score_boxes
@@ -45,9 +45,7 @@ class Entrant:
     ) -> None:
         self.variant, self.place, self.opener, self.truth = variant, place, opener, truth
         self.path = Path(place(variant.model))
-        self.estimator, self.paradigm, self.saved, self.module = opener.model(
-            self.path, variant.testing
-        )
+        self.estimator, self.paradigm, self.saved = opener.model(self.path, variant.testing)
         self.given: Boxes = None
         self.used: list[np.ndarray] = []
         if not self.estimator.finds_joints:  # It is only there as another entry's detector.
@@ -72,6 +70,22 @@ class Entrant:
         Validation.write(path, self.truth, self.had_true_boxes())
         return poses
 
+    def unflipped(self) -> "Entrant | None":
+        """The same without the flip test, if it has that."""
+        if not self.estimator.testing.mirror:
+            return None
+        variant = replace(self.variant, testing=self.variant.testing | {"mirror": False})
+        return Entrant(variant, self.place, self.opener, self.truth)
+
+    def score(self, title: str) -> float:
+        """The protocol's headline, with no file written."""
+        truth, rows = self.truth, range(len(self.truth))
+        found = with_progress(
+            predict_rows(self.estimator, truth, rows, self.given), title, len(rows)
+        )
+        protocol = protocol_named(truth.protocol)
+        return float(protocol.headline(protocol.match(truth, list(found))).item())
+
     def track(self, folder: Path) -> dict[str, list[Poses]]:
         tracked = {}
         for method, tracker in trackers_for(self.truth).items():
@@ -88,10 +102,12 @@ class Entrant:
         return list(read_results(path, self.truth))
 
     def ceiling(self, poses: list[Poses]) -> Ceiling | None:
-        if self.module is None:
+        if self.saved is None:
             return None
+        module = self.saved.module().to(self.estimator.device)
+        self.saved.estimator(module)  # That chooses its decoder.
         size, testing = self.estimator.input_size, self.estimator.testing
-        return measure_ceiling(self.module, self.truth, size, poses, testing)
+        return measure_ceiling(module, self.truth, size, poses, testing)
 
     def had_true_boxes(self) -> bool:
         """Whether it was given them, be it in a file."""

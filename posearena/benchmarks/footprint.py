@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from posearena.inference import Estimator
-from posearena.inference.exported import OnnxNetwork
+from posearena.inference.exported.networks import OnnxNetwork
 
 
 def is_countable(estimator: Estimator) -> bool:

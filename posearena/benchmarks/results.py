@@ -73,6 +73,14 @@ class Ceiling:
 
 
 @dataclass(frozen=True)
+class Unflipped:
+    """A model without the flip test, as it runs on video: its score, and its median latency."""
+
+    score: float
+    median_ms: float
+
+
+@dataclass(frozen=True)
 class Tracking:
     mota: Estimate
     metrics: dict[str, float]
@@ -146,6 +154,7 @@ class ModelResult:
         scaling: Its throughput on each number of devices, if that was asked for.
         settings: Its recipe, under dotted keys.
         min_score: The lowest score of the poses that are counted, drawn and tracked.
+        unflipped: If it had the flip test. With several seeds, the first one's.
     """
 
     name: str
@@ -179,6 +188,7 @@ class ModelResult:
     median_ms: Estimate = field(default_factory=Estimate)
     cpu_share: float | None = None
     train_flops: float | None = None
+    unflipped: Unflipped | None = None
 
     @property
     def ranked(self) -> bool:

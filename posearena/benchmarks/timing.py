@@ -74,11 +74,11 @@ class Stopwatch:
             for name, given in estimators.items()
         }
 
-    def median(self, estimator: Estimator) -> float:
+    def median(self, estimator: Estimator, boxes: Boxes = None) -> float:
         """The median of `measure`'s milliseconds, alone. A slow model gets fewer passes."""
         passes: list[list[float]] = []
         while len(passes) < PASSES and np.sum(passes) < ENOUGH_MS:
-            passes.append([sum(self._steps(estimator, None, row)) for row in self.sample])
+            passes.append([sum(self._steps(estimator, boxes, row)) for row in self.sample])
         return float(np.median(np.min(passes, axis=0)))
 
     def _steps(self, estimator: Estimator, boxes: Boxes, row: int) -> list[float]:

@@ -1,65 +1,29 @@
 """`model.ckpt`: self-contained, and only tensors and plain values."""
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from importlib.metadata import entry_points
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
 
+from posearena.checkpoint_files import read_checkpoint, stamped
+from posearena.checkpoints.built_in import Predictor, predictor_of
+from posearena.checkpoints.model import Model, build_module
 from posearena.errors import InputError, naming
 from posearena.files import write_bytes
 from posearena.inference import Estimator, Testing
 from posearena.inference.exported import is_exported
 from posearena.inference.wrappers import tested
-from posearena.lightning_modules import Optimizer, PoseModule
-from posearena.lightning_modules.bottom_up import BottomUpModule
-from posearena.lightning_modules.saving import SHARED_ARGUMENTS, read_checkpoint, stamped
 from posearena.networks.trunks import Trunk
-from posearena.settings import arguments_of, parameters, settings_of
+from posearena.settings import parameters, settings_of
 from posearena.structures import Skeleton
 
-PLUGINS = "posearena.plugins"
-
-
-@dataclass(frozen=True)
-class Model:
-    """A `PoseModule` subclass, and its own constructor arguments as plain values."""
-
-    class_path: str
-    init_args: dict[str, Any] = field(default_factory=dict)
-
-
-def build_module(
-    model: Model, skeleton: Skeleton, trunk: Trunk, optimizer: Optimizer
-) -> PoseModule:
-    """Construct a module, importing only from this package and its installed plugins."""
-    cls, own = resolve(model)
-    return cls(skeleton=skeleton, trunk=trunk, optimizer=optimizer, **own)
-
-
-def resolve(model: Model) -> tuple[Any, dict[str, Any]]:
-    """A trusted module's class, and its own arguments in their declared types."""
-    home, _, name = model.class_path.rpartition(".")
-    if home not in sys.modules and not _is_trusted(home):
-        raise InputError(
-            f"{model.class_path} is not part of posearena: import {home} first, or install it "
-            f"with an entry point in the group {PLUGINS}"
-        )
-    cls = getattr(import_module(home), name, None)
-    if not (isinstance(cls, type) and issubclass(cls, PoseModule)):
-        raise InputError(f"{model.class_path} is not a PoseModule")
-    return cls, arguments_of(cls, model.init_args, "model.init_args", SHARED_ARGUMENTS)
-
-
-def _is_trusted(module: str) -> bool:
-    trusted = ["posearena", *(plugin.module for plugin in entry_points(group=PLUGINS))]
-    return any(f"{module}.".startswith(f"{each}.") for each in trusted)
+if TYPE_CHECKING:
+    from posearena.lightning_modules import PoseModule
 
 
 def save_torch(path: Path, content: dict[str, Any]) -> None:
@@ -112,22 +76,33 @@ class Checkpoint:
         """With these plain values laid over its `testing`."""
         return replace(self, testing=self.testing.changed(changes))
 
-    def module(self, trained: bool = True) -> PoseModule:
+    def module(self, trained: bool = True) -> "PoseModule":
         """The module in evaluation mode. Unless `trained`, its weights are random."""
+        from posearena.lightning_modules import Optimizer
+
         trunk = replace(self.trunk, pretrained=False)
-        try:
+        with _fitting():
             module = build_module(self.model, self.skeleton, trunk, Optimizer())
             if trained:
                 module.load_state_dict(self.state_dict)
-        except (RuntimeError, TypeError) as error:
-            raise InputError(
-                f"the checkpoint does not fit the network it names: {error}"
-            ) from error
         return module.eval()
 
-    def estimator(self, module: PoseModule, precision: str = "auto") -> Estimator:
+    def predictor(self) -> "Predictor | PoseModule":
+        """The `module`, or what stands in for it without Lightning."""
+        model, trunk = self.model, replace(self.trunk, pretrained=False)
+        with _fitting():
+            if self.testing.decoder is None and (
+                own := predictor_of(model.class_path, model.init_args, self.skeleton, trunk)
+            ):
+                own.load_state_dict(self.state_dict)
+                return own.eval()
+        return self.module()
+
+    def estimator(self, module: "Predictor | PoseModule", precision: str = "auto") -> Estimator:
         """The estimator of this checkpoint's `module`, under its `testing`."""
         if (name := self.testing.decoder) is not None:
+            from posearena.lightning_modules.bottom_up import BottomUpModule
+
             if not isinstance(module, BottomUpModule):
                 raise InputError("testing.decoder does not apply to this kind of model")
             module.choose_decoder(name)
@@ -137,3 +112,11 @@ class Checkpoint:
         if self.testing.stage:  # Only a pass shows how many stacks there are.
             estimator([np.zeros((1, 1, 3), np.uint8)], [np.ones((1, 5))])
         return estimator
+
+
+@contextmanager
+def _fitting() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"the checkpoint does not fit the network it names: {error}") from error

@@ -65,7 +65,9 @@ def _rcnn(settings: DetectorSettings, opener: Opener) -> RCNNDetector:
     for source in settings.sources:
         members.append(opener.model(source, testing).estimator.core)
         if not isinstance(members[-1].network, BoxRCNN):
-            raise InputError(f"{source} is not a Faster or Mask R-CNN, so it cannot detect people")
+            raise InputError(
+                f"{source} is not a Faster or Mask R-CNN's checkpoint, so it cannot detect people"
+            )
     return RCNNDetector(settings, members)
 
 

@@ -14,7 +14,7 @@ from posearena.inference.wrappers import Detected, Refined
 if TYPE_CHECKING:
     import torch
 
-OPTIONS = {"precision", "batch_size", "detector", "refiner", "min_score"}
+OPTIONS = {"precision", "batch_size", "detector", "refiner", "min_score", "engine"}
 OPTIONS |= {each.name for each in fields(Testing)}
 
 
@@ -29,6 +29,8 @@ def load_estimator(
     boxes_given: bool = False,
     min_score: float | None = None,
     batch_size: int | None = None,
+    engine: str | None = None,
+    video: bool = False,
     **testing: Any,
 ) -> Estimator:
     """A trained model, ready to predict. By default it runs as its recipe said.
@@ -41,6 +43,9 @@ def load_estimator(
         boxes_given: Boxes will come with the images, so ViTPose needs no detector of its own.
         min_score: Its `operating_threshold`, in place of the one that `fit` chose.
         batch_size: The most images in one pass of a network. By default, what suits the device.
+        engine: What runs an exported model: `onnxruntime` or `openvino`. By default the second, on
+            a CPU and if it is installed.
+        video: Its pictures are frames, which by default get no flip test.
         testing: Settings of `Testing`, such as `mirror=False` or `scales=[0.7, 1, 1.3]`.
     """
     if detector is not None and boxes_given:
@@ -48,7 +53,7 @@ def load_estimator(
     if batch_size is not None:
         require_positive(batch_size=batch_size)
     testing |= {} if input_size is None else {"input_size": input_size}
-    opener = Opener(precision, device)
+    opener = Opener(precision, device, engine=engine, mirrors=not video)
     estimator = opener.model(checkpoint, testing).estimator
     estimator.operate_at(min_score)
     if is_pretrained(checkpoint) and estimator.needs_boxes and not boxes_given:

@@ -1,19 +1,18 @@
 """Opening a model of any kind: a checkpoint, an exported file, or a pretrained one by name.
 
-Only a checkpoint needs Lightning and timm, and an exported file needs no torch. Each takes seconds
-to import.
+Only a checkpoint needs timm, and an exported file needs no torch. Each takes seconds to import.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from posearena.errors import naming
 from posearena.importing import uncollected
-from posearena.inference import Estimator
-from posearena.inference.exported import is_exported, load_exported
+from posearena.inference import Estimator, Testing
+from posearena.inference.exported import estimator_of, is_exported, load_network
 from posearena.inference.pretrained import is_pretrained, load_pretrained
 from posearena.inference.runtime import precision_name
 from posearena.inference.wrappers import tested
@@ -22,18 +21,16 @@ if TYPE_CHECKING:
     import torch
 
     from posearena.checkpoints.checkpoint import Checkpoint
-    from posearena.lightning_modules import PoseModule
 
 _UNFOLDED: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
 class Opened(NamedTuple):
-    """A model's estimator and paradigm, and any checkpoint and folded module behind them."""
+    """A model's estimator and paradigm, and any checkpoint behind them."""
 
     estimator: Estimator
     paradigm: str
     saved: "Checkpoint | None" = None
-    module: "PoseModule | None" = None
 
 
 @dataclass(frozen=True)
@@ -43,11 +40,15 @@ class Opener:
     Attributes:
         planned: In a dry run, what stands for the paths that training has yet to write. These open
             with random weights.
+        engine: What runs an exported model. By default, the fastest on many pictures.
+        mirrors: Whether a model gets the flip test if its own settings leave that open.
     """
 
     precision: str = "auto"
     device: "torch.device | str | None" = None
     planned: Mapping[str, "Checkpoint"] = field(default_factory=dict)
+    engine: str | None = None
+    mirrors: bool = True
 
     def __post_init__(self) -> None:
         precision_name(self.precision)  # A misspelling is a mistake, whatever the model.
@@ -70,23 +71,28 @@ class Opener:
                 (settings := estimator.testing.changed(testing)).refuse("decoder")
                 return Opened(tested(estimator, settings), "top-down")
         if is_exported(source):
-            estimator = load_exported(Path(source), testing, self.device)
-            return Opened(estimator, estimator.network.header.paradigm)
+            network = load_network(Path(source), self.device, self.engine)
+            with naming(source):
+                settings = self._settled(network.header.testing.changed(testing))
+                return Opened(estimator_of(network, settings), network.header.paradigm)
         with uncollected():
             from posearena.checkpoints.checkpoint import Checkpoint
         saved = Checkpoint.load(Path(source)).tested(testing)
         with naming(source):
-            return self.checkpoint(saved)
+            return self.checkpoint(replace(saved, testing=self._settled(saved.testing)))
+
+    def _settled(self, testing: Testing) -> Testing:
+        return testing if self.mirrors else replace(testing, mirror=bool(testing.mirror))
 
     def checkpoint(self, saved: "Checkpoint", trained: bool = True) -> Opened:
         from posearena.networks.folding import fold
 
-        module = saved.module(trained)
+        module = saved.predictor() if trained else saved.module(trained=False)
         count = count_parameters(module)
         fold(module.network)
         estimator = saved.estimator(module.to(self.torch_device), self.precision)
         _UNFOLDED[estimator.network] = count
-        return Opened(estimator, module.paradigm, saved, module)
+        return Opened(estimator, module.paradigm, saved)
 
 
 def count_parameters(network: "torch.nn.Module") -> int:

@@ -65,5 +65,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(1)  # The reader, such as `head`, has seen enough.
     except (InputError, OSError) as error:
         sys.exit(f"posearena {command}: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "torchvision", "timm", "lightning"):
+            raise
+        sys.exit(
+            f"posearena {command}: this needs {error.name}, which is not installed. Without it, "
+            "`predict` and `track` take an exported .onnx model"
+        )
     except KeyboardInterrupt:
         sys.exit(130)

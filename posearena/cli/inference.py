@@ -42,7 +42,7 @@ def add_flip_and_scales(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     add(
         "--mirror", dest="testing.mirror", action=argparse.BooleanOptionalAction,
-        help="flip test: average with the mirrored picture; by default, as the model's recipe said",
+        help="flip test: average with the mirrored picture; by default, for all but video",
     )  # fmt: skip
 
 
@@ -100,12 +100,18 @@ def add_model_options(parser: argparse.ArgumentParser, arguments: list[str]) -> 
     add_testing(parser, arguments)
     add_precision(parser)
     add_batch_size(parser)
+    parser.add_argument(
+        "--engine", choices=("onnxruntime", "openvino"),
+        help="what runs an exported model; by default, the one that will finish first",
+    )  # fmt: skip
     add_detector_and_refiner(parser, arguments)
 
 
 def model_options(options: argparse.Namespace) -> dict[str, Any]:
     """What `add_model_options` declares, as arguments of `load_estimator`."""
-    own = {name: getattr(options, name) for name in ("precision", "batch_size", "refiner")}
+    own = {
+        name: getattr(options, name) for name in ("precision", "batch_size", "engine", "refiner")
+    }
     return own | {"detector": detector_settings(options)} | testing_options(options)
 
 

@@ -8,22 +8,24 @@ from typing import Any
 import numpy as np
 
 from posearena.checkpoints.loading import OPTIONS, load_estimator
+from posearena.compiling import briefly
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share
 from posearena.drawing.skeletons import draw_poses
 from posearena.errors import InputError
 from posearena.formats.drawings import DRAWING, write_drawing
-from posearena.formats.images import Reduced
+from posearena.formats.images import IMAGE_SUFFIXES, Reduced
 from posearena.formats.listed import read_listed_image
 from posearena.formats.pose_output import ListedOutput, PoseOutput, pose_format
-from posearena.formats.results import (
-    read_boxes,
-)
+from posearena.formats.results import read_boxes
 from posearena.formats.sources import Picture, Source, labels_of
+from posearena.formats.video import is_video
 from posearena.gaps import attempt, fill_gaps, report_losses, require_some
-from posearena.inference import Estimator
+from posearena.inference import Detection, Estimator
 from posearena.inference.annotated import detections_or_gaps, located
+from posearena.inference.exported.engines import QUICKEST_TO_START
 from posearena.inference.pictures import origin_of, picture_poses
+from posearena.inference.wrappers.resumed import resumable
 from posearena.memory import keep_freed_memory
 from posearena.outputs import claim, require_folder
 from posearena.prefetch import loaded
@@ -64,7 +66,7 @@ def predict(
         fps: The rate at which the frames were taken.
         category: The one kind of body to read, of annotations that have several.
         options: `devices`, `num_nodes` and `accelerator`, as in Lightning's Trainer; `detector`,
-            `refiner`, `min_score`, `batch_size` and the settings of `Testing`, as in
+            `refiner`, `min_score`, `batch_size`, `engine` and the settings of `Testing`, as in
             `load_estimator`.
     """
     source, out, drawn = Path(source), Path(out), None if draw is None else Path(draw)
@@ -76,9 +78,10 @@ def predict(
     keep_freed_memory()
     with Ranks(options) as ranks:
         loading = {key: options[key] for key in options.keys() & OPTIONS}
-        estimator = load_estimator(
-            model, input_size, precision, ranks.asked_device, boxes_given=bool(boxes), **loading
-        )
+        loading |= {"boxes_given": bool(boxes), "video": is_video(source)}
+        if is_lone := source.suffix.lower() in IMAGE_SUFFIXES and not loading["video"]:
+            loading["engine"] = loading.get("engine") or QUICKEST_TO_START
+        estimator = load_estimator(model, input_size, precision, ranks.asked_device, **loading)
         if drawn and not estimator.finds_joints:
             raise InputError(f"{model} finds boxes alone, so there are no skeletons to draw")
         if chosen and chosen.name != "coco" and not estimator.finds_joints:
@@ -88,17 +91,23 @@ def predict(
                 raise InputError("--images, --boxes and --category go with an annotation file")
             pictures = Source(source, fps)
             origin = origin_of(estimator, source, model, pictures.is_video)
-            lost = _predict_pictures(
-                estimator, ranks, pictures, PoseOutput(out, chosen, origin), drawn
-            )
+            output = PoseOutput(out, chosen, origin)
+            work = model, pictures.files, input_size, loading, ranks.count
+            keep = partial(_real, estimator.operating_threshold)
+            with resumable(estimator, out, work, keep, ranks.rank) as resumed, briefly(is_lone):
+                lost = _predict_pictures(resumed, ranks, pictures, output, drawn)
         else:
             table, least = located(table, images), options.get("min_score")
             origin = replace(origin_of(estimator, source, model), skeleton=table.skeleton)
-            output = ListedOutput(PoseOutput(out, chosen, origin), table, fps)
-            lost = _predict_dataset(estimator, ranks, output, boxes, drawn, least)
+            listed = ListedOutput(PoseOutput(out, chosen, origin), table, fps)
+            lost = _predict_dataset(estimator, ranks, listed, boxes, drawn, least)
         ranks.barrier()
     report_losses(lost if ranks.leads else [], out)
     ranks.say(f"The results are in {out}")
+
+
+def _real(threshold: float, found: Detection) -> Detection:
+    return Detection(found.poses.above(threshold))
 
 
 def _predict_pictures(
@@ -120,7 +129,7 @@ def _predict_pictures(
                 source.lost.append(str(poses))
                 continue
             read += 1
-            write(place, poses := poses.above(estimator.operating_threshold))
+            write(place, poses)
             if picture and isinstance(image, Reduced):
                 show(picture, draw_poses(image.pixels, poses, estimator.skeleton, 0))
             elif picture:

@@ -24,8 +24,10 @@ def track(model: str | Path, source: str | Path, out: str | Path, **options: Any
     `options` are those of `load_estimator` and of `inference.tracked.track`, and the `count` and
     `online` of a `Tracker`.
     """
+    loading = {key: options[key] for key in options.keys() & OPTIONS}
     tracker, estimator = _tracker(options), _estimator(model, options)
-    return tracked.track(estimator, source, out, tracker=tracker, model=model, **options)
+    options |= {"tracker": tracker, "model": model, "loading": loading}
+    return tracked.track(estimator, source, out, **options)
 
 
 def track_frames(
@@ -65,4 +67,4 @@ def _estimator(model: str | Path, options: dict[str, Any]) -> Estimator:
     loading = {key: options.pop(key) for key in options.keys() & OPTIONS}
     # The tracker can use given boxes while the model uses a detector's.
     alone = bool(options.get("boxes")) and not loading.get("detector")
-    return load_estimator(model, boxes_given=alone, **loading)
+    return load_estimator(model, boxes_given=alone, video=True, **loading)

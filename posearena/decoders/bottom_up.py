@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, small_if
 from posearena.decoders.peaks import Peaks
 from posearena.errors import require_positive
 from posearena.structures import Candidates, Poses, Skeleton
@@ -101,6 +101,7 @@ def _stand_ins(skeleton: Skeleton) -> np.ndarray:
     return np.argsort(distances, axis=1, kind="stable")
 
 
+@small_if(lambda members, stand_ins: len(members) * stand_ins.size < 2**18)
 @compiled
 def _fill(members: np.ndarray, stand_ins: np.ndarray) -> np.ndarray:
     filled = members.copy()

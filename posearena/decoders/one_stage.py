@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, small_if
 from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.peaks import CROSS, Peaks, locate, scan
 from posearena.decoders.single_person import suppress_poses
@@ -70,6 +70,7 @@ def bodies(channels: np.ndarray, threshold: float) -> tuple[Cells, np.ndarray, n
     return cells, points, np.column_stack([centres - halves, centres + halves, scores[:, 0]])
 
 
+@small_if(lambda _, places, spreads: ((2 * REACH * spreads + 2) ** 2).sum() < 2**18)
 @compiled
 def _best_cells(
     logits: np.ndarray, places: np.ndarray, spreads: np.ndarray

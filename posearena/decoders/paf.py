@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, small_if
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.peaks import Peaks, locate
 from posearena.structures import Candidates, Skeleton
@@ -89,6 +89,7 @@ class PAFDecoder(BottomUpDecoder):
         return _assemble(best_first, candidates.types, len(skeleton))
 
 
+@small_if(lambda _, limbs, cells, starts, *__: np.diff(starts)[limbs].prod(1).sum() < 10_000)
 @compiled
 def _score_links(
     fields: np.ndarray,
@@ -133,6 +134,7 @@ def _score_links(
     return links[:count], scores[:count]
 
 
+@small_if(lambda links, _, num_joints: len(links) * num_joints < 2**17)
 @compiled
 def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarray:
     """Follow `links` in order, joining two people unless both have a joint of the same type."""

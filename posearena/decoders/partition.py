@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, inner, small_if
 from posearena.decoders.ablations import one_at_a_time, strongest
 from posearena.decoders.bottom_up import BottomUpDecoder, hops
 from posearena.decoders.energy import Energy, energy
@@ -104,14 +104,14 @@ def _visiting_ranks(skeleton: Skeleton) -> np.ndarray:
 X, Y, SQUARED_RADIUS, WEIGHT = range(4)
 
 
-@compiled
+@inner
 def _gap(rows: np.ndarray, a: int, b: int, cut: float, cut_pixels: float) -> float:
     """The squared distance between two votes or clusters, in cuts."""
     reach = cut_pixels + cut * np.sqrt(max(rows[a, SQUARED_RADIUS], rows[b, SQUARED_RADIUS]))
     return ((rows[a, X] - rows[b, X]) ** 2 + (rows[a, Y] - rows[b, Y]) ** 2) / reach**2
 
 
-@compiled
+@inner
 def _absorb(rows: np.ndarray, into: int, other: int) -> None:
     rows[into, WEIGHT] += rows[other, WEIGHT]
     for column in range(WEIGHT):
@@ -119,6 +119,7 @@ def _absorb(rows: np.ndarray, into: int, other: int) -> None:
         rows[into, column] += share * (rows[other, column] - rows[into, column])
 
 
+@small_if(lambda votes, *_: len(votes) < 400)
 @compiled
 def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarray:
     """(M,) each vote's cluster, named by its first member, under weighted centroid linkage."""
@@ -167,6 +168,7 @@ def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarra
                     nearest[a], gaps[a] = first, gap
 
 
+@small_if(lambda votes, *_: len(votes) < 400)
 @compiled
 def _infer(
     votes: np.ndarray,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, inner, small_if
 from posearena.structures import Candidates
 
 CROSS = (0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)  # Rows and columns to each of `Peaks.values`.
@@ -54,7 +54,7 @@ def locate(peaks: Peaks, stride: int) -> Candidates:
     return Candidates(stride * cells + (stride - 1) / 2, heights, peaks.cells[:, 0].copy())
 
 
-@compiled
+@inner
 def _is_peak(rows: np.ndarray, y: int, at: int, step: int) -> bool:
     """`rows` is (H, W * step), so that a cell's left and right neighbours are `step` away."""
     value = rows[y, at]
@@ -67,6 +67,7 @@ def _is_peak(rows: np.ndarray, y: int, at: int, step: int) -> bool:
     return True
 
 
+@small_if(lambda stack, least, _: stack.size < 2**19 and (stack > least).sum() < 2**15)
 @compiled
 def _highest(stack: np.ndarray, least: np.float32, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """For the G * C maps of a (G, H, W, C) stack: their peaks' rows and columns, and how many."""
@@ -103,6 +104,7 @@ def _highest(stack: np.ndarray, least: np.float32, limit: int) -> tuple[np.ndarr
     return places, counts
 
 
+@small_if(lambda _, places, counts, are_logits: counts.sum() < 5000)
 @compiled
 def _read(
     stack: np.ndarray, places: np.ndarray, counts: np.ndarray, are_logits: bool
@@ -124,6 +126,7 @@ def _read(
     return cells, values
 
 
+@small_if(lambda cells, _: len(cells) < 5000)
 @compiled
 def _refine(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fit a parabola to the logarithms along each axis, which is exact for a Gaussian."""

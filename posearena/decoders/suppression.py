@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from posearena.compiling import compiled
+from posearena.compiling import compiled, small_if
 from posearena.structures.boxes import box_iou
 
 Suppression = Literal["nms", "linear", "gaussian"]
@@ -54,6 +54,7 @@ def _factors(ious: np.ndarray, method: Suppression, overlap: float) -> np.ndarra
     return np.where(ious > overlap, 1 - ious, 1.0)
 
 
+@small_if(lambda boxes, groups, overlap, most: len(boxes) * most < 2**17)
 @compiled
 def unsuppressed(boxes: np.ndarray, groups: np.ndarray, overlap: float, most: int) -> np.ndarray:
     """The rows of the first `most` of (N, 4+) boxes, best first, that no kept one overlaps.

@@ -1,22 +1,23 @@
 """The fields of COCO records as arrays, in the shapes that scripts give them."""
 
 import re
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from itertools import compress, starmap
+from itertools import compress
 from operator import attrgetter
-from types import GenericAlias
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
+import simdjson
 
 from posearena.errors import InputError
 from posearena.formats.track_ids import numbered
 
 _NUMBERS = msgspec.json.Decoder(list[float] | None, strict=False)
 _JOINTS = msgspec.json.Decoder(list[float | list[float | None] | None] | None, strict=False)
+_MARK = -3e300  # No coordinate is anywhere near it.
+_NUMBERS_PER_STEP = 2**14  # Few enough that the parser's memory stays in the cache.
 _HIGHEST_FLAG = 3  # A third number is a flag or a score, where a coordinate is soon larger.
 
 
@@ -63,7 +64,7 @@ class Selection:
         """(N, width) float64. An `optional` list that is left out, empty or null is all zeros."""
         try:
             array = _table(self.column(field), width)
-        except msgspec.DecodeError:
+        except ValueError:
             array = np.zeros((len(self.image), width))
             for row, numbers in self._decoded(field):
                 if numbers.shape != (width,) and (numbers.size or not optional):
@@ -86,7 +87,7 @@ class Selection:
     def _joints(self, field: str, count: int, optional: bool) -> np.ndarray:
         try:
             array = _table(self.column(field), 3 * count).reshape(-1, count, 3)
-        except msgspec.DecodeError:
+        except ValueError:
             array = self._loose_joints(field, count, optional)
         if (infinite := np.isinf(array)).any():
             raise self.fault(infinite.nonzero()[0][0], field, "holds infinity")
@@ -129,11 +130,26 @@ class Selection:
 
 
 def _table(texts: list[msgspec.Raw], width: int) -> np.ndarray:
-    """(N, width) float64 from JSON lists of just that length. The loop runs wholly in C."""
-    decoder = msgspec.json.Decoder(GenericAlias(tuple, (float,) * width), strict=False)
-    row = struct.Struct(f"{width}d")
-    rows = np.fromiter(starmap(row.pack, map(decoder.decode, texts)), f"V{row.size}", len(texts))
-    return rows.view(float).reshape(-1, width)
+    """(N, width) float64 from JSON lists of just so many numbers. Anything else is a ValueError.
+
+    simdjson fills an array with no Python float between. It flattens the lists, so a mark after
+    each one shows where that ended.
+    """
+    table, parser, mark = np.empty((len(texts), width)), simdjson.Parser(), b",%g," % _MARK
+    step = 1 + _NUMBERS_PER_STEP // (width + 1)
+    for start in range(0, len(texts), step):
+        some = texts[start : start + step]
+        text = b"[%s%s0]" % (mark.join(some), mark)
+        try:
+            numbers = np.frombuffer(cast(Any, parser.parse(text)).as_buffer(of_type="d"))
+        except (TypeError, RuntimeError) as error:
+            raise ValueError from error
+        rows = numbers[:-1].reshape(len(some), width + 1)
+        lists = np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) - 1
+        if lists != len(some) or (rows[:, width] != _MARK).any():
+            raise ValueError
+        table[start : start + step] = rows[:, :width]
+    return table
 
 
 def _numbers(text: msgspec.Raw) -> np.ndarray:

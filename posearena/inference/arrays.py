@@ -4,6 +4,8 @@ An exported network gives NumPy arrays, and must not wait for torch's import.
 """
 
 import sys
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,16 @@ def take(array: Array, indices: Any, axis: int) -> Array:
     """These fixed `indices` along an axis."""
     indices = constant(indices, array, "int64")
     return array.take(indices, axis) if library(array) is np else array.index_select(axis, indices)
+
+
+def joined(arrays: Sequence[Array]) -> Array:
+    """Along the first axis."""
+    return library(arrays[0]).concatenate(arrays)
+
+
+def parts_of(array: Array, counts: Iterable[int]) -> list[Array]:
+    """The inverse of `joined`: so many rows for each."""
+    return [array[start:end] for start, end in pairwise(accumulate(counts, initial=0))]
 
 
 def flip(array: Array, axis: int) -> Array:

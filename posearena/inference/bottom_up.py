@@ -15,7 +15,6 @@ from posearena.inference.scan import find_peaks
 from posearena.inference.testing import Testing
 from posearena.settings import settings_of
 from posearena.structures.maps import Maps
-from posearena.tracking.decoder import MulticutDecoder
 
 BUILT_IN = PartitionDecoder, PAFDecoder
 
@@ -39,6 +38,8 @@ class BottomUpEstimator(Estimator):
             source = self._source
             self.decoder = settings_of(type(source), vars(source) | changes, "testing.decoding")
         if self.testing.multicut:
+            from posearena.tracking.decoder import MulticutDecoder  # The tracker loads SciPy.
+
             source = self._source
             self.decoder = MulticutDecoder(source.threshold, source.max_people, source=source)
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import repeat, starmap
 from typing import Any, NamedTuple
 
@@ -31,10 +32,9 @@ from posearena.inference.testing import Testing
 from posearena.structures import Candidates, Poses, Skeleton
 from posearena.structures.geometry import Affine
 from posearena.structures.poses import USUAL_THRESHOLD
-from posearena.tracking.boxes import supported
 
 MAX_GROWTH = 4  # Input sizes that a wide group may take, to keep its people's height.
-BATCHES_AHEAD = 1  # On a GPU: of the warping over the network, and of that over the decoding.
+BATCHES_AHEAD = 1  # Of the warping over the network, and of that over the decoding.
 STEPS = ("prepare", "network", "decode", "detect", "refine")
 
 
@@ -222,6 +222,8 @@ class Estimator(ABC):
                 back = warp.inverse()
                 poses = back.poses(each.poses)
                 if request.boxes is not None and not self.takes_boxes:
+                    from posearena.tracking.boxes import supported  # The tracker loads SciPy.
+
                     poses = supported(poses, request.boxes)
                 candidates = None if each.candidates is None else back.candidates(each.candidates)
                 found.append(Detection(poses, candidates, request.boxes))
@@ -250,13 +252,12 @@ class Estimator(ABC):
         return self.input_shape(request), request.boxes is None
 
     def _run_batches(self, batches: Iterator[list[Request]]) -> Iterator[list[Detection]]:
-        """While a GPU runs one batch, the host decodes the one before and warps the one after."""
-        in_step = self.runtime.on_cpu or self.timed or self.batching.size == 1
+        """While the network runs one batch, the one before is decoded and the one after warped."""
+        in_step = not self.runtime.overlaps or self.timed or self.batching.size == 1
         lead = 0 if in_step else BATCHES_AHEAD
 
         def launched(job: Job) -> tuple[Job, Any]:
-            self.launch(job)
-            return job, self.runtime.after_queued()
+            return job, self.runtime.queue(partial(self.launch, job))
 
         def collected(job: Job, after_network: Any) -> list[Detection]:
             with after_network:

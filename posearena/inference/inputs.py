@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from posearena.errors import InputError
-from posearena.inference.arrays import Array, as_numpy, flip
+from posearena.inference.arrays import Array, as_numpy, flip, parts_of
 from posearena.inference.runtime import Runtime
 from posearena.prefetch import MOST_THREADS
 from posearena.structures.geometry import Affine
@@ -133,8 +132,7 @@ class View:
         staged = pixels.runtime.staging(joined.shape, "float32")
         as_numpy(staged)[:] = joined
         sent, counts = pixels.runtime.send(staged), list(map(len, self.boxes))
-        ends = accumulate(counts + [0] * (pixels.rows - pixels.count), initial=0)
-        return [sent[start:end] for start, end in pairwise(ends)]
+        return parts_of(sent, counts + [0] * (pixels.rows - pixels.count))
 
 
 class Job(NamedTuple):

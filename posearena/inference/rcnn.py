@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from posearena.decoders.single_person import suppress_poses
+from posearena.inference.arrays import Array, as_numpy, joined, library, parts_of
 from posearena.inference.averaging import unmirrored
 from posearena.inference.estimator import Detection, Estimator
 from posearena.inference.inputs import Job, View
 from posearena.inference.regions import per_image, poses_of_logits
-from posearena.networks.rcnn import Detections, keypoint_regions
+from posearena.structures.regions import Detections, keypoint_regions
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class RCNNEstimator(Estimator):
     sigma: float = field(kw_only=True)
     max_oks: float = field(default=1.0, kw_only=True)
 
-    def run_network(self, images: Tensor, boxes: list[Tensor] | None) -> list[Detections]:
+    def run_network(self, images: Array, boxes: list[Array] | None) -> list[Detections]:
         return self.network(images, boxes)
 
     def run_view(self, view: View) -> list[Detections]:
@@ -33,26 +33,27 @@ class RCNNEstimator(Estimator):
         if view.original is None:
             return super().run_view(view)
         (images,), found = view.images(), view.original.outputs
-        left, top, right, bottom = torch.cat([each.boxes for each in found]).unbind(1)
-        last, scores = images.shape[2] - 1, torch.cat([each.scores for each in found])
-        boxes = torch.stack([last - right, top, last - left, bottom, scores], 1)
-        return self.run_network(images, list(boxes.split([len(each.boxes) for each in found])))
+        left, top, right, bottom = joined([each.boxes for each in found]).T
+        last, scores = images.shape[2] - 1, joined([each.scores for each in found])
+        boxes = library(scores).stack([last - right, top, last - left, bottom, scores], 1)
+        return self.run_network(images, parts_of(boxes, [len(each.boxes) for each in found]))
 
     def averaged(self, job: Job) -> list[View]:
         return job.paired(self._means)
 
     def _means(self, plain: list[Detections], mirrored: list[Detections]) -> list[Detections]:
-        logits, twins = (torch.cat([d.logits for d in view]) for view in (plain, mirrored))
+        logits, twins = (joined([d.logits for d in view]) for view in (plain, mirrored))
         means = (logits + unmirrored(twins, self.skeleton)) / 2
-        parts = zip(plain, means.split([len(d.boxes) for d in plain]), strict=True)
+        parts = zip(plain, parts_of(means, [len(d.boxes) for d in plain]), strict=True)
         return [each._replace(logits=own) for each, own in parts]
 
     def decode(self, output: Detections) -> Detection:
         return self.decode_batch([output])[0]
 
     def decode_batch(self, outputs: list[Detections]) -> list[Detection]:
-        boxes, scores, logits = map(torch.cat, zip(*outputs, strict=True))
-        rows = torch.column_stack([keypoint_regions(boxes), boxes, scores]).cpu().double().numpy()
+        boxes, scores, logits = map(joined, zip(*outputs, strict=True))
+        columns = library(boxes).column_stack([keypoint_regions(boxes), boxes, scores])
+        rows = as_numpy(columns).astype(np.float64)
         poses = poses_of_logits(logits, self.sigma, rows[:, :4], rows[:, 4:])
         found = per_image(poses, [each.boxes for each in outputs])
         return [Detection(suppress_poses(each, self.skeleton, self.max_oks)) for each in found]

@@ -1,7 +1,11 @@
-"""Where a network runs: what an estimator needs to know of torch, or of ONNX Runtime."""
+"""Where a network runs: what an estimator needs to know of torch, or of an ONNX engine."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,6 +60,21 @@ class Runtime:
     def synchronize(self) -> None:
         """Wait for the device."""
 
-    def after_queued(self) -> AbstractContextManager[Any]:
-        """Work within this waits for what the device has been given by now, and for no more."""
-        return nullcontext()
+    @property
+    def overlaps(self) -> bool:
+        """Whether the caller should do other work while the network runs."""
+        return True
+
+    def queue(self, work: Callable[[], None]) -> AbstractContextManager[Any]:
+        """Give the network work. Entering the result waits for that work, and for no later."""
+        return _after(self._worker.submit(copy_context().run, work))
+
+    @cached_property
+    def _worker(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1)
+
+
+@contextmanager
+def _after(work: Future[None]) -> Iterator[None]:
+    work.result()
+    yield

@@ -1,7 +1,7 @@
 """Running an `nn.Module`, and keeping a CUDA GPU's queue full."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import chain
 from typing import Any
@@ -45,9 +45,14 @@ class TorchRuntime(Runtime):
         if self._cuda:
             torch.cuda.synchronize(self.device)
 
-    def after_queued(self) -> AbstractContextManager[Any]:
+    @property
+    def overlaps(self) -> bool:
+        return not self.on_cpu  # Its threads wait busily for one whose core is taken.
+
+    def queue(self, work: Callable[[], None]) -> AbstractContextManager[Any]:
+        work()
         if not self._cuda:
-            return super().after_queued()
+            return nullcontext()
         done = torch.cuda.current_stream(self.device).record_event()
         return _after(done, _second_stream(self.device))
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from posearena.decoders.single_person import suppress_poses
+from posearena.errors import InputError
 from posearena.inference.arrays import Array, float32, library
 from posearena.inference.averaging import unmirrored
 from posearena.inference.estimator import Detection, Estimator, chosen_stack
-from posearena.inference.inputs import Job, Pixels, Request, View
+from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE, Job, Pixels, Request, View
 from posearena.inference.regions import per_image, poses_of_logits
 from posearena.inference.testing import Testing
 from posearena.structures import Poses
@@ -28,6 +29,12 @@ class People(NamedTuple):
 
     boxes: np.ndarray
     logits: Array
+
+
+def checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
+        raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
+    return size
 
 
 def person_regions(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -54,10 +54,17 @@ def lines(series: Sequence[Series], x_label: str, y_label: str, marks: bool = Tr
 
 
 def scatter(
-    series: Sequence[Series], x_label: str, y_label: str, front: Sequence[Sequence[float]] = ()
+    series: Sequence[Series],
+    x_label: str,
+    y_label: str,
+    front: Sequence[Sequence[float]] = (),
+    hollow: Sequence[Series] = (),
 ) -> bytes:
-    """Intervals are whiskers. Dashed steps join the (x, y) points of a Pareto `front`."""
-    canvas = _framed(series, x_label, y_label, from_zero=True)
+    """Intervals are whiskers. Dashed steps join the (x, y) points of a Pareto `front`.
+
+    A line leads from each of `hollow` to the series of the same number.
+    """
+    canvas = _framed([*series, *hollow], x_label, y_label, from_zero=True)
     if corners := sorted(map(tuple, front)):
         ends = [x for x, _ in corners[1:]] + [canvas.x.high]
         steps = [p for (x, y), end in zip(corners, ends, strict=True) for p in ((x, y), (end, y))]
@@ -65,6 +72,14 @@ def scatter(
     for each in series:
         for x, _, low, high in each.points():
             canvas.line([(x, low), (x, high)], colour(each.number), stroke_width=1.5)
+    for each in hollow:
+        paint, twins = colour(each.number), (s for s in series if s.number == each.number)
+        both = [point[:2] for own in (each, *twins) for point in own.points()]
+        canvas.line(both, paint, stroke_width=1, opacity=0.5)
+        for x, y in both[: len(each.points())]:
+            across, down = canvas.at(x, y)
+            canvas.add(tag("circle", cx=across, cy=down, r=4.5, fill="#fff", stroke=paint))
+    _mark(canvas, hollow, size=4, shown=False)
     _mark(canvas, series, size=6)
     return canvas.file([(each.name, each.number) for each in series])
 

@@ -54,7 +54,7 @@ def box_losses(
     boxes, people = rows_at(boxes, places).flatten(0, 1), people.gather(1, places).flatten()
     regions = Regions(boxes, numbers.expand_as(places).flatten())
     positive, used = positive.flatten(), used.flatten()
-    logits, changes = network.classify(features, regions)
+    logits, changes = network.classify(features.cells, regions)
     wanted = corrections(boxes, batch.boxes[people]) / constant(CORRECTION_UNITS, boxes)
     entropies = functional.cross_entropy(logits, positive.long(), reduction="none")
     scale = module.per_batch(used.sum())

@@ -13,9 +13,10 @@ from posearena.lightning_modules.losses import confidence_loss, location_loss
 from posearena.lightning_modules.optimizer import Optimizer
 from posearena.networks.faster_rcnn import Features
 from posearena.networks.pooling import Regions
-from posearena.networks.rcnn import Detections, KeypointRCNN, RCNNHeads, keypoint_regions
+from posearena.networks.rcnn import KeypointRCNN, RCNNHeads
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures import Skeleton
+from posearena.structures.regions import Detections, keypoint_regions
 from posearena.targets import Batch, JointTargets, region_maps
 from posearena.targets.boxes import resample
 from posearena.targets.scatter import summed
@@ -74,7 +75,7 @@ class MaskRCNN(PoseModule):
         chances = positive * (batch.labelled.sum(1) / proposals)[people]
         chosen = resample(chances, self.keypoint_regions * len(batch.images))
         regions, people = Regions(keypoint_regions(boxes[chosen]), images[chosen]), people[chosen]
-        logits = self.network.keypoints(features, dense, regions)
+        logits = self.network.keypoints(features.cells, dense, regions)
 
         maps, inside = region_maps(
             batch.joints[people], regions.boxes, logits.shape[-1], self.sigma

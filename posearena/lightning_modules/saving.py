@@ -1,54 +1,19 @@
 """A checkpoint's header: the arguments of its module as plain values, and the way back."""
 
-import pickle
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from lightning import LightningModule
 
-from posearena import __version__
+from posearena.checkpoint_files import read_checkpoint, stamped
 from posearena.datamodules import DataSettings, PoseDataModule
-from posearena.errors import InputError, naming
+from posearena.errors import naming
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.migration import upgraded
-from posearena.settings import arguments_of, defaults, parameters, plain
+from posearena.settings import arguments_of, defaults, parameters
 from posearena.structures import Skeleton
 
-FORMAT_VERSION = 4
 SHARED_ARGUMENTS = {"skeleton", "trunk", "optimizer"}  # Of every module, and not its own.
-_DAMAGE = (
-    pickle.PickleError,
-    AttributeError,
-    RuntimeError,
-    OSError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
-
-
-def stamped(header: Mapping[str, Any]) -> dict[str, Any]:
-    """A checkpoint's settings as plain values, with the versions that wrote them."""
-    return {"format_version": FORMAT_VERSION, "posearena": __version__} | plain(header)
-
-
-def read_checkpoint(path: Path | str) -> dict[str, Any]:
-    """All that a checkpoint of any format holds, with its header as today's format has it."""
-    try:
-        content = torch.load(path, "cpu", weights_only=True)
-        if (version := content["format_version"]) <= FORMAT_VERSION:
-            keys = "model", "skeleton", "testing", *filter(content.get, ("trunk", "optimizer"))
-            header = upgraded({key: content[key] for key in keys if key in content}, version)
-            return content | {key: header[key] for key in keys}
-    except FileNotFoundError:
-        raise
-    except _DAMAGE as error:
-        raise InputError(f"{path} is damaged, or is not a posearena model.ckpt") from error
-    raise InputError(f"{path} was written by a later posearena; upgrade to open it")
 
 
 class SelfDescribing(LightningModule):

@@ -6,10 +6,11 @@ from posearena.datamodules import DataSettings
 from posearena.datamodules.people import PeopleAndScenes
 from posearena.errors import require_positive
 from posearena.inference.top_down import TopDownEstimator
+from posearena.inference.two_stage import checked_size
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.cell_losses import detection_losses
 from posearena.lightning_modules.optimizer import Optimizer
-from posearena.lightning_modules.two_stage import checked_size, keypoint_loss
+from posearena.lightning_modules.two_stage import keypoint_loss
 from posearena.networks.cells import CellNetwork
 from posearena.networks.trunks import Trunk
 from posearena.structures import Annotations, Skeleton

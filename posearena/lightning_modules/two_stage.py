@@ -4,9 +4,8 @@ from torch import Tensor
 
 from posearena.datamodules import DataSettings
 from posearena.datamodules.people import PersonCrops
-from posearena.errors import InputError, require_positive
-from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE
-from posearena.inference.two_stage import TwoStageEstimator
+from posearena.errors import require_positive
+from posearena.inference.two_stage import TwoStageEstimator, checked_size
 from posearena.lightning_modules.base import Channels, PoseModule
 from posearena.lightning_modules.losses import location_loss, total
 from posearena.lightning_modules.optimizer import Optimizer
@@ -15,12 +14,6 @@ from posearena.networks.trunks import Trunk
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch, region_maps
 from posearena.targets.constants import constant
-
-
-def checked_size(size: tuple[int, int]) -> tuple[int, int]:
-    if any(side % SIZE_MULTIPLE or not 0 < side <= MAX_INPUT_SIZE for side in size):
-        raise InputError(f"size is two multiples of {SIZE_MULTIPLE}, unlike {size}")
-    return size
 
 
 def keypoint_loss(

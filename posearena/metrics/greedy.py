@@ -56,7 +56,7 @@ def match_greedily(
     In the order of their rows, a pose takes the most similar free person, and an `ignored` (N,)
     one only if there is no other. A `crowd` (N,) can be taken again and again.
 
-    All poses ask at once, and a person keeps the earliest who has asked. Such deferred acceptance
+    In each round, every pose whose first choice no earlier pose could still want takes it. That
     ends as taking turns would, in a few rounds.
     """
     pairs = pairs[pairs.ignored_last(ignored)]
@@ -69,16 +69,16 @@ def match_greedily(
         (levels * count + pairs.pose).take(wishes),
         (seats + levels * len(persons)).take(wishes),
     )
-    holder = np.full(len(thresholds) * len(persons), len(thresholds) * count)
-    while True:
-        foremost = np.ones(len(asker), bool)
-        foremost[1:] = asker[1:] != asker[:-1]
-        asked = np.flatnonzero(foremost)
-        np.minimum.at(holder, seat[asked], asker[asked])
-        kept = np.flatnonzero(asker <= holder[seat])
-        if len(kept) == len(asker):
-            break
-        asker, seat = asker[kept], seat[kept]
     matches = np.full(len(thresholds) * count, -1)
-    matches[asker[asked]] = persons[seat[asked] % len(persons)]
+    earliest = np.empty(len(thresholds) * len(persons), asker.dtype)
+    taken = np.zeros(len(earliest), bool)
+    while len(asker):
+        earliest[seat] = len(matches)
+        np.minimum.at(earliest, seat, asker)
+        granted = earliest[seat] == asker
+        granted[1:] &= asker[1:] != asker[:-1]
+        granted = np.flatnonzero(granted)
+        matches[asker[granted]], taken[seat[granted]] = persons[seat[granted] % len(persons)], True
+        left = np.flatnonzero(~taken[seat] & (matches[asker] < 0))
+        asker, seat = asker[left], seat[left]
     return matches.reshape(len(thresholds), count)

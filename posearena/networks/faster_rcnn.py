@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +10,15 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
 
-from posearena.decoders.suppression import unsuppressed
+from posearena.decoders.box_search import BoxSearch, Ranked, Search, each_corrected, proposals
 from posearena.errors import InputError, require_positive
 from posearena.networks.pooling import Cells, Regions
-from posearena.networks.proposer import Proposer, proposals
+from posearena.networks.proposer import Proposer, ranked
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.targets.boxes import corrected
 from posearena.targets.constants import constant
 
-CONFIDENT = 0.5  # The score of a box that is more likely a person than not.
-ALL_APART = 0.9  # Of the proposals. In an ordinary picture, most are merged or dropped.
-MANY_BOXES, FEW_CONFIDENT = 200, 1 / 8
 CORRECTION_UNITS = (0.1, 0.1, 0.2, 0.2)  # Of the box head's outputs.
-MAX_OVERLAP = 0.5  # Of two people's boxes.
-MIN_SIDE = 0.01  # Pixels
 POOLED_SIDE = 7
 REGIONS_PER_PASS = 8192
 
@@ -59,6 +55,10 @@ class BoxHeads:
         if not set() < set(self.proposal_strides) <= set(Pyramid.strides):
             raise InputError(f"proposal_strides must be among {Pyramid.strides}")
 
+    @property
+    def search(self) -> BoxSearch:
+        return BoxSearch(self.proposals, self.min_score, self.max_people)
+
 
 class Features(NamedTuple):
     """A batch's pyramid: its (B, C, H, W) levels, finest first, and their cells for pooling."""
@@ -71,13 +71,6 @@ class Features(NamedTuple):
         """The images' width and height."""
         height, width = self.levels[0].shape[2:]
         return width * Pyramid.strides[0], height * Pyramid.strides[0]
-
-
-class Search(NamedTuple):
-    """One image's (R, 4) proposals, and the (N, 5) boxes and scores among them, best first."""
-
-    proposals: np.ndarray
-    people: np.ndarray
 
 
 class BoxRCNN(nn.Module):
@@ -106,30 +99,28 @@ class BoxRCNN(nn.Module):
 
     def features(self, images: Tensor) -> Features:
         levels = self.trunk(images)
-        return Features(levels, Cells(levels))
+        return Features(levels, Cells.of(levels))
 
-    def classify(self, features: Features, regions: Regions) -> tuple[Tensor, Tensor]:
+    def classify(self, cells: Cells, regions: Regions) -> tuple[Tensor, Tensor]:
         """(R, 2) logits of background and person, and (R, 4) corrections in `CORRECTION_UNITS`."""
-        pooled = features.cells.pooled(regions, POOLED_SIDE)
+        pooled = cells.pooled(regions, POOLED_SIDE)
         logits, changes = self.boxes["box_predictor"](self.boxes["box_head"](pooled))
         return logits.float(), changes[:, 4:].float()
 
-    @torch.no_grad()
-    def corrected(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
-        """For these images' (R, 4) boxes, (R, 5) corrected ones and the chance of a person."""
-        counts, device = list(map(len, proposed.values())), features.levels[0].device
-        boxes = np.concatenate(list(proposed.values()), dtype=np.float32)
-        arrays = boxes, np.repeat(list(proposed), counts)
-        regions = Regions(*(torch.from_numpy(a).to(device, non_blocking=True) for a in arrays))
-        parts = [self.classify(features, part) for part in regions.passes(REGIONS_PER_PASS)]
-        logits, changes = (torch.cat(each)[: len(boxes)] for each in zip(*parts, strict=True))
+    def scored(self, cells: Cells, regions: Regions) -> Tensor:
+        """(R, 5) the regions as the box head corrects them, and the chance of a person."""
+        logits, changes = self.classify(cells, regions)
         found = corrected(regions.boxes, changes * constant(CORRECTION_UNITS, changes))
-        rows = torch.column_stack([found, logits.softmax(1)[:, 1]]).cpu().numpy()
-        return np.split(rows, np.cumsum(counts[:-1], dtype=int))
+        return torch.cat([found, logits.softmax(1)[:, 1:]], 1)
+
+    def corrected(self, features: Features, proposed: dict[int, np.ndarray]) -> list[np.ndarray]:
+        """`scored`, for these images' (R, 4) boxes."""
+        return each_corrected(partial(self._scored, features.cells), proposed)
 
     def propose(self, features: Features, count: int) -> list[np.ndarray]:
         """Each image's (R, 4) proposals, best first: `count` of them, if there are so many."""
-        return proposals(self.proposer(features.levels), features.size, count)
+        images = list(range(len(features.levels[0])))
+        return list(proposals(self._ranking(features), images, count).values())
 
     def detect(self, features: Features) -> list[Tensor]:
         """Each image's (N, 5) boxes and scores, best first."""
@@ -139,44 +130,24 @@ class BoxRCNN(nn.Module):
         return list(rows.split(list(map(len, people))))
 
     def search(self, features: Features) -> list[Search]:
-        """Find each image's people.
+        """Find each image's people."""
+        ranking, scored = self._ranking(features), partial(self._scored, features.cells)
+        return self.heads.search(ranking, scored, len(features.levels[0]), features.size)
 
-        Where the later half of the proposals still holds someone new, more may follow. That image
-        is searched again with four times as many.
-        """
-        anchored, size = self.proposer(features.levels), features.size
-        count, found = self.heads.proposals, dict[int, Search]()
-        unsettled = list(range(len(features.levels[0])))
-        while unsettled:
-            own = [level.of(unsettled) for level in anchored] if found else anchored
-            proposed = dict(zip(unsettled, proposals(own, size, count), strict=True))
-            unsettled = []
-            for (n, boxes), rows in zip(
-                proposed.items(), self.corrected(features, proposed), strict=True
-            ):
-                found[n] = Search(boxes, self._people(rows, size))
-                if self.heads.max_people is None and len(rows) == count:
-                    earlier = self._people(rows[: count // 2], size)
-                    if _more_may_follow(found[n].people[:, 4], earlier[:, 4], count):
-                        unsettled.append(n)
-            count *= 4
-        return list(found.values())
+    def _ranking(self, features: Features) -> Ranked:
+        anchored = self.proposer(features.levels)
 
-    def _people(self, scored: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """(N, 5) from one image's (R, 5) scored boxes."""
-        rows = scored[scored[:, 4] > self.heads.min_score]
-        rows[:, :4] = rows[:, :4].clip(0, size * 2)
-        rows = rows[(rows[:, 2:4] - rows[:, :2] >= MIN_SIDE).all(1)]
-        rows = rows[np.argsort(-rows[:, 4], kind="stable")]
-        most = self.heads.max_people or len(rows)
-        return rows[unsuppressed(rows, np.zeros(len(rows), int), MAX_OVERLAP, most)]
+        def best(images: list[int], count: int) -> np.ndarray:
+            are_all = len(images) == len(features.levels[0])
+            own = anchored if are_all else [level.of(images) for level in anchored]
+            return ranked(own, features.size, count).cpu().numpy()
 
+        return best
 
-def _more_may_follow(scores: np.ndarray, earlier: np.ndarray, proposals: int) -> bool:
-    """From the scores of the people among all `proposals`, and among their `earlier` half."""
-    confident = (scores >= CONFIDENT).sum()
-    # Among hundreds of weak boxes, a weak model always has a few more confident false alarms.
-    if not confident or (len(scores) >= MANY_BOXES and confident < FEW_CONFIDENT * len(scores)):
-        # False alarms can repeat in a crowd as its people do, and rank above them all.
-        return len(scores) >= ALL_APART * proposals
-    return bool(confident > (earlier >= CONFIDENT).sum())
+    @torch.no_grad()
+    def _scored(self, cells: Cells, boxes: np.ndarray, images: np.ndarray) -> np.ndarray:
+        sent = (
+            torch.from_numpy(a).to(cells.table.device, non_blocking=True) for a in (boxes, images)
+        )
+        parts = [self.scored(cells, part) for part in Regions(*sent).passes(REGIONS_PER_PASS)]
+        return torch.cat(parts)[: len(boxes)].cpu().numpy()

@@ -38,24 +38,33 @@ class Regions(NamedTuple):
             yield type(self)(pad(boxes, (0, 0, 0, blank)), pad(images, (0, blank)))
 
 
-class Cells:
-    """Every cell of a pyramid's (B, C, H, W) levels, as a row of one float32 table."""
+class Cells(NamedTuple):
+    """Every cell of a pyramid, as a row of a (B, N, C) float32 `table`.
 
-    def __init__(self, levels: Sequence[Tensor]) -> None:
+    The (levels, 4) `layout` has each level's width, height, stride and first row.
+    """
+
+    table: Tensor
+    layout: Tensor
+
+    @classmethod
+    def of(cls, levels: Sequence[Tensor]) -> Self:
+        """From its (B, C, H, W) levels."""
         rows = [level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels]
-        self.table = torch.cat(rows, dim=1).float()
+        table = torch.cat(rows, dim=1).float()
         firsts = accumulate((each.shape[1] for each in rows), initial=0)
-        self._layout = [
+        layout = [
             (level.shape[3], level.shape[2], stride, first)
             for level, stride, first in zip(levels, Pyramid.strides, firsts, strict=False)
         ]
+        return cls(table, constant(layout, table, torch.long))
 
     def pooled(self, regions: Regions, side: int) -> Tensor:
         """(R, C, side, side) channels-last samples at the centres of each region's bins."""
         corners, extents = regions.boxes[:, :2], regions.boxes[:, 2:] - regions.boxes[:, :2]
         octaves = (extents.prod(1).sqrt() / CANONICAL_SIDE).log2() + CANONICAL_LEVEL + 1e-6
-        levels = octaves.nan_to_num(0).clamp(0, len(self._layout) - 1).long()
-        layout = constant(self._layout, levels).index_select(0, levels)[..., None]
+        levels = octaves.nan_to_num(0).clamp(0, len(self.layout) - 1).long()
+        layout = self.layout.index_select(0, levels)[..., None]
         sizes, strides, firsts = layout.split([2, 1, 1], dim=1)
 
         # (R, 2, side) points along x and y, then the cell on either side of each.

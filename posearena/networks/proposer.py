@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.rpn import RPNHead
 
-from posearena.decoders.suppression import unsuppressed
+from posearena.decoders.box_search import CANDIDATES_PER_PROPOSAL, PROPOSAL_OVERLAP
 from posearena.networks.trunks import Pyramid
 from posearena.targets.boxes import corrected, rows_at, survivors
 from posearena.targets.constants import constant
 
-MAX_OVERLAP = 0.7  # Of two proposals from one level.
 MIN_SIDE = 1e-3  # Pixels
 TRAINING_CANDIDATES = 1000  # Of a level, at most, since `survivors` takes their square.
 
@@ -31,9 +29,10 @@ class Anchored(NamedTuple):
         return self._replace(logits=self.logits[rows], changes=self.changes[rows])
 
     @torch.no_grad()
-    def best(self, count: int, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    def best(self, count: int | None, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
         """(B, N, 4) boxes within `size`, best first, and (B, N) logits: -inf for an empty box."""
-        logits, places = self.logits.topk(min(count, len(self.anchors)))
+        most = self.anchors.shape[0]
+        logits, places = self.logits.topk(most if count is None else min(count, most))
         boxes = corrected(self.anchors[places], rows_at(self.changes, places))
         boxes = boxes.clamp_(min=0).minimum(constant(size * 2, boxes))
         whole = (boxes[..., 2:] - boxes[..., :2] >= MIN_SIDE).all(-1)
@@ -68,38 +67,36 @@ class Proposer(nn.Module):
             # Boxes are computed in the type of these, and bfloat16 cannot count past 256.
             logits, changes = (each.permute(0, 2, 3, 1).float() for each in maps)
             down, across = (
-                constant(range(0, n * stride, stride), logits) for n in logits.shape[1:3]
+                stride * torch.arange(n, dtype=logits.dtype, device=logits.device)
+                for n in logits.shape[1:3]
             )
             corners = torch.stack(torch.meshgrid(across, down, indexing="xy") * 2, -1)
             anchors = (corners[:, :, None] + constant(shapes, logits)).view(-1, 4)
             anchored.append(
-                Anchored(anchors, logits.flatten(1), changes.reshape(len(logits), -1, 4))
+                Anchored(anchors, logits.flatten(1), changes.reshape(logits.shape[0], -1, 4))
             )
         return anchored
 
 
-def proposals(levels: Sequence[Anchored], size: tuple[int, int], count: int) -> list[np.ndarray]:
-    """Each image's (R, 4) proposals, best first: `count` of them, if there are so many."""
-    boxes, logits = zip(*(level.best(2 * count, size) for level in levels), strict=True)
-    origins = np.repeat(np.arange(len(levels)), [each.shape[1] for each in logits])
-    ranked, order = torch.cat(logits, 1).sort(descending=True, stable=True)
-    rows = torch.dstack([rows_at(torch.cat(boxes, 1), order), ranked, order.float()]).cpu().numpy()
-    whole = (image[image[:, 4] > -np.inf] for image in rows)
-    return [
-        image[unsuppressed(image, origins[image[:, 5].astype(int)], MAX_OVERLAP, count), :4]
-        for image in whole
-    ]
+def ranked(levels: Sequence[Anchored], size: tuple[int, int], count: int | None) -> Tensor:
+    """(B, N, 6) boxes, logits and levels: each level's best `count` in turn, or all of them."""
+    best = (level.best(count, size) for level in levels)
+    rows = (
+        torch.cat([boxes, torch.stack([logits, torch.full_like(logits, number)], 2)], 2)
+        for number, (boxes, logits) in enumerate(best)
+    )
+    return torch.cat(list(rows), 1)
 
 
 def training_proposals(
     levels: Sequence[Anchored], size: tuple[int, int], count: int
 ) -> tuple[Tensor, Tensor]:
-    """`proposals` in a fixed shape, on the device: (B, R, 4) boxes, and (B, R) which exist."""
+    """The proposals in a fixed shape, on the device: (B, R, 4) boxes, and (B, R) which exist."""
     boxes, logits = [], []
     for level in levels:
-        own, scores = level.best(min(2 * count, TRAINING_CANDIDATES), size)
+        own, scores = level.best(min(CANDIDATES_PER_PROPOSAL * count, TRAINING_CANDIDATES), size)
         boxes.append(own)
-        logits.append(scores.where(survivors(own, MAX_OVERLAP), -torch.inf))
+        logits.append(scores.where(survivors(own, PROPOSAL_OVERLAP), -torch.inf))
     ranked = torch.cat(logits, 1)
     ranked, places = ranked.topk(min(count, ranked.shape[1]))
     return rows_at(torch.cat(boxes, 1), places), ranked > -torch.inf

@@ -1,7 +1,6 @@
 """Mask R-CNN with a keypoint head (He et al. 2017): Faster R-CNN, and one pose in each box."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,10 @@ from torchvision.ops import roi_align
 from posearena.errors import require_positive
 from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN, Features
 from posearena.networks.layers import CONFIDENCE_BIAS, conv_block, output_conv
-from posearena.networks.pooling import Regions
+from posearena.networks.pooling import Cells, Regions
 from posearena.networks.trunks import Pyramid, Trunk
+from posearena.structures.regions import Detections, keypoint_regions
 
-REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
 POOLED_SIDE = 14
 REGIONS_PER_PASS = 512
 DENSE_GAIN = 1.5
@@ -42,20 +41,6 @@ class RCNNHeads(BoxHeads):
         require_positive(keypoint_width=self.keypoint_width, keypoint_cells=self.keypoint_cells)
 
 
-class Detections(NamedTuple):
-    """One image's N people: (N, 4) boxes, (N,) scores and (N, K, S, S) keypoint logits."""
-
-    boxes: Tensor
-    scores: Tensor
-    logits: Tensor
-
-
-def keypoint_regions(boxes: Tensor) -> Tensor:
-    """The (N, 4) regions that the keypoint maps of (N, 4) person boxes cover."""
-    margins = REGION_MARGIN * (boxes[:, 2:] - boxes[:, :2]) + 1
-    return boxes + torch.cat([-margins, margins], dim=1)
-
-
 class KeypointRCNN(BoxRCNN):
     heads: RCNNHeads
 
@@ -77,15 +62,15 @@ class KeypointRCNN(BoxRCNN):
         """With `dense`, (B, K, H / 4, W / 4) confidence logits of everyone's joints."""
         return self.dense(features.levels[0]).float() if self.dense else None
 
-    def keypoints(self, features: Features, confidences: Tensor | None, regions: Regions) -> Tensor:
+    def keypoints(self, cells: Cells, confidences: Tensor | None, regions: Regions) -> Tensor:
         """(R, K, S, S) logits for these regions."""
-        logits = self.keypoint_head(features.cells.pooled(regions, POOLED_SIDE))
+        logits = self.keypoint_head(cells.pooled(regions, POOLED_SIDE))
         logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
         if logits.shape[-1] != self.heads.keypoint_cells:
             logits = functional.interpolate(logits, self.heads.keypoint_cells, mode="bilinear")
         if confidences is not None:
             # RoIAlign counts from a pixel's corner, and reads 0 beyond the image.
-            cornered = torch.column_stack([regions.images.float(), regions.boxes + 0.5])
+            cornered = torch.cat([regions.images[:, None].float(), regions.boxes + 0.5], 1)
             evidence, scale = DENSE_GAIN * (confidences - CONFIDENCE_BIAS), 1 / Pyramid.strides[0]
             logits = logits + roi_align(evidence, cornered, logits.shape[-1], scale, 1, True)
         return logits
@@ -98,6 +83,7 @@ class KeypointRCNN(BoxRCNN):
         listed = Regions.of(boxes)
         regions, count = listed._replace(boxes=keypoint_regions(listed.boxes)), len(listed.boxes)
         dense = self.confidences(features)
-        parts = [self.keypoints(features, dense, part) for part in regions.passes(REGIONS_PER_PASS)]
+        passes = regions.passes(REGIONS_PER_PASS)
+        parts = [self.keypoints(features.cells, dense, part) for part in passes]
         logits = torch.cat(parts)[:count]
         return list(map(Detections, boxes, scores, logits.split(list(map(len, boxes)))))

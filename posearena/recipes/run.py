@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from posearena.checkpoints.checkpoint import Checkpoint, Model, resolve
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import Model, resolve
 from posearena.datamodules import DataSettings
 from posearena.errors import InputError, require_positive
 from posearena.inference import Testing

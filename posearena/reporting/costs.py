@@ -12,6 +12,7 @@ from posearena.leaderboard.pages import (
     Table,
     figure,
 )
+from posearena.leaderboard.sections import metric_label
 from posearena.reporting.effort import effort
 from posearena.reporting.finding import apart_last, entry_label, interval, listed
 from posearena.reporting.plots import Plots
@@ -69,8 +70,19 @@ def speed(comparison: Comparison) -> Section | str:
         ),
         Pictures([Picture("Accuracy against latency", "latency.svg", plot)]),
     ]
+    if rows := [
+        [entry_label(m), *map(figure, (m.score.value, own.score, m.median_ms.value, own.median_ms))]
+        for m in apart_last(comparison.models)
+        if (own := m.unflipped)
+    ]:
+        label = metric_label(comparison.metric)
+        blocks[-1:-1] = [
+            "The flip test also runs the network on the mirrored image. Video is by default run "
+            "without it, which the plot shows as a hollow point.",
+            Table(["Model", label, f"{label}, no flip", "Median ms", "Median ms, no flip"], rows),
+        ]
     if uncounted := [m.name for m in comparison.models if m.costs and m.costs.flops is None]:
-        text = f"{listed(uncounted)} ran on ONNX Runtime, where memory, FLOPs and parameters are "
+        text = f"{listed(uncounted)} ran as ONNX, where memory, FLOPs and parameters are "
         blocks.insert(-1, text + "not counted.")
     return Section("Speed", blocks)
 

@@ -37,7 +37,14 @@ class Plots:
         points = [(model, model.median_ms.value, model.mean_score) for model in self.timed]
         series = [self._series(model, [ms], [score]) for model, ms, score in points]
         front = [(ms, score) for model, ms, score in points if model.pareto]
-        return charts.scatter(series, "Median milliseconds per image", self.label, front)
+        hollow = [
+            # The other seeds are taken to lose as much as the first.
+            self._series(model, [own.median_ms], [score + own.score - model.score.value])
+            for model, _, score in points
+            if (own := model.unflipped)
+        ]
+        hollow = [replace(each, name=f"{each.name}, with no flip test") for each in hollow]
+        return charts.scatter(series, "Median milliseconds per image", self.label, front, hollow)
 
     def errors(self) -> bytes:
         models = self.comparison.models

@@ -10,6 +10,8 @@ from torch import Tensor
 
 def constant(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     """`like.new_tensor(values, dtype=dtype)`, but shared, and so not to be written to."""
+    if torch.compiler.is_exporting():  # Sizes are symbols then, and tensors are stand-ins.
+        return torch.tensor(values, dtype=dtype or like.dtype, device=like.device)
     array = np.asarray(values)
     return _sent(tuple(array.ravel().tolist()), array.shape, dtype or like.dtype, like.device)
 

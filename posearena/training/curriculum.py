@@ -12,8 +12,8 @@ import torch
 from timm.layers import convert_sync_batchnorm
 
 from posearena import __version__
-from posearena.checkpoints.checkpoint import build_module
 from posearena.checkpoints.loading import load_estimator
+from posearena.checkpoints.model import build_module
 from posearena.datamodules import PoseDataModule, Source
 from posearena.distributed.ranks import Ranks
 from posearena.distributed.sharing import share

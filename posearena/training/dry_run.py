@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from posearena.checkpoints.checkpoint import Checkpoint, build_module
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import build_module
 from posearena.errors import InputError
 from posearena.inference.runtime import precision_name
 from posearena.recipes.run import Run

@@ -5,26 +5,34 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
+from importlib import metadata
+from itertools import product
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from packaging.requirements import Requirement
 from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 import posearena
-from posearena.checkpoints.checkpoint import Checkpoint, Model
+from posearena.checkpoints import exporting
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.exporting import quantising
+from posearena.checkpoints.model import Model
 from posearena.errors import InputError
 from posearena.formats.images import read_image
-from posearena.inference.exported import require_extra
+from posearena.inference.exported.engines import onnx_package
 from posearena.networks.gpn import GPNNetwork
 from posearena.networks.single_person import SinglePersonNetwork
 from posearena.networks.trunks import Trunk
 from posearena.structures import COCO, Poses
 from tests.pages import run_page
 
-onnx, onnxruntime = require_extra("onnx"), require_extra("onnxruntime")
+onnx, onnxruntime = onnx_package("onnx"), onnx_package("onnxruntime")
 
 PICTURES = list(np.random.default_rng(0).integers(256, size=(2, 70, 150, 3), dtype=np.uint8))
 
@@ -84,22 +92,123 @@ def test_compare_gives_the_checkpoints_ap_and_no_false_figure(gpn, compared, sce
     assert own["parameters"] == sum(each.numel() for each in weights)
     costs = exported["costs"]
     assert exported["parameters"] is costs["flops"] is costs["peak_bytes"] is None
-    assert "ONNX Runtime on cpu, 32-true" in (tmp_path / "report.md").read_text()
+    assert "OpenVINO on cpu, 32-true" in (tmp_path / "report.md").read_text()
 
 
-def without_torch(*arguments):
-    """Run the command line where torch cannot be imported."""
-    code = "import sys; sys.modules['torch'] = None; from posearena.cli import main; main()"
-    subprocess.run([sys.executable, "-c", code, *map(str, arguments)], check=True)
+def needed(names):
+    """These distributions, and all that they need here."""
+    found = {}
+    while names:
+        own = metadata.distribution(names.pop())
+        if found.setdefault(own.name, own) is own:
+            wanted = map(Requirement, own.requires or [])
+            names += [r.name for r in wanted if not r.marker or r.marker.evaluate({"extra": ""})]
+    return found.values()
 
 
-def test_predict_and_track_take_the_file_alone_and_need_no_torch(gpn, single, scenes, tmp_path):
+@pytest.fixture(scope="module")
+def small_install(tmp_path_factory):
+    """Runs the command line with only the group `predict` installed."""
+    root, site = Path(posearena.__path__[0]).parent, tmp_path_factory.mktemp("site")
+    group = tomllib.loads((root / "pyproject.toml").read_text())["dependency-groups"]["predict"]
+    for each in needed([Requirement(line).name for line in group]):
+        for name in {file.parts[0] for file in each.files} - {"..", "__pycache__"}:
+            (site / name).symlink_to(each.locate_file(name))
+    (site / "posearena").symlink_to(root / "posearena")
+
+    def run(*arguments, then=""):
+        code = f"import sys; from posearena.cli import main; main(); {then}"
+        line = [sys.executable, "-S", "-c", code, *map(str, arguments)]
+        return subprocess.run(line, capture_output=True, text=True, cwd=site, env={})
+
+    return run
+
+
+def test_the_small_install_predicts_and_tracks(small_install, gpn, single, scenes, tmp_path):
     model, out = shutil.copy(gpn, tmp_path), tmp_path / "poses.json"
-    without_torch("predict", model, scenes, "--out", out, "--refiner", single)
+    done = small_install("predict", model, scenes, "--out", out, "--refiner", single)
+    assert done.returncode == 0, done.stderr
     truth = scenes / "annotations/person_keypoints_val.json"
     assert posearena.evaluate(truth, out).metrics["ap50"] > 20
-    without_torch("track", model, scenes / "val", "--out", out.with_stem("tracks"), "--min-score=0")
-    assert "track_id" in json.loads(out.with_stem("tracks").read_text())[0]
+    out, options = out.with_name("tracks.csv"), ["--min-score=0", "--draw", tmp_path / "a.mp4"]
+    done = small_install("track", model, scenes / "val", "--out", out, *options)
+    assert done.returncode == 0, done.stderr
+    assert len(out.read_text().splitlines()) > 11
+    done = small_install("predict", single.parent, scenes, "--out", out)
+    assert "needs torch" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_one_picture_loads_neither_numba_nor_scipy(small_install, gpn, scenes, tmp_path):
+    picture, out = min(scenes.glob("val/*")), tmp_path / "poses.json"
+    done = small_install("predict", gpn, picture, "--out", out, then="print(*sys.modules)")
+    assert {"numba", "scipy", "onnxruntime"} & set(done.stdout.split()) == {"onnxruntime"}
+    estimator = posearena.load_estimator(gpn, engine="onnxruntime")
+    wanted = estimator([read_image(picture)])[0].above(estimator.operating_threshold)
+    assert len(wanted)
+    assert [each["score"] for each in json.loads(out.read_text())] == pytest.approx(wanted.scores)
+
+
+def test_openvino_is_loaded_without_its_telemetry(gpn):
+    code = f"import posearena, sys; posearena.load_estimator({str(gpn)!r}); print(*sys.modules)"
+    environment = os.environ | {"FRESH_PYTHON": "1"}
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert "openvino" in loaded.split() and "telemetry" not in loaded
+
+
+def test_video_gets_a_flip_test_only_if_that_is_asked(gpn, compared, tmp_path):
+    asked = rewritten(gpn, tmp_path / "a.onnx", testing={"mirror": True})
+    for model, video, options, mirrored in (
+        (gpn, False, {}, True),
+        (gpn, True, {}, False),
+        (compared / "gpn", True, {}, False),
+        (compared / "gpn", True, {"mirror": True}, True),
+        (asked, True, {}, True),
+    ):
+        assert posearena.load_estimator(model, video=video, **options).testing.mirror is mirrored
+
+
+def test_mask_rcnn_finds_the_same_poses_on_both_engines(compared, scenes, tmp_path):
+    posearena.export(compared / "mask-rcnn", out := tmp_path / "a.onnx")
+    pictures = [*map(read_image, sorted(scenes.glob("val/*"))[:5]), PICTURES[0]]
+    boxes = [np.array([[5, 5, 60, 65, 0.9]])[: n % 2] for n in range(len(pictures))]
+    ours = posearena.load_estimator(compared / "mask-rcnn", precision="32")
+    for engine, given in product(("onnxruntime", "openvino"), (None, boxes)):
+        theirs = posearena.load_estimator(out, engine=engine)
+        wanted, found = (each(pictures, given) for each in (ours, theirs))
+        assert list(map(len, found)) == list(map(len, wanted))
+        wanted, found = map(Poses.concatenate, (wanted, found))
+        assert len(wanted) >= 3
+        np.testing.assert_allclose(found.scores, wanted.scores, atol=1e-3)
+        np.testing.assert_allclose(found.boxes, wanted.boxes, atol=0.01)
+        assert np.median(abs(found.joints - wanted.joints)) < 0.01
+        assert len(theirs(pictures[:1], boxes[:1])[0]) == 0
+
+
+def test_int8_keeps_the_ap_or_is_refused(gpn, compared, scenes, tmp_path, monkeypatch, capsys):
+    # The file in float32 is at hand, and tracing takes seconds.
+    monkeypatch.setattr(exporting, "traced", lambda *_: gpn.read_bytes())
+    monkeypatch.setattr(quantising, "SCORED", 40)
+    checkpoint, out = compared / "gpn", tmp_path / "a.onnx"
+    posearena.export(checkpoint, out, int8=True, data=scenes, max_loss=5)
+    assert "in int8: a loss of" in capsys.readouterr().err
+    assert out.stat().st_size < 0.6 * gpn.stat().st_size
+    scores = []
+    for model, engine in (gpn, None), (out, "onnxruntime"), (out, "openvino"):
+        posearena.predict(model, scenes, tmp_path / "a.json", engine=engine)
+        scores.append(posearena.evaluate(scenes, tmp_path / "a.json").metrics["ap"])
+    assert scores[0] > 10 and scores == pytest.approx([scores[0]] * 3, abs=5)
+
+    kept, inputs = out.read_bytes(), quantising._inputs
+
+    def blank(*given):
+        return ({"images": each["images"] * 0 + 116} for each in inputs(*given))
+
+    monkeypatch.setattr(quantising, "_inputs", blank)
+    with pytest.raises(InputError, match="int8 loses"):
+        posearena.export(checkpoint, out, int8=True, data=scenes)
+    assert out.read_bytes() == kept
+    with pytest.raises(InputError, match="give both"):
+        posearena.export(checkpoint, out, int8=True)
 
 
 def test_views_are_averaged_as_the_checkpoints_are(gpn, compared, scenes):
@@ -169,7 +278,8 @@ def test_pyranets_pooling_exports_for_crops_of_one_size(tmp_path, monkeypatch):
     posearena.export(saved, tmp_path / "a.onnx")
     crops = torch.from_numpy(np.random.default_rng(2).integers(256, size=(4, 96, 64, 3))).byte()
     network = posearena.load_estimator(tmp_path / "a.onnx", device="cpu").network
-    assert network.session.get_inputs()[0].shape == ["batch", 96, 64, 3]
+    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
+    assert session.get_inputs()[0].shape == ["batch", 96, 64, 3]
     np.testing.assert_array_equal(network(crops.numpy())[0], forward(None, crops)[0])
 
 
@@ -187,17 +297,17 @@ def test_an_export_that_is_wrong_at_other_sizes_is_not_kept(tmp_path, monkeypatc
 
 def test_what_cannot_be_exported_is_refused(gpn, compared, tmp_path, monkeypatch):
     for model, name, message in (
-        (compared / "mask-rcnn", "a.onnx", "an R-CNN cannot be exported"),
+        (untrained(tmp_path / "boxes.ckpt", "FasterRCNN"), "a.onnx", "finds boxes alone"),
         ("vitpose", "a.onnx", "only a checkpoint"),
         (gpn, "a.onnx", "is an exported model"),
         (compared / "gpn", "a.bin", "must end in .onnx"),
     ):
         with pytest.raises(InputError, match=message):
             posearena.export(model, tmp_path / name)
-    assert not any(tmp_path.iterdir())
+    assert not any(tmp_path.glob("a.*"))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match="extra `onnx`"):
-        posearena.load_estimator(gpn)
+        posearena.load_estimator(gpn, engine="onnxruntime")
 
 
 def _outside(model):
@@ -209,7 +319,7 @@ def _outside(model):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 4, "skeleton": None}, "later posearena"),
+        ({"format_version": 5, "skeleton": None}, "later posearena"),
         ({"decoder": "mine.Decoder"}, "metadata is damaged"),
         ({"fields": []}, "not those of the skeleton"),
         ({"decoding": {"threshold": "high"}}, "decoding"),

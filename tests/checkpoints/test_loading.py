@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import posearena
-from posearena.checkpoints.checkpoint import Checkpoint, Model
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import Model
 from posearena.errors import InputError
 from posearena.formats import read_results, read_split
 from posearena.formats.listed import read_listed_image

@@ -8,7 +8,7 @@ import pytest
 import torch
 from lightning.pytorch.strategies import SingleDeviceStrategy
 
-from posearena.checkpoints.checkpoint import build_module
+from posearena.checkpoints.model import build_module
 from posearena.datamodules import DataSettings, PoseDataModule
 from posearena.inference import Testing
 from posearena.inference.wrappers import tested

@@ -25,7 +25,7 @@ def test_pooling_and_its_gradients_equal_roi_aligns():
     boxes = list(random_boxes(2, 150, reach=500, sides=(0.5, 900)))
     theirs = MultiScaleRoIAlign(list("abcd"), 7, sampling_ratio=1)
     wanted = theirs(dict(zip("abcd", levels, strict=True)), boxes, [(384, 512)] * 2)
-    found, slopes = Cells(levels).pooled(Regions.of(boxes), 7), torch.randn_like(wanted)
+    found, slopes = Cells.of(levels).pooled(Regions.of(boxes), 7), torch.randn_like(wanted)
     torch.testing.assert_close(found, wanted, atol=2e-4, rtol=0)
     gradients = (torch.autograd.grad(each, levels, slopes) for each in (found, wanted))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=0)
@@ -37,7 +37,7 @@ def test_proposals_and_people_equal_torchvisions_in_training_too():
         layer.weight.normal_(std=0.3)
     features = network.features(torch.zeros(3, 96, 128, 3, dtype=torch.uint8))
     levels = [3 * torch.randn_like(level) for level in features.levels]
-    features = features._replace(levels=levels, cells=Cells(levels))
+    features = features._replace(levels=levels, cells=Cells.of(levels))
     named, sizes = dict(zip("abcd", levels, strict=True)), [(96, 128)] * 3
 
     kept = ({"testing": 2 * count}, {"testing": count})

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import posearena
-from posearena.checkpoints.checkpoint import Checkpoint, Model
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import Model
 from posearena.datamodules.order import ECHO_SPAN, Stream
 from posearena.lightning_modules import Optimizer, TwoStage
 from posearena.networks.memo import Memo

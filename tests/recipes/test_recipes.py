@@ -2,7 +2,8 @@ from operator import attrgetter
 
 import pytest
 
-from posearena.checkpoints.checkpoint import Checkpoint, build_module
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import build_module
 from posearena.errors import InputError
 from posearena.lightning_modules.budget import Budget
 from posearena.recipes.reading import load_recipe

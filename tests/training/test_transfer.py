@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from posearena.checkpoints.checkpoint import Checkpoint, Model
+from posearena.checkpoints.checkpoint import Checkpoint
+from posearena.checkpoints.model import Model
 from posearena.datamodules import DataSettings, PoseDataModule, Source
 from posearena.decoders.paf import field_limbs
 from posearena.errors import InputError

@@ -1,8 +1,10 @@
 """`track MODEL VIDEO`: an estimator's detections streamed through a tracker, into files."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from posearena.errors import InputError
 from posearena.formats.drawings import DRAWN_VIDEO
@@ -16,6 +18,7 @@ from posearena.inference.estimator import Estimator
 from posearena.inference.pictures import origin_of
 from posearena.inference.tracked.tables import draw_table, fit_to_model, track_table
 from posearena.inference.tracked.videos import TrackedVideo, write_tracks
+from posearena.inference.wrappers.resumed import resumable
 from posearena.outputs import claim, require_folder
 from posearena.progress import say, with_progress
 from posearena.tracking import Tracker
@@ -38,6 +41,7 @@ def track(
     fps: float | None = None,
     category: str | None = None,
     model: Location = "posearena",
+    loading: Any = None,
 ) -> list[Moment]:
     """Write the poses in `source` with identities, and return the moments to check.
 
@@ -51,6 +55,8 @@ def track(
         boxes: A detector's: COCO results for annotations, and otherwise in MOTChallenge's format.
         format: As in `predict`, and so are `fps` and `category`.
         model: Where the estimator is from, for the formats that credit it.
+        loading: The settings that it was loaded with. Given those, an offline run that is
+            interrupted goes on from where its network stopped.
     """
     tracker, out, drawn = tracker or Tracker(), Path(out), None if draw is None else Path(draw)
     if is_live(source) and not tracker.online:
@@ -72,10 +78,15 @@ def track(
             _require_new(path for path, _ in files)
         if tracker.online and not outputs[0].format.streams:
             say(f"{out} is written at the end. A .csv, .json or .txt grows with each frame")
-        for footage, output in zip(videos, outputs, strict=True):
-            video = TrackedVideo(estimator, footage, tracker, shows_progress=True)
-            write_tracks(video, output, drawn)
-            lost, doubts = lost + video.lost, doubts + video.doubts
+        with ExitStack() as journals:
+            for footage, output in zip(videos, outputs, strict=True):
+                own = estimator
+                if loading is not None and not tracker.online:
+                    work = model, loading, footage.path, footage.boxes and footage.boxes.path
+                    own = journals.enter_context(resumable(estimator, output.path, work))
+                video = TrackedVideo(own, footage, tracker, shows_progress=True)
+                write_tracks(video, output, drawn)
+                lost, doubts = lost + video.lost, doubts + video.doubts
     else:
         table = located(read_sequences(source, category), images)
         output = replace(output, origin=replace(origin, skeleton=table.skeleton, online=False))

@@ -5,7 +5,7 @@ from typing import Any
 
 from posearena.importing import uncollected
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 # Imported on first use, so that scoring a file never waits for torch.
 _HOMES = {

@@ -46,6 +46,8 @@ def compiled[F: Callable[..., Any]](function: F) -> F:
     numba keeps it in the first that it can write of `NUMBA_CACHE_DIR`, the package's folder and
     the user's cache folder. With none, as in a read-only container, each run compiles again: a
     shared temporary folder would let other users plant code.
+
+    Each NumPy function within is compiled too, so let the caller make the arrays.
     """
     return cast(F, _Loop(function))
 

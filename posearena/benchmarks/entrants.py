@@ -9,7 +9,8 @@ import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
 from posearena.benchmarks.effort import training_flops
-from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
+from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup, Unflipped
+from posearena.benchmarks.timing import Stopwatch
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.loading import wrapped
@@ -22,6 +23,7 @@ from posearena.inference import Estimator
 from posearena.inference.annotated import Boxes, detect_rows, predict_rows, true_boxes_for
 from posearena.inference.hardware import describe
 from posearena.inference.tracked import track_table
+from posearena.inference.wrappers import tested
 from posearena.metrics import protocol_named, score_boxes
 from posearena.progress import with_progress
 from posearena.recipes.reading import dotted
@@ -45,20 +47,25 @@ class Entrant:
     ) -> None:
         self.variant, self.place, self.opener, self.truth = variant, place, opener, truth
         self.path = Path(place(variant.model))
-        self.estimator, self.paradigm, self.saved = opener.model(self.path, variant.testing)
+        opened = replace(opener, whole=True).model(self.path, variant.testing)
+        self.estimator, self.paradigm, self.saved, self.module = opened
+        self._alone = self.estimator
         self.given: Boxes = None
         self.used: list[np.ndarray] = []
         if not self.estimator.finds_joints:  # It is only there as another entry's detector.
             return
         with naming(self.path):
             self.estimator.skeleton.require_shared(truth.skeleton)
-        if detector := variant.detector:
-            detector = replace(detector, source=tuple(map(place, detector.sources)))
-        refiner = variant.refiner and place(variant.refiner)
-        self.estimator = wrapped(self.estimator, detector, refiner, opener)
+        self.estimator = self._wrapped(self.estimator)
         self.given = true_boxes_for(self.estimator, truth)
         if variant.boxes:
             self.given = read_boxes(Path(variant.boxes), truth)
+
+    def _wrapped(self, estimator: Estimator, mirrors: bool = True) -> Estimator:
+        if detector := self.variant.detector:
+            detector = replace(detector, source=tuple(map(self.place, detector.sources)))
+        refiner = self.variant.refiner and self.place(self.variant.refiner)
+        return wrapped(estimator, detector, refiner, replace(self.opener, mirrors=mirrors))
 
     def predict(self, folder: Path) -> list[Poses]:
         rows = range(len(self.truth))
@@ -70,21 +77,16 @@ class Entrant:
         Validation.write(path, self.truth, self.had_true_boxes())
         return poses
 
-    def unflipped(self) -> "Entrant | None":
-        """The same without the flip test, if it has that."""
-        if not self.estimator.testing.mirror:
+    def unflipped(self, title: str, stopwatch: Stopwatch) -> Unflipped | None:
+        """Its score and latency as it runs on video, if it has the flip test here."""
+        if not (testing := self.estimator.testing).mirror:
             return None
-        variant = replace(self.variant, testing=self.variant.testing | {"mirror": False})
-        return Entrant(variant, self.place, self.opener, self.truth)
-
-    def score(self, title: str) -> float:
-        """The protocol's headline, with no file written."""
-        truth, rows = self.truth, range(len(self.truth))
-        found = with_progress(
-            predict_rows(self.estimator, truth, rows, self.given), title, len(rows)
-        )
-        protocol = protocol_named(truth.protocol)
-        return float(protocol.headline(protocol.match(truth, list(found))).item())
+        plain = tested(self._alone, replace(testing, mirror=False))
+        plain, rows = self._wrapped(plain, mirrors=False), range(len(self.truth))
+        found = with_progress(predict_rows(plain, self.truth, rows, self.given), title, len(rows))
+        protocol = protocol_named(self.truth.protocol)
+        score = protocol.headline(protocol.match(self.truth, list(found))).item()
+        return Unflipped(score, stopwatch.median(plain, self.given))
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:
         tracked = {}
@@ -102,12 +104,10 @@ class Entrant:
         return list(read_results(path, self.truth))
 
     def ceiling(self, poses: list[Poses]) -> Ceiling | None:
-        if self.saved is None:
+        if self.module is None:
             return None
-        module = self.saved.module().to(self.estimator.device)
-        self.saved.estimator(module)  # That chooses its decoder.
         size, testing = self.estimator.input_size, self.estimator.testing
-        return measure_ceiling(module, self.truth, size, poses, testing)
+        return measure_ceiling(self.module, self.truth, size, poses, testing)
 
     def had_true_boxes(self) -> bool:
         """Whether it was given them, be it in a file."""

@@ -10,7 +10,7 @@ from typing import Any
 from posearena.benchmarks.entrants import Entrant
 from posearena.benchmarks.footprint import is_countable
 from posearena.benchmarks.lineup import Lineup
-from posearena.benchmarks.results import TRUE_BOXES, Bench, Entry, ModelResult, Unflipped
+from posearena.benchmarks.results import TRUE_BOXES, Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.checkpoint import Checkpoint
@@ -88,7 +88,7 @@ def _measured(
             setup=entrant.setup(),
             unranked=TRUE_BOXES if entrant.had_true_boxes() else None,
             min_score=estimator.operating_threshold,
-            unflipped=_unflipped(name, entrant, stopwatch),
+            unflipped=entrant.unflipped(f"Predicting with {name}, unflipped", stopwatch),
         )
         seeds = _each_seed(name, entrant, poses, lineup, out)
         result = entrant.with_training(result)
@@ -97,13 +97,6 @@ def _measured(
         entries.append(Entry(result, poses, seeds, entrant.track(out / name), times))
     hardware = _hardware([entrant.estimator for entrant in entrants.values()])
     return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE, cpu_share)
-
-
-def _unflipped(name: str, entrant: Entrant, stopwatch: Stopwatch) -> Unflipped | None:
-    if (plain := entrant.unflipped()) is None:
-        return None
-    score = plain.score(f"Predicting with {name}, unflipped")
-    return Unflipped(score, stopwatch.median(plain.estimator, plain.given))
 
 
 def _hardware(estimators: list[Estimator]) -> str:

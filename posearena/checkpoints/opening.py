@@ -26,11 +26,12 @@ _UNFOLDED: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
 
 
 class Opened(NamedTuple):
-    """A model's estimator and paradigm, and any checkpoint behind them."""
+    """A model's estimator and paradigm, and any checkpoint and folded module behind them."""
 
     estimator: Estimator
     paradigm: str
     saved: "Checkpoint | None" = None
+    module: Any = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Opener:
             with random weights.
         engine: What runs an exported model. By default, the fastest on many pictures.
         mirrors: Whether a model gets the flip test if its own settings leave that open.
+        whole: A checkpoint's module is its `PoseModule`, which knows its targets.
     """
 
     precision: str = "auto"
@@ -49,6 +51,7 @@ class Opener:
     planned: Mapping[str, "Checkpoint"] = field(default_factory=dict)
     engine: str | None = None
     mirrors: bool = True
+    whole: bool = False
 
     def __post_init__(self) -> None:
         precision_name(self.precision)  # A misspelling is a mistake, whatever the model.
@@ -87,12 +90,12 @@ class Opener:
     def checkpoint(self, saved: "Checkpoint", trained: bool = True) -> Opened:
         from posearena.networks.folding import fold
 
-        module = saved.predictor() if trained else saved.module(trained=False)
+        module = saved.predictor() if trained and not self.whole else saved.module(trained)
         count = count_parameters(module)
         fold(module.network)
         estimator = saved.estimator(module.to(self.torch_device), self.precision)
         _UNFOLDED[estimator.network] = count
-        return Opened(estimator, module.paradigm, saved)
+        return Opened(estimator, module.paradigm, saved, module)
 
 
 def count_parameters(network: "torch.nn.Module") -> int:

@@ -55,6 +55,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     # As an exception, SIGTERM also stops child jobs and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # NumPy's idle threads would wait busily for a tenth of a second, from its import on.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     follow_parent()
     atexit.register(_skip_last_collections)
     try:

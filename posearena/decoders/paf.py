@@ -66,15 +66,12 @@ class PAFDecoder(BottomUpDecoder):
             # A crowd's pairs read most of the fields, at random. Fetching them into the processor's
             # cache in order, a number from each line, takes far less time than those misses.
             fields.ravel("K")[::16].max()
-        links, scores = _score_links(
-            fields,
-            field_limbs(skeleton),
-            cells,
-            starts,
-            self.min_projection,
-            self.max_gaps,
-        )
-        return replace(found, links=links, link_scores=scores)
+        limbs = field_limbs(skeleton)
+        pairs = (starts[1:] - starts[:-1])[limbs].prod(axis=1).sum()
+        links, scores = np.empty((pairs, 2), np.int64), np.empty(pairs)
+        limits = self.min_projection, self.max_gaps
+        count = _score_links(fields, limbs, cells, starts, *limits, links, scores)
+        return replace(found, links=links[:count], link_scores=scores[:count])
 
     def mirrored_fields(self, skeleton: Skeleton) -> list[tuple[int, int]]:
         limbs = field_limbs(skeleton)
@@ -86,10 +83,14 @@ class PAFDecoder(BottomUpDecoder):
         assert candidates.links is not None and candidates.link_scores is not None
         strengths = candidates.link_scores * np.sqrt(candidates.scores[candidates.links].prod(1))
         best_first = candidates.links[np.argsort(-strengths, kind="stable")]
-        return _assemble(best_first, candidates.types, len(skeleton))
+        own = np.arange(len(candidates))
+        parents, members = own.copy(), np.full((len(own), len(skeleton)), -1)
+        members[own, candidates.types] = own
+        _assemble(best_first, parents, members)
+        return members[parents == own]
 
 
-@small_if(lambda _, limbs, cells, starts, *__: np.diff(starts)[limbs].prod(1).sum() < 10_000)
+@small_if(lambda *arguments: len(arguments[-1]) < 10_000)
 @compiled
 def _score_links(
     fields: np.ndarray,
@@ -98,14 +99,13 @@ def _score_links(
     starts: np.ndarray,
     min_projection: float,
     max_gaps: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(P, 2) supported pairs of the candidates at (M, 2) `cells`, and (P,) their scores."""
-    pairs = 0
-    for first, second in limbs:
-        pairs += (starts[first + 1] - starts[first]) * (starts[second + 1] - starts[second])
-    links, scores = np.empty((pairs, 2), np.int64), np.empty(pairs)
+    links: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    """Fill in the supported pairs of the candidates at (M, 2) `cells`, and return how many."""
     count = 0
-    for limb, (first, second) in enumerate(limbs):
+    for limb in range(len(limbs)):
+        first, second = limbs[limb, 0], limbs[limb, 1]
         across, down = fields[2 * limb], fields[2 * limb + 1]
         for a in range(starts[first], starts[first + 1]):
             x, y = cells[a, 0], cells[a, 1]
@@ -131,17 +131,17 @@ def _score_links(
                 if score > 0:
                     links[count, 0], links[count, 1], scores[count] = a, b, score
                     count += 1
-    return links[:count], scores[:count]
+    return count
 
 
-@small_if(lambda links, _, num_joints: len(links) * num_joints < 2**17)
+@small_if(lambda links, _, members: len(links) * members.shape[1] < 2**17)
 @compiled
-def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarray:
-    """Follow `links` in order, joining two people unless both have a joint of the same type."""
-    parents = np.arange(len(types))  # They lead to the row of a candidate's person.
-    members = np.full((len(types), num_joints), -1)
-    for candidate, joint in enumerate(types):
-        members[candidate, joint] = candidate
+def _assemble(links: np.ndarray, parents: np.ndarray, members: np.ndarray) -> None:
+    """Follow `links` in order, joining two people unless both have a joint of the same type.
+
+    Each candidate begins as a person. `parents` lead to its person's row of `members`.
+    """
+    num_joints = members.shape[1]
     for link in range(len(links)):
         kept, joined = links[link, 0], links[link, 1]
         while parents[kept] != kept or parents[joined] != joined:
@@ -153,4 +153,3 @@ def _assemble(links: np.ndarray, types: np.ndarray, num_joints: int) -> np.ndarr
             parents[joined] = kept
             for joint in range(num_joints):
                 members[kept, joint] = max(members[kept, joint], members[joined, joint])
-    return members[parents == np.arange(len(types))]

@@ -4,6 +4,7 @@ Each candidate votes for its person's centroid. Clustering the votes partitions 
 local greedy inference then makes people of each part.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
@@ -73,7 +74,10 @@ class PartitionDecoder(BottomUpDecoder):
             return strongest(parts, types, order, count)
         if self.inference == "one-at-a-time":
             return one_at_a_time(votes, parts, types, order, count)
-        return _infer(votes, parts, types, order, count, self.cut, self.cut_pixels)
+        members, centroids = np.full((len(votes), count), -1), np.concatenate([votes, votes])
+        placed, sizes = np.zeros(len(votes), bool), np.ones(len(votes))
+        cut = self.cut, self.cut_pixels
+        return members[: _infer(parts, types, order, *cut, centroids, placed, sizes, members)]
 
     def energy(self, candidates: Candidates, skeleton: Skeleton, bandwidth: float = 8) -> Energy:
         """That of this decoder's grouping. `bandwidth` is in the candidates' pixels."""
@@ -107,7 +111,7 @@ X, Y, SQUARED_RADIUS, WEIGHT = range(4)
 @inner
 def _gap(rows: np.ndarray, a: int, b: int, cut: float, cut_pixels: float) -> float:
     """The squared distance between two votes or clusters, in cuts."""
-    reach = cut_pixels + cut * np.sqrt(max(rows[a, SQUARED_RADIUS], rows[b, SQUARED_RADIUS]))
+    reach = cut_pixels + cut * math.sqrt(max(rows[a, SQUARED_RADIUS], rows[b, SQUARED_RADIUS]))
     return ((rows[a, X] - rows[b, X]) ** 2 + (rows[a, Y] - rows[b, Y]) ** 2) / reach**2
 
 
@@ -119,14 +123,26 @@ def _absorb(rows: np.ndarray, into: int, other: int) -> None:
         rows[into, column] += share * (rows[other, column] - rows[into, column])
 
 
-@small_if(lambda votes, *_: len(votes) < 400)
-@compiled
 def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarray:
     """(M,) each vote's cluster, named by its first member, under weighted centroid linkage."""
-    clusters, count = votes.copy(), len(votes)
-    labels = np.arange(count)
+    labels, (leaders, nearest) = np.arange(len(votes)), np.full((2, len(votes)), -1)
+    _cluster(votes.copy(), cut, cut_pixels, labels, leaders, nearest, np.ones(len(votes)))
+    return labels
+
+
+@small_if(lambda clusters, *_: len(clusters) < 400)
+@compiled
+def _cluster(
+    clusters: np.ndarray,
+    cut: float,
+    cut_pixels: float,
+    labels: np.ndarray,
+    leaders: np.ndarray,
+    nearest: np.ndarray,
+    gaps: np.ndarray,
+) -> None:
     # Merging the obvious in one sweep leaves the search below a few clusters for each person.
-    leaders, led = np.empty(count, np.int64), 0
+    count, led = len(clusters), 0
     for vote in range(count):
         for n in range(led):
             if _gap(clusters, leaders[n], vote, cut, cut_pixels) < COINCIDENT**2:
@@ -136,7 +152,6 @@ def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarra
         else:
             leaders[led], led = vote, led + 1
     # For each cluster, its nearest among the later ones. -1 means that it must be found again.
-    nearest, gaps = np.full(count, -1), np.ones(count)
     while True:
         first, least = -1, 1.0
         for a in range(count):
@@ -152,7 +167,7 @@ def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarra
             if gaps[a] < least:
                 first, least = a, gaps[a]
         if first < 0:
-            return labels
+            return
         second = nearest[first]
         _absorb(clusters, first, second)
         for a in range(count):
@@ -168,26 +183,28 @@ def cluster_votes(votes: np.ndarray, cut: float, cut_pixels: float) -> np.ndarra
                     nearest[a], gaps[a] = first, gap
 
 
-@small_if(lambda votes, *_: len(votes) < 400)
+@small_if(lambda parts, *_: len(parts) < 400)
 @compiled
 def _infer(
-    votes: np.ndarray,
     parts: np.ndarray,
     types: np.ndarray,
     order: np.ndarray,
-    num_joints: int,
     cut: float,
     cut_pixels: float,
-) -> np.ndarray:
+    centroids: np.ndarray,
+    placed: np.ndarray,
+    sizes: np.ndarray,
+    members: np.ndarray,
+) -> int:
     """Local greedy inference, over candidates in `order`: by part, and then by type.
 
     All of a part's people choose among a type's candidates together, best pair first, so that the
     first person cannot take another's joint. A candidate that is left over opens a person.
+
+    `centroids` has the M votes, and then room for each person's running centroid. Returns how many
+    rows of `members` it has filled in.
     """
-    count = len(votes)
-    centroids = np.concatenate((votes, votes))  # Person p's running centroid is row count + p.
-    members = np.full((count, num_joints), -1)
-    placed, sizes = np.zeros(count, np.bool_), np.ones(count)
+    count = len(parts)
     people = first_person = start = 0
     while start < count:
         part, joint, stop = parts[order[start]], types[order[start]], start
@@ -203,7 +220,7 @@ def _infer(
                     vote = order[turn]
                     if not placed[vote]:
                         gap = _gap(centroids, count + person, vote, cut, cut_pixels)
-                        affinity = confidence * votes[vote, WEIGHT] * np.exp(-gap)
+                        affinity = confidence * centroids[vote, WEIGHT] * math.exp(-gap)
                         if affinity > best:
                             best, chooser, chosen = affinity, person, vote
             if chosen < 0:
@@ -211,13 +228,14 @@ def _infer(
             members[chooser, joint], placed[chosen] = chosen, True
             sizes[chooser] += 1
             _absorb(centroids, count + chooser, chosen)
-        for vote in order[start:stop]:
+        for turn in range(start, stop):
+            vote = order[turn]
             if not placed[vote]:
                 members[people, joint] = vote
                 for column in range(4):
-                    centroids[count + people, column] = votes[vote, column]
+                    centroids[count + people, column] = centroids[vote, column]
                 people += 1
         if stop < count and parts[order[stop]] != part:
             first_person = people
         start = stop
-    return members[:people]
+    return people

@@ -37,11 +37,18 @@ def scan(maps: np.ndarray, threshold: float, limit: int | None, are_logits: bool
     stack = last[None] if last.flags.c_contiguous else np.ascontiguousarray(maps)[..., None]
     least = logit(threshold) if are_logits else threshold
     room = limit or USUAL_PEAKS
+    lines, count = stack.reshape(*stack.shape[:2], stack.shape[2] * stack.shape[3]), len(maps)
     while True:
-        places, counts = _highest(stack, np.float32(least), room)
+        places, counts = np.empty((count, room, 2), np.int64), np.zeros(count, np.int64)
+        heights = np.empty((count, room), np.float32)
+        _highest(lines, stack.shape[3], np.float32(least), places, heights, counts)
         if limit or counts.max(initial=0) < room:
-            return Peaks(*_read(stack, places, counts, are_logits))
+            break
         room *= 8
+    total = counts.sum()
+    peaks = Peaks(np.empty((total, 3), np.int64), np.zeros((total, 5), np.float32))
+    _read(stack, places, counts, are_logits, *peaks)
+    return peaks
 
 
 def logit(probability: float) -> float:
@@ -50,7 +57,8 @@ def logit(probability: float) -> float:
 
 def locate(peaks: Peaks, stride: int) -> Candidates:
     """Turn the peaks of maps of this stride into candidates, in input pixels."""
-    cells, heights = _refine(*peaks)
+    cells, heights = np.empty((len(peaks.cells), 2)), np.empty(len(peaks.cells))
+    _refine(*peaks, cells, heights)
     return Candidates(stride * cells + (stride - 1) / 2, heights, peaks.cells[:, 0].copy())
 
 
@@ -62,23 +70,30 @@ def _is_peak(rows: np.ndarray, y: int, at: int, step: int) -> bool:
         for dx in 0, -step, step:
             if 0 <= y + dy < len(rows) and 0 <= at + dx < rows.shape[1]:
                 other = rows[y + dy, at + dx]
-                if other > value or (other == value and (dy, dx) < (0, 0)):
+                if other > value or (other == value and dy * rows.shape[1] + dx < 0):
                     return False
     return True
 
 
-@small_if(lambda stack, least, _: stack.size < 2**19 and (stack > least).sum() < 2**15)
+@small_if(lambda lines, _, least, *__: lines.size < 2**19 and (lines > least).sum() < 2**15)
 @compiled
-def _highest(stack: np.ndarray, least: np.float32, limit: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the G * C maps of a (G, H, W, C) stack: their peaks' rows and columns, and how many."""
-    groups, height, width, step = stack.shape
-    places = np.empty((groups * step, limit, 2), np.int64)
-    heights = np.empty((groups * step, limit), np.float32)
-    counts = np.zeros(groups * step, np.int64)
-    for group in range(groups):
-        rows = stack[group].reshape(height, width * step)
-        for y in range(height):
-            for start in range(0, width * step, BLOCK):
+def _highest(
+    lines: np.ndarray,
+    step: int,
+    least: np.float32,
+    places: np.ndarray,
+    heights: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """Fill in the rows, columns and heights of each map's best peaks, and how many there are.
+
+    `lines` is (G, H, W * step), which holds G * step maps.
+    """
+    limit = heights.shape[1]
+    for group in range(len(lines)):
+        rows = lines[group]
+        for y in range(len(rows)):
+            for start in range(0, rows.shape[1], BLOCK):
                 block = rows[y, start : start + BLOCK]
                 # This test is vectorised, and lets most blocks be skipped.
                 above = False
@@ -101,17 +116,20 @@ def _highest(stack: np.ndarray, least: np.float32, limit: int) -> tuple[np.ndarr
                             places[k, slot, axis] = places[k, slot - 1, axis]
                         slot -= 1
                     places[k, slot, 0], places[k, slot, 1], heights[k, slot] = y, x, value
-    return places, counts
 
 
-@small_if(lambda _, places, counts, are_logits: counts.sum() < 5000)
+@small_if(lambda _, places, counts, *__: counts.sum() < 5000)
 @compiled
 def _read(
-    stack: np.ndarray, places: np.ndarray, counts: np.ndarray, are_logits: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The fields of `Peaks`, from what `_highest` returns."""
+    stack: np.ndarray,
+    places: np.ndarray,
+    counts: np.ndarray,
+    are_logits: bool,
+    cells: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Fill in the fields of `Peaks`, from what `_highest` found in a (G, H, W, step) stack."""
     _, height, width, step = stack.shape
-    cells, values = np.empty((counts.sum(), 3), np.int64), np.zeros((counts.sum(), 5), np.float32)
     m = 0
     for k in range(len(counts)):
         group, channel = divmod(k, step)
@@ -123,14 +141,12 @@ def _read(
                     value = stack[group, y + dy, x + dx, channel]
                     values[m, n] = 1 / (1 + np.exp(-value)) if are_logits else value
             m += 1
-    return cells, values
 
 
-@small_if(lambda cells, _: len(cells) < 5000)
+@small_if(lambda cells, *_: len(cells) < 5000)
 @compiled
-def _refine(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _refine(cells: np.ndarray, values: np.ndarray, points: np.ndarray, heights: np.ndarray) -> None:
     """Fit a parabola to the logarithms along each axis, which is exact for a Gaussian."""
-    points, heights = np.empty((len(cells), 2)), np.empty(len(cells))
     for m in range(len(cells)):
         centre = np.float64(values[m, 0])
         heights[m] = centre
@@ -138,9 +154,8 @@ def _refine(cells: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
             points[m, axis] = cells[m, 2 - axis]
             before, after = values[m, 1 + 2 * axis], values[m, 2 + 2 * axis]
             if before > 0 and after > 0 and min(before, after) < centre:
-                fall_before, fall_after = np.log(centre / before), np.log(centre / after)
+                fall_before, fall_after = math.log(centre / before), math.log(centre / after)
                 shift = (fall_before - fall_after) / (2 * (fall_before + fall_after))
                 points[m, axis] += shift
-                heights[m] *= np.exp(min(shift * (fall_before - fall_after) / 4, MAX_RISE))
+                heights[m] *= math.exp(min(shift * (fall_before - fall_after) / 4, MAX_RISE))
         heights[m] = min(heights[m], 1.0)
-    return points, heights

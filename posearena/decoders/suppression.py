@@ -54,16 +54,28 @@ def _factors(ious: np.ndarray, method: Suppression, overlap: float) -> np.ndarra
     return np.where(ious > overlap, 1 - ious, 1.0)
 
 
-@small_if(lambda boxes, groups, overlap, most: len(boxes) * most < 2**17)
-@compiled
 def unsuppressed(boxes: np.ndarray, groups: np.ndarray, overlap: float, most: int) -> np.ndarray:
     """The rows of the first `most` of (N, 4+) boxes, best first, that no kept one overlaps.
 
     Only boxes of the same of (N,) `groups`, numbered from 0, suppress each other.
     """
-    count, kinds = 0, groups.max() + 1 if len(groups) else 0
-    rows, filled = np.empty(most, np.int64), np.zeros(kinds, np.int64)
-    kept = np.empty((kinds, 5, most), boxes.dtype)
+    kinds, rows = groups.max(initial=0) + 1, np.empty(most := min(most, len(boxes)), np.int64)
+    kept, filled = np.empty((kinds, 5, most), boxes.dtype), np.zeros(kinds, np.int64)
+    return rows[: _keep(boxes, groups, overlap, kept, filled, rows)]
+
+
+@small_if(lambda boxes, *others: len(boxes) * len(others[-1]) < 2**17)
+@compiled
+def _keep(
+    boxes: np.ndarray,
+    groups: np.ndarray,
+    overlap: float,
+    kept: np.ndarray,
+    filled: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    """Fill in `rows`, and return how many. Each group has `filled` boxes and areas in `kept`."""
+    count, most = 0, len(rows)
     for row in range(len(boxes)):
         if count == most:
             break
@@ -80,4 +92,4 @@ def unsuppressed(boxes: np.ndarray, groups: np.ndarray, overlap: float, most: in
             filled[groups[row]] += 1
             rows[count] = row
             count += 1
-    return rows[:count]
+    return count

@@ -123,7 +123,7 @@ def test_a_copy_ties_and_a_starved_model_is_not_ranked(cli, compared, scenes, tm
 
 def test_training_takes_three_forward_passes_of_arithmetic_for_each_crop(compared):
     gpn = json.loads((compared / "report.json").read_text())["models"][0]
-    module = Opener("32", "cpu").model(compared / "gpn", {}).module
+    module = Opener("32", "cpu", whole=True).model(compared / "gpn", {}).module
     forward = count_flops(lambda: module(torch.zeros(1, 64, 64, 3, dtype=torch.uint8)))
     assert gpn["train_flops"] / gpn["samples"] == pytest.approx(3 * forward, rel=0.05)
     assert 0 < gpn["cpu_share"] <= 1

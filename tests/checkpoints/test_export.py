@@ -119,7 +119,9 @@ def small_install(tmp_path_factory):
     def run(*arguments, then=""):
         code = f"import sys; from posearena.cli import main; main(); {then}"
         line = [sys.executable, "-S", "-c", code, *map(str, arguments)]
-        return subprocess.run(line, capture_output=True, text=True, cwd=site, env={})
+        return subprocess.run(
+            line, capture_output=True, text=True, cwd=site.parent, env={"PYTHONPATH": str(site)}
+        )
 
     return run
 

@@ -1,8 +1,8 @@
 """An interrupted video goes on. An uninterrupted run is the oracle."""
 
 import os
-from itertools import cycle, islice
 
+import numpy as np
 import pytest
 
 import posearena
@@ -17,8 +17,8 @@ OPTIONS = {"batch_size": 1, "precision": "32", "min_score": 0.05}
 @pytest.fixture
 def clip(scenes, tmp_path):
     with VideoWriter(tmp_path / "clip.mp4", 25) as video:
-        for path in islice(cycle(sorted(scenes.glob("val/*"))), FRAMES):
-            video.write(read_image(path))
+        for number in range(FRAMES):
+            video.write(np.roll(read_image(min(scenes.glob("val/*"))), number, 1))
     return video.path
 
 

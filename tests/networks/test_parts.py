@@ -64,14 +64,13 @@ def test_the_search_follows_a_crowd_but_not_a_weak_models_false_alarms(confident
     """Every third proposal is a separate box, of which this share is confident, up to 2,000."""
     network = BoxRCNN(Trunk("test_resnet", 8, pretrained=False), BoxHeads(proposals=16)).eval()
 
-    def corrected(features, proposed):
-        (count,) = map(len, proposed.values())
-        bodies = np.arange(count).clip(0, 2000) // 3
+    def corrected(cells, boxes, images):
+        bodies = np.arange(len(boxes)).clip(0, 2000) // 3
         corners = np.column_stack(np.divmod(bodies, 50)) * 5.0
         is_confident = (bodies % round(1 / confident) == 0) | np.isin(bodies, [4, 12])
-        return [np.column_stack([corners, corners + 4, np.where(is_confident, 0.9, 0.1)])]
+        return np.column_stack([corners, corners + 4, np.where(is_confident, 0.9, 0.1)])
 
-    network.corrected = corrected
+    network._scored = corrected
     with torch.inference_mode():
         (found,) = network.search(network.features(torch.zeros(1, 256, 256, 3, dtype=torch.uint8)))
     assert last / 4 < len(found.proposals) <= last

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,16 +21,20 @@ from posearena.inference.runtime import Runtime
 from posearena.progress import say
 
 QUICKEST_TO_START = "onnxruntime"
+# OpenVINO is faster when it is compiled for one size, but compiling takes as long as ten passes.
+# A video has one size, and another for its crops.
+FIXED_SIZES = 2
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 Run = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]
 
 
 class Ends(NamedTuple):
-    """The names of a graph's inputs and outputs."""
+    """The names of a graph's inputs and outputs. With `by_image`, each has a row for each image."""
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    by_image: bool = False
 
 
 def onnx_package(name: str) -> Any:
@@ -48,7 +53,7 @@ class OnnxRuntime:
         self.library, self.gpu = onnx_package("onnxruntime"), gpu
         self.runtime = Runtime("ONNX Runtime", "cpu", on_cpu=True)
 
-    def open(self, content: bytes, outputs: Sequence[str]) -> Run:
+    def open(self, content: bytes, ends: Ends) -> Run:
         options = self.library.SessionOptions()
         options.intra_op_num_threads = _threads()
         # Threads that wait busily would take their cores from the decoder.
@@ -63,7 +68,7 @@ class OnnxRuntime:
         session = self.library.InferenceSession(content, options, providers, enable_fallback=False)
         if _CUDA in session.get_providers():
             self.runtime = Runtime(self.runtime.name, f"cuda:{self.gpu}", on_cpu=False)
-        return lambda inputs: session.run(outputs, inputs)
+        return lambda inputs: session.run(ends.outputs, inputs)
 
 
 class OpenVino:
@@ -72,19 +77,34 @@ class OpenVino:
     def __init__(self) -> None:
         self.core, self.runtime = _openvino().Core(), Runtime("OpenVINO", "cpu", on_cpu=True)
 
-    def open(self, content: bytes, outputs: Sequence[str]) -> Run:
-        settings = {
-            "INFERENCE_NUM_THREADS": _threads(),
-            "INFERENCE_PRECISION_HINT": "f32",  # By default it is bfloat16 where that is native.
-            "ENABLE_CPU_PINNING": False,  # Two commands would take the same cores.
-        }
-        compiled = self.core.compile_model(self.core.read_model(content), "CPU", settings)
-        request, turn = compiled.create_infer_request(), Lock()
+    def open(self, content: bytes, ends: Ends) -> Run:
+        model, turn, sizes = self.core.read_model(content), Lock(), set[tuple[int, ...]]()
+
+        @cache
+        def request(size: tuple[int, ...] | None) -> Any:
+            shaped = model.clone()
+            if size:
+                shaped.reshape([1, *size])
+            settings = {
+                "INFERENCE_NUM_THREADS": _threads(),
+                "INFERENCE_PRECISION_HINT": "f32",  # By default, bfloat16 where that is native.
+                "ENABLE_CPU_PINNING": False,  # Two commands would take the same cores.
+            }
+            return self.core.compile_model(shaped, "CPU", settings).create_infer_request()
+
+        def infer(size: tuple[int, ...] | None, inputs: Any) -> list[np.ndarray]:
+            with turn:
+                found = request(size).infer(inputs, share_inputs=True)
+            return [found[name] for name in ends.outputs]
 
         def run(inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-            with turn:
-                found = request.infer(inputs, share_inputs=True)
-            return [found[name] for name in outputs]
+            images = inputs[ends.inputs[0]]
+            if ends.by_image and len(sizes) < FIXED_SIZES:
+                sizes.add(images.shape[1:])
+            if images.shape[1:] not in sizes:
+                return infer(None, inputs)
+            each = (infer(image.shape, image[None]) for image in images)
+            return list(map(np.concatenate, zip(*each, strict=True)))
 
         return run
 
@@ -123,7 +143,7 @@ class Graph:
     ) -> None:
         self.ends, self._failure = ends, f"{engine.runtime.name} cannot run {path}"
         try:
-            self.run = engine.open(content, ends.outputs)
+            self.run = engine.open(content, ends)
         except Exception as error:  # Their kinds have no base of their own.
             raise InputError(f"{engine.runtime.name} cannot open it: {error}") from error
 

@@ -121,7 +121,7 @@ class Header:
     @property
     def graphs(self) -> tuple[Ends, ...]:
         """The parts of the file that are run apart, in order."""
-        return RCNN_GRAPHS if self.search else (Ends((INPUT,), tuple(self.outputs)),)
+        return RCNN_GRAPHS if self.search else (Ends((INPUT,), tuple(self.outputs), True),)
 
     @property
     def outputs(self) -> dict[str, tuple[int, int]]:
@@ -168,7 +168,8 @@ def read_model(content: bytes) -> tuple[Header, list[bytes]]:
         return header, [content]
     try:
         cut = onnx.utils.Extractor(model).extract_model
-        return header, [cut(*map(list, ends)).SerializeToString() for ends in header.graphs]
+        parts = [cut([*ends.inputs], [*ends.outputs]) for ends in header.graphs]
+        return header, [each.SerializeToString() for each in parts]
     except ValueError as error:
         raise InputError(f"it lacks a part of Mask R-CNN: {error}") from error
 

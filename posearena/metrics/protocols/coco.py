@@ -32,14 +32,14 @@ class Coco(PoseProtocol):
         blank, zones = _blank_zones(people)
         counted = ((people.visibility > 0) | blank[:, None]).astype(float)
         spreads = _spreads(people, truth.skeleton.sigmas)
-        # A labelled joint is a zone of no size.
-        low, high = people.joints.copy(), people.joints.copy()
-        low[blank], high[blank] = zones[:, None, :2], zones[:, None, 2:]
-        sums = np.zeros(len(pose))
+        corners = zones.reshape(-1, 2, 1, 2).repeat(len(truth.skeleton), 2)
+        sums, zone_of = np.zeros(len(pose)), np.cumsum(blank) - 1
         for start in range(0, len(pose), _PAIRS_PER_STEP):
             step = slice(start, start + _PAIRS_PER_STEP)
             found, rows = poses.joints.take(pose[step], 0), person[step]
-            wanted = np.minimum(np.maximum(found, low.take(rows, 0)), high.take(rows, 0))
+            wanted, zoned = people.joints.take(rows, 0), blank[rows].nonzero()[0]
+            low, high = corners.take(zone_of[rows[zoned]], 0).swapaxes(0, 1)
+            wanted[zoned] = np.minimum(np.maximum(found.take(zoned, 0), low), high)
             closeness = joint_similarity(found, wanted, spreads.take(rows, 0))
             sums[step] = np.vecdot(closeness, counted.take(rows, 0))
         return sums / counted.sum(axis=1)[person]

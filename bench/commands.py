@@ -51,14 +51,14 @@ def predict_video(setting: Setting) -> dict[str, Measurement]:
     name = "PETS09-S2L1" if setting.unseen else "MOT16-09"
     if not (video := setting.coco.parent / "pedestrians" / name / "video.mp4").is_file():
         raise InputError(f"there is no {video}")
-    return _measured("predict_video", "a video", video, variants, 1, setting)
+    return _measured("predict_video", "a video", video, variants, 2, setting)
 
 
 def _measured(
     name: str, unit: str, source: Path, variants: Variants, rounds: int, setting: Setting
 ) -> dict[str, Measurement]:
-    """Each of our variants against the peer's fastest. All take turns, after a run on one frame."""
-    folder = _our_models(setting)
+    """Each of our variants against the peer's fastest. All take turns, in alternating order."""
+    folder, photograph = _our_models(setting), min(setting.photographs.images.glob("*.jpg"))
     lines = _peer_lines(source, setting)
     for label, (model, options) in variants.items():
         line = [
@@ -75,9 +75,15 @@ def _measured(
         lines[label] = line
     # Scoring first also fills numba's cache.
     scores = {k: _ap(folder / model, options, setting) for k, (model, options) in variants.items()}
+    for label in PEER_MODELS:  # Its libraries are read once, and its bytecode written.
+        metered(
+            setting.scratch,
+            "process",
+            [word if word != source else photograph for word in lines[label]],
+        )
     runs: dict[str, list[dict[str, float]]] = {label: [] for label in lines}
-    for _ in range(rounds):
-        for label, line in lines.items():
+    for number in range(rounds):
+        for label, line in list(lines.items())[:: -1 if number % 2 else 1]:
             runs[label].append(metered(setting.scratch, "process", line))
     seconds = {label: median(run["command"] for run in own) for label, own in runs.items()}
     fastest = min(PEER_MODELS, key=seconds.__getitem__)

@@ -1,9 +1,6 @@
 """Train, compare and track multi-person pose estimators on equal terms."""
 
-from importlib import import_module
-from typing import Any
-
-from posearena.importing import uncollected
+from posearena.importing import on_first_use
 
 __version__ = "0.9.0"
 
@@ -32,10 +29,4 @@ _HOMES = {
     "track_poses": "tracking",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'posearena' has no attribute {name!r}")
-    with uncollected():
-        return getattr(import_module(f"posearena.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -2,10 +2,11 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from posearena.errors import InputError
 
@@ -36,3 +37,15 @@ def uncollected() -> Iterator[None]:
             gc.unfreeze()
         if enabled:
             gc.enable()
+
+
+def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from the module that `homes` gives."""
+
+    def attribute(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        with uncollected():
+            return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    return attribute

@@ -114,7 +114,7 @@ def export(inputs: Inputs) -> Iterator[Case]:
 
 
 def exported(inputs: Inputs) -> Iterator[Case]:
-    """Each paradigm's file in int8, by default."""
+    """Files in int8, with the default settings."""
     for model in "gpn", "mspaf", "one-stage", "mask-rcnn":
         path, few = made.exported(inputs, model), max(1, inputs.images // 20)
         for size, source in (
@@ -129,6 +129,7 @@ def exported(inputs: Inputs) -> Iterator[Case]:
     path, clip = made.exported(inputs, "gpn"), made.video(inputs, inputs.frames)
     for command, name, options in (
         ("predict", "", {}),
+        ("predict", " --engine onnxruntime", {"engine": "onnxruntime"}),
         ("predict", " --draw", {"draw": "out.mp4"}),
         ("track", "", {}),
         ("track", " --draw", {"draw": "out.mp4"}),

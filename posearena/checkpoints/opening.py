@@ -13,6 +13,7 @@ from posearena.errors import naming
 from posearena.importing import uncollected
 from posearena.inference import Estimator, Testing
 from posearena.inference.exported import estimator_of, is_exported, load_network
+from posearena.inference.exported.engines import require_engine
 from posearena.inference.pretrained import is_pretrained, load_pretrained
 from posearena.inference.runtime import precision_name
 from posearena.inference.wrappers import tested
@@ -55,6 +56,7 @@ class Opener:
 
     def __post_init__(self) -> None:
         precision_name(self.precision)  # A misspelling is a mistake, whatever the model.
+        require_engine(self.engine)
 
     @property
     def torch_device(self) -> "torch.device":

@@ -132,9 +132,7 @@ def _fit(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
 
         keep_freed_memory()
         alone = bool(options.boxes) and not options.detector
-        estimator = load_estimator(
-            options.model, boxes_given=alone, video=True, **model_options(options)
-        )
+        estimator = load_estimator(options.model, boxes_given=alone, **model_options(options))
         fit_to_model(
             options.truth,
             estimator,

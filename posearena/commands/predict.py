@@ -21,7 +21,7 @@ from posearena.formats.results import read_boxes
 from posearena.formats.sources import Picture, Source, labels_of
 from posearena.formats.video import is_video
 from posearena.gaps import attempt, fill_gaps, report_losses, require_some
-from posearena.inference import Detection, Estimator
+from posearena.inference import Estimator
 from posearena.inference.annotated import detections_or_gaps, located
 from posearena.inference.exported.engines import QUICKEST_TO_START
 from posearena.inference.pictures import origin_of, picture_poses
@@ -93,8 +93,7 @@ def predict(
             origin = origin_of(estimator, source, model, pictures.is_video)
             output = PoseOutput(out, chosen, origin)
             work = model, pictures.files, input_size, loading, ranks.count
-            keep = partial(_real, estimator.operating_threshold)
-            with resumable(estimator, out, work, keep, ranks.rank) as resumed, briefly(is_lone):
+            with resumable(estimator, out, work, rank=ranks.rank) as resumed, briefly(is_lone):
                 lost = _predict_pictures(resumed, ranks, pictures, output, drawn)
         else:
             table, least = located(table, images), options.get("min_score")
@@ -104,10 +103,6 @@ def predict(
         ranks.barrier()
     report_losses(lost if ranks.leads else [], out)
     ranks.say(f"The results are in {out}")
-
-
-def _real(threshold: float, found: Detection) -> Detection:
-    return Detection(found.poses.above(threshold))
 
 
 def _predict_pictures(

@@ -9,7 +9,7 @@ import numpy as np
 
 from posearena.checkpoints.loading import OPTIONS, load_estimator
 from posearena.errors import InputError
-from posearena.formats.footage import Footage, footage_of
+from posearena.formats.footage import Footage, footage_of, is_footage
 from posearena.inference import Estimator, tracked
 from posearena.memory import keep_freed_memory
 from posearena.tracking import Tracker
@@ -25,7 +25,7 @@ def track(model: str | Path, source: str | Path, out: str | Path, **options: Any
     `online` of a `Tracker`.
     """
     loading = {key: options[key] for key in options.keys() & OPTIONS}
-    tracker, estimator = _tracker(options), _estimator(model, options)
+    tracker, estimator = _tracker(options), _estimator(model, options, is_footage(source))
     options |= {"tracker": tracker, "model": model, "loading": loading}
     return tracked.track(estimator, source, out, **options)
 
@@ -62,9 +62,9 @@ def _tracker(options: dict[str, Any]) -> Tracker:
     return replace(tracker, **changes) if changes else tracker
 
 
-def _estimator(model: str | Path, options: dict[str, Any]) -> Estimator:
+def _estimator(model: str | Path, options: dict[str, Any], video: bool = True) -> Estimator:
     keep_freed_memory()
     loading = {key: options.pop(key) for key in options.keys() & OPTIONS}
     # The tracker can use given boxes while the model uses a detector's.
     alone = bool(options.get("boxes")) and not loading.get("detector")
-    return load_estimator(model, boxes_given=alone, video=True, **loading)
+    return load_estimator(model, boxes_given=alone, video=video, **loading)

@@ -102,6 +102,12 @@ def _placed(number: int, path: Path, seconds: float, image: np.ndarray) -> Place
     return Place(number, path, (image.shape[1], image.shape[0]), number, seconds), image
 
 
+def is_footage(source: Path | str) -> bool:
+    """Whether it is frames, and not labels that list some. No camera is opened."""
+    path = Path(source)
+    return is_live(source) or is_frames(path) or (path.is_dir() and bool(sequences_in(path)))
+
+
 def footage_of(source: Path | str, fps: float | None = None) -> list[Footage]:
     """Several for a folder of MOTChallenge sequences, and none for labels that list frames."""
     checked_rate(fps)

@@ -13,6 +13,8 @@ import msgspec
 import numpy as np
 
 from posearena import __version__
+from posearena.formats.images import list_images
+from posearena.progress import say
 
 FORMAT_VERSION = 1
 _OPENING = struct.Struct("<QI")  # A record's length and checksum.
@@ -37,6 +39,9 @@ class Journal:
         with self.path.open("rb") as file:
             size = self.path.stat().st_size
             if file.read(len(self._key)) != self._key:
+                say(
+                    "An interrupted run had another model, input or settings, so this begins again."
+                )
                 return
             while len(opening := file.read(_OPENING.size)) == _OPENING.size:
                 length, checksum = _OPENING.unpack(opening)
@@ -44,6 +49,10 @@ class Journal:
                     return
                 self._end = file.tell()
                 yield msgspec.msgpack.decode(record, ext_hook=_array)
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self._end)
 
     def add(self, value: Any) -> None:
         record = msgspec.msgpack.encode(value, enc_hook=_extension)
@@ -73,7 +82,9 @@ def _state(value: Any) -> Any:
     if not isinstance(value, str | Path) or not Path(value).exists():
         return value
     path = Path(value).resolve()
-    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    files = [path]
+    if path.is_dir():  # A log that is written beside a model or its frames changes neither.
+        files = [*path.glob("model.ckpt"), *list_images(path)] or sorted(path.glob("[!.]*"))
     return [(str(f), (s := f.stat()).st_size, s.st_mtime_ns) for f in files if f.is_file()]
 
 

@@ -65,7 +65,7 @@ class Estimator(ABC):
             returned, and `poses.above(estimator.operating_threshold)` keeps those.
         category: What the bodies that it finds are called.
         timed: Run one step at a time and wait for a GPU after each, so that `seconds` has the
-            GPU's time and not only the host's. On the CPU it changes nothing.
+            GPU's time and not only the host's.
     """
 
     takes_boxes = True
@@ -254,10 +254,10 @@ class Estimator(ABC):
     def _run_batches(self, batches: Iterator[list[Request]]) -> Iterator[list[Detection]]:
         """While the network runs one batch, the one before is decoded and the one after warped."""
         in_step = not self.runtime.overlaps or self.timed or self.batching.size == 1
-        lead = 0 if in_step else BATCHES_AHEAD
+        lead, queue = 0 if in_step else BATCHES_AHEAD, self.runtime.queue()
 
         def launched(job: Job) -> tuple[Job, Any]:
-            return job, self.runtime.queue(partial(self.launch, job))
+            return job, queue(partial(self.launch, job))
 
         def collected(job: Job, after_network: Any) -> list[Detection]:
             with after_network:

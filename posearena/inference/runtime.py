@@ -5,7 +5,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,9 @@ from posearena.inference.arrays import Array
 from posearena.inference.batching import HOST_BATCH, device_batch_size
 
 PRECISIONS = {"bf16": "bf16-mixed", "16": "16-mixed", "32": "32-true"}
+
+Queue = Callable[[Callable[[], None]], AbstractContextManager[Any]]
+"""Gives the network work. Entering the result waits for that work, and for no later."""
 
 
 def precision_name(precision: str | int) -> str:
@@ -65,13 +67,10 @@ class Runtime:
         """Whether the caller should do other work while the network runs."""
         return True
 
-    def queue(self, work: Callable[[], None]) -> AbstractContextManager[Any]:
-        """Give the network work. Entering the result waits for that work, and for no later."""
-        return _after(self._worker.submit(copy_context().run, work))
-
-    @cached_property
-    def _worker(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(1)
+    def queue(self) -> Queue:
+        """A new one, for one stream of batches. A thread that was kept would not survive a fork."""
+        worker = ThreadPoolExecutor(1)
+        return lambda work: _after(worker.submit(copy_context().run, work))
 
 
 @contextmanager

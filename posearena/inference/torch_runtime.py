@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from posearena.inference.hardware import AUTOCAST_TYPES, choose_precision
-from posearena.inference.runtime import Runtime
+from posearena.inference.runtime import Queue, Runtime
 
 
 class TorchRuntime(Runtime):
@@ -49,7 +49,10 @@ class TorchRuntime(Runtime):
     def overlaps(self) -> bool:
         return not self.on_cpu  # Its threads wait busily for one whose core is taken.
 
-    def queue(self, work: Callable[[], None]) -> AbstractContextManager[Any]:
+    def queue(self) -> Queue:
+        return self._begin
+
+    def _begin(self, work: Callable[[], None]) -> AbstractContextManager[Any]:
         work()
         if not self._cuda:
             return nullcontext()

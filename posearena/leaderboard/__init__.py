@@ -1,8 +1,16 @@
 """A local leaderboard: a folder of scored entries that a team can keep in git."""
 
-from posearena.leaderboard.board import add, post
-from posearena.leaderboard.display import export, listed, page
-from posearena.leaderboard.entries import Entry
-from posearena.leaderboard.ranking import standings
+from posearena.importing import on_first_use
 
-__all__ = ["Entry", "add", "export", "listed", "page", "post", "standings"]
+# `evaluate` takes its tables from this package, and should not wait for the rest.
+_HOMES = {
+    "Entry": "entries",
+    "add": "board",
+    "export": "display",
+    "listed": "display",
+    "page": "display",
+    "post": "board",
+    "standings": "ranking",
+}
+__all__ = list(_HOMES)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -77,8 +77,8 @@ def speed(comparison: Comparison) -> Section | str:
     ]:
         label = metric_label(comparison.metric)
         blocks[-1:-1] = [
-            "The flip test also runs the network on the mirrored image. Video is by default run "
-            "without it, which the plot shows as a hollow point.",
+            "The flip test also runs the network on the mirrored image. A hollow point in the "
+            "plot is without it, as with --no-mirror, and as video usually runs.",
             Table(["Model", label, f"{label}, no flip", "Median ms", "Median ms, no flip"], rows),
         ]
     if uncounted := [m.name for m in comparison.models if m.costs and m.costs.flops is None]:

@@ -150,6 +150,19 @@ def test_one_picture_loads_neither_numba_nor_scipy(small_install, gpn, scenes, t
     assert [each["score"] for each in json.loads(out.read_text())] == pytest.approx(wanted.scores)
 
 
+def test_a_forked_child_can_go_on_predicting(gpn):
+    code = f"""
+import os, signal, numpy, posearena
+estimator = posearena.load_estimator({str(gpn)!r}, engine="onnxruntime")
+estimator(pictures := [numpy.zeros((9, 9, 3), "uint8")])
+if not os.fork():
+    signal.alarm(20)
+    print(len(estimator(pictures)))
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1"
+
+
 def test_openvino_is_loaded_without_its_telemetry(gpn):
     code = f"import posearena, sys; posearena.load_estimator({str(gpn)!r}); print(*sys.modules)"
     environment = os.environ | {"FRESH_PYTHON": "1"}

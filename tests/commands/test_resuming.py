@@ -1,6 +1,7 @@
 """An interrupted video goes on. An uninterrupted run is the oracle."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ def run(compared, clip, monkeypatch):
     """Gives the passes of the network that a command made, before it was interrupted or done."""
     original = BottomUpEstimator.run_network
 
-    def run(command, out, stop=None, **options):
+    def run(command, out, stop=None, model=compared / "gpn", **options):
         passes = []
 
         def counted(*given):
@@ -38,7 +39,7 @@ def run(compared, clip, monkeypatch):
 
         monkeypatch.setattr(BottomUpEstimator, "run_network", counted)
         try:
-            getattr(posearena, command)(compared / "gpn", clip, out, **OPTIONS | options)
+            getattr(posearena, command)(model, clip, out, **OPTIONS | options)
         except KeyboardInterrupt:
             assert not out.exists()
         return len(passes)
@@ -65,3 +66,11 @@ def test_other_settings_or_another_video_begin_again(run, clip, tmp_path):
     run("predict", second := tmp_path / "b.csv", stop=TURN + 1)
     os.utime(clip, (0, 0))
     assert run("predict", second) == FRAMES
+
+
+def test_a_log_beside_the_model_changes_nothing(run, compared, tmp_path):
+    (model := tmp_path / "run").mkdir()
+    shutil.copy(compared / "gpn/model.ckpt", model)
+    run("predict", tmp_path / "a.csv", stop=TURN + 1, model=model)
+    (model / "predict.log").write_text("Predicting")
+    assert run("predict", tmp_path / "a.csv", model=model) == FRAMES - TURN

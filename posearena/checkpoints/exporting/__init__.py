@@ -45,6 +45,8 @@ def export(
     out = Path(out)
     if int8 != (data is not None):
         raise InputError("--int8 is calibrated on the labelled pictures of --data: give both")
+    if not int8 and (category, max_loss) != (None, MAX_LOSS):
+        raise InputError("--category and --max-loss go with --int8")
     if not max_loss >= 0:
         raise InputError(f"--max-loss is in points of AP, from 0 up, unlike {max_loss}")
     claim([(out, EXPORTED)], [model])

@@ -59,7 +59,7 @@ def quantised(
         f"On {len(scored):,} training pictures, {metric} is "
         f"{before:.1f} in float32 and {after:.1f} in int8: a loss of {loss:z.1f}"
     )
-    if not before > max_loss:
+    if not before > min(max_loss, MAX_LOSS):
         raise InputError("it scores too little on these pictures to show what int8 would lose")
     if not loss <= max_loss:
         raise InputError(

@@ -121,10 +121,13 @@ def _openvino() -> Any:
         del sys.modules[converter]
 
 
-def chosen_engine(name: str | None, device: Any) -> OnnxRuntime | OpenVino:
-    """By default: ONNX Runtime on a GPU that it can use, and else OpenVINO if that is installed."""
+def require_engine(name: str | None) -> None:
     if name not in (None, "onnxruntime", "openvino"):
         raise InputError(f"the engine is onnxruntime or openvino, not {name}")
+
+
+def chosen_engine(name: str | None, device: Any) -> OnnxRuntime | OpenVino:
+    """By default: ONNX Runtime on a GPU that it can use, and else OpenVINO if that is installed."""
     kind, _, index = str(device or ("cuda" if _has_gpu() else "cpu")).partition(":")
     if kind == "cuda" and name != "openvino":
         if _CUDA in onnx_package("onnxruntime").get_available_providers():

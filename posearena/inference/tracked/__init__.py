@@ -83,7 +83,7 @@ def track(
                 own = estimator
                 if loading is not None and not tracker.online:
                     work = model, loading, footage.path, footage.boxes and footage.boxes.path
-                    own = journals.enter_context(resumable(estimator, output.path, work))
+                    own = journals.enter_context(resumable(estimator, output.path, work, True))
                 video = TrackedVideo(own, footage, tracker, shows_progress=True)
                 write_tracks(video, output, drawn)
                 lost, doubts = lost + video.lost, doubts + video.doubts

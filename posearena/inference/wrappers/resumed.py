@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,21 +15,21 @@ from posearena.inference.wrappers.base import Wrapper
 from posearena.progress import say
 from posearena.structures import Candidates, Poses
 
-Keep = Callable[[Detection], Detection]
-
 
 class Resumed(Wrapper):
     """For one stream of requests. It notes their detections, and takes earlier notes for them.
+
+    It gives only the poses that reach the operating threshold.
 
     Whole turns are noted, so that the batches, and with them the results, are those of an
     uninterrupted run.
     """
 
-    __slots__ = ("journal", "keep")
+    __slots__ = ("journal", "tracked")
 
-    def __init__(self, inner: Estimator, journal: Journal, keep: Keep) -> None:
+    def __init__(self, inner: Estimator, journal: Journal, tracked: bool) -> None:
         super().__init__(inner)
-        self.journal, self.keep = journal, keep
+        self.journal, self.tracked = journal, tracked
 
     def run(self, requests: Iterable[Request | InputError]) -> Iterator[Detection | InputError]:
         requests = iter(requests)
@@ -38,32 +38,38 @@ class Resumed(Wrapper):
             if not count:
                 say("An earlier run was interrupted. Its poses are kept, and this one goes on.")
             if note is None or isinstance(request, InputError):
-                yield from self.inner.run([request])
+                yield from map(self._kept, self.inner.run([request]))
             else:
                 poses, candidates, boxes = note
                 yield Detection(Poses(**poses), candidates and Candidates(**candidates), boxes)
         turn, size = list[Detection | None](), self.batching.turn
-        for found in self.inner.run(requests):
-            found = found if isinstance(found, InputError) else self.keep(found)
+        for found in map(self._kept, self.inner.run(requests)):
             turn.append(None if isinstance(found, InputError) else found)
-            if len(turn) == size:
+            # Until there is a result, there is nothing to go on from.
+            if not len(turn) % size and (self.journal.has_records or any(turn)):
                 self.journal.add(turn)
                 turn.clear()
             yield found
 
+    def _kept(self, found: Detection | InputError) -> Detection | InputError:
+        if isinstance(found, InputError):
+            return found
+        poses = found.poses.above(self.operating_threshold)
+        return found._replace(poses=poses) if self.tracked else Detection(poses)
+
 
 @contextmanager
 def resumable(
-    estimator: Estimator, out: Path, work: Any, keep: Keep = lambda found: found, rank: int = 0
+    estimator: Estimator, out: Path, work: Any, tracked: bool = False, rank: int = 0
 ) -> Iterator[Estimator]:
     """Its notes lie beside `out`, until the block succeeds.
 
     Args:
         work: All the settings and paths that its detections depend on.
-        keep: Gives the part of a detection that is needed.
+        tracked: Its detections keep their candidates and boxes.
     """
     out = out.resolve()
     path = out.with_name(f".{out.name[:50]}-{zlib.crc32(os.fsencode(out.name)):08x}.{rank}.resume")
     journal = Journal(path, [work, str(estimator.runtime), estimator.batching.size])
-    yield Resumed(estimator, journal, keep)
+    yield Resumed(estimator, journal, tracked)
     journal.remove()

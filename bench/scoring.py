@@ -69,7 +69,7 @@ def _theirs(truth: Path, results: Path) -> list[float]:
     evaluation.accumulate()
     with redirect_stdout(StringIO()):
         evaluation.summarize()
-    return [100 * figure if figure >= 0 else np.nan for figure in evaluation.stats]
+    return [100 * float(each) if each >= 0 else np.nan for each in evaluation.stats]
 
 
 def _our_command(truth: Path, results: Path) -> None:

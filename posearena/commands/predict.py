@@ -89,7 +89,7 @@ def predict(
         if (table := labels_of(source, category)) is None:
             if images or boxes or category:
                 raise InputError("--images, --boxes and --category go with an annotation file")
-            pictures = Source(source, fps)
+            pictures, estimator.only_real = Source(source, fps), True
             origin = origin_of(estimator, source, model, pictures.is_video)
             output = PoseOutput(out, chosen, origin)
             work = model, pictures.files, input_size, loading, ranks.count

@@ -57,13 +57,14 @@ def suggest(
     target = label_format(format, out)
     require_new_folder(out, "suggested frames")
     keep_freed_memory()
-    estimator, frames = load_estimator(model, **options), Source(source)
+    estimator, frames = load_estimator(model, video=True, **options), Source(source)
     if not estimator.finds_joints:
         raise InputError(f"{model} finds boxes alone, so it has no labels to suggest")
     labelled = [each for path in data for each in _labelled_appearances(Path(path), category)]
 
     threshold, looks = estimator.operating_threshold, dict[int, np.ndarray]()
-    spread, total = frames.spread(max(LEAST_CANDIDATES, CANDIDATES_PER_FRAME * count))
+    most = max(LEAST_CANDIDATES, CANDIDATES_PER_FRAME * count)
+    spread, total = frames.spread(most)
     candidates = _observed(spread, looks)
     found: list[tuple[Place, Poses]] = []
     for place, poses in with_progress(picture_poses(estimator, candidates), "Looking", total):
@@ -81,8 +82,15 @@ def suggest(
     )
     if not len(rows):
         raise InputError(f"{source}: every frame is labelled already")
-    chosen = [(found[row][0], found[row][1].above(threshold)) for row in np.sort(rows)]
-    labels = model_labels(origin_of(estimator, source, model, frames.is_video), chosen)
+    chosen = dict(found[row] for row in np.sort(rows))
+    if not estimator.testing.mirror and options.get("mirror") is None:
+        # Only the frames that become labels are worth the flip test.
+        numbers, careful = {place.number for place in chosen}, load_estimator(model, **options)
+        again = (each for each in frames.spread(most)[0] if each.place.number in numbers)
+        better = picture_poses(careful, again if careful.testing.mirror else ())
+        chosen |= {place: poses for place, poses in better if isinstance(poses, Poses)}
+    real = [(place, poses.above(threshold)) for place, poses in chosen.items()]
+    labels = model_labels(origin_of(estimator, source, model, frames.is_video), real)
     with atomic_folder(out) as folder:
         target.write_dataset(folder, {"train": labels})
     say(

@@ -67,4 +67,6 @@ def _estimator(model: str | Path, options: dict[str, Any], video: bool = True) -
     loading = {key: options.pop(key) for key in options.keys() & OPTIONS}
     # The tracker can use given boxes while the model uses a detector's.
     alone = bool(options.get("boxes")) and not loading.get("detector")
-    return load_estimator(model, boxes_given=alone, video=video, **loading)
+    estimator = load_estimator(model, boxes_given=alone, video=video, **loading)
+    estimator.only_real = True
+    return estimator

@@ -32,6 +32,9 @@ class Search(NamedTuple):
     proposals: np.ndarray
     people: np.ndarray
 
+    def above(self, least: float) -> np.ndarray:
+        return self.people[self.people[:, 4] >= least]
+
 
 def proposals(ranked: Ranked, images: list[int], count: int) -> dict[int, np.ndarray]:
     """These images' (R, 4) proposals, best first: `count` of them, if there are so many."""

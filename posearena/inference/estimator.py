@@ -63,6 +63,7 @@ class Estimator(ABC):
         testing: The settings that `wrappers.tested` gave it.
         operating_threshold: The lowest score of a pose that is taken for real. All poses are
             returned, and `poses.above(estimator.operating_threshold)` keeps those.
+        only_real: The caller wants no other poses, so work on them may be spared.
         category: What the bodies that it finds are called.
         timed: Run one step at a time and wait for a GPU after each, so that `seconds` has the
             GPU's time and not only the host's.
@@ -80,6 +81,7 @@ class Estimator(ABC):
     batch_size: int = 0
     testing: Testing = field(default=Testing(mirror=False), kw_only=True)
     operating_threshold: float = field(default=USUAL_THRESHOLD, kw_only=True)
+    only_real: bool = field(default=False, kw_only=True)
     category: str = field(default="person", kw_only=True)
     timed: bool = field(default=False, kw_only=True)
 
@@ -117,6 +119,11 @@ class Estimator(ABC):
         """Make this the `operating_threshold`. None changes nothing."""
         if (checked := checked_threshold(min_score)) is not None:
             self.operating_threshold = checked
+
+    @property
+    def least_wanted(self) -> float:
+        """The score below which a pose may be left out. Where scales are merged, each counts."""
+        return self.operating_threshold * (self.only_real and len(self.testing.scales) == 1)
 
     @property
     def batching(self) -> Batching:

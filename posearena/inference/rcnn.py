@@ -26,7 +26,7 @@ class RCNNEstimator(Estimator):
     max_oks: float = field(default=1.0, kw_only=True)
 
     def run_network(self, images: Array, boxes: list[Array] | None) -> list[Detections]:
-        return self.network(images, boxes)
+        return self.network(images, boxes, self.least_wanted)  # No pose scores more than its box.
 
     def run_view(self, view: View) -> list[Detections]:
         """A mirrored image is not searched again. Its keypoint head looks in the same boxes."""

@@ -96,7 +96,8 @@ class TwoStageEstimator(Estimator):
         """The boxes stay in their images' pixels, which `decode` maps the poses to."""
         with self.step("prepare"):
             given = (each.boxes for each in requests if each.boxes is not None)
-            kept = [boxes[boxes[:, 4] >= self.min_score] for boxes in given]
+            least = max(self.min_score, self.least_wanted)  # No pose scores more than its box.
+            kept = [boxes[boxes[:, 4] >= least] for boxes in given]
             sources = [
                 (region_warp(region, self.size), each.image)
                 for each, own in zip(requests, kept, strict=True)

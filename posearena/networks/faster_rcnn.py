@@ -122,9 +122,9 @@ class BoxRCNN(nn.Module):
         images = list(range(len(features.levels[0])))
         return list(proposals(self._ranking(features), images, count).values())
 
-    def detect(self, features: Features) -> list[Tensor]:
-        """Each image's (N, 5) boxes and scores, best first."""
-        people = [each.people for each in self.search(features)]
+    def detect(self, features: Features, least: float = 0) -> list[Tensor]:
+        """Each image's (N, 5) boxes and scores, best first, down to a score of `least`."""
+        people = [each.above(least) for each in self.search(features)]
         rows = torch.from_numpy(np.concatenate(people))
         rows = rows.to(features.levels[0].device, non_blocking=True)
         return list(rows.split(list(map(len, people))))

@@ -75,10 +75,12 @@ class KeypointRCNN(BoxRCNN):
             logits = logits + roi_align(evidence, cornered, logits.shape[-1], scale, 1, True)
         return logits
 
-    def forward(self, images: Tensor, given: list[Tensor] | None = None) -> list[Detections]:
-        """Detect people, or take each image's `given` (N, 5) boxes and scores, and find joints."""
+    def forward(
+        self, images: Tensor, given: list[Tensor] | None = None, least: float = 0
+    ) -> list[Detections]:
+        """Find joints in each image's `given` (N, 5) boxes, or in its own that score `least`."""
         features = self.features(images)
-        people = self.detect(features) if given is None else given
+        people = self.detect(features, least) if given is None else given
         boxes, scores = [rows[:, :4] for rows in people], [rows[:, 4] for rows in people]
         listed = Regions.of(boxes)
         regions, count = listed._replace(boxes=keypoint_regions(listed.boxes)), len(listed.boxes)

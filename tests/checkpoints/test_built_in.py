@@ -13,8 +13,10 @@ from posearena.checkpoints.built_in import BUILT_IN, Predictor
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.model import Model
 from posearena.compiling import briefly
+from posearena.inference import Testing
+from posearena.inference.wrappers import tested
 from posearena.settings import plain
-from tests.builders import STAR, TINY
+from tests.builders import STAR, TINY, small_module
 
 PICTURE = np.random.default_rng(0).integers(256, size=(50, 70, 3), dtype=np.uint8)
 CROPS = {"size": (32, 64), "sigma": 1.3, "min_score": 0.001, "max_oks": 0.7}
@@ -56,3 +58,21 @@ def test_a_run_predicts_without_lightning(compared, scenes, tmp_path):
     environment = os.environ | {"FRESH_PYTHON": "1"}
     subprocess.run([sys.executable, "-c", code, *line], check=True, env=environment)
     assert len((tmp_path / "a.csv").read_text().splitlines()) > 1
+
+
+@pytest.mark.parametrize("name", ["mask-rcnn", "top-down"])
+def test_sparing_faint_boxes_changes_no_real_pose(name):
+    torch.manual_seed(0)
+    estimator = tested(small_module(name, STAR).eval().estimator(64, "32"), Testing())
+    scores = np.linspace(0.1, 0.9, 9)
+    given = np.column_stack([5 * np.arange(9)[:, None] + [0, 0, 20, 40], scores])
+    boxes = [given] if name == "top-down" else None
+    estimator.sigma = 30  # Flat maps then score as much as their boxes.
+    (every,) = estimator([PICTURE], boxes)
+    estimator.operating_threshold = threshold = np.sort(every.scores)[-2:].mean()
+    estimator.only_real = True
+    (fewer,) = estimator([PICTURE], boxes)
+    assert 0 < len(fewer) < len(every)
+    np.testing.assert_allclose(
+        fewer.above(threshold).joints, every.above(threshold).joints, atol=0.01
+    )

@@ -25,6 +25,11 @@ from posearena.formats.video.timeline import Timeline
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
 BITS_PER_PIXEL = 0.25
 
+# By default these encoders take as long over a frame as a small network does.
+_QUICK = {
+    "libx264": {"preset": "superfast"},
+    "libvpx-vp9": {"deadline": "realtime", "cpu-used": "6"},
+}
 _BT601 = 6  # FFmpeg's number for the matrix with which it converts RGB.
 _PADDING = b"\0\0\1\xbe"  # The start of an MPEG program stream's padding packet.
 
@@ -153,6 +158,7 @@ class VideoWriter:
                 # Players take large untagged video for BT.709, which would shift its colours.
                 codec.colorspace, codec.color_range = _BT601, ColorRange.MPEG
                 codec.bit_rate = round(BITS_PER_PIXEL * width * height * self._rate)
+                codec.options = dict(_QUICK.get(codec.name, {}))
                 yield stream
                 container.mux(stream.encode())
         except av.FFmpegError as error:

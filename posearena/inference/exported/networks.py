@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from posearena.decoders.box_search import Search
 from posearena.errors import InputError
 from posearena.inference.arrays import parts_of
 from posearena.inference.exported.engines import Graph
@@ -43,13 +44,14 @@ class OnnxRCNN(OnnxNetwork):
     """Mask R-CNN: a graph of the trunk and the proposer, and one for each head."""
 
     def __call__(
-        self, images: np.ndarray, given: Sequence[np.ndarray] | None = None
+        self, images: np.ndarray, given: Sequence[np.ndarray] | None = None, least: float = 0
     ) -> list[Detections]:
         trunk, _, keypoint_head = self.graphs
         candidates, pyramid, layout, confidences = trunk(images)
         if given is None:
             self._require(candidates, len(images), None, 6)
-            given = self._people(candidates, pyramid, layout, images.shape[2:0:-1])
+            searched = self._search(candidates, pyramid, layout, images.shape[2:0:-1])
+            given = [each.above(least) for each in searched]
         counts, boxes = list(map(len, given)), np.concatenate(given)[:, :4]
         owners = np.repeat(np.arange(len(given)), counts)
         passes = _passes(keypoint_regions(boxes), owners, POSES_PER_PASS)
@@ -59,10 +61,10 @@ class OnnxRCNN(OnnxNetwork):
         found = zip(given, parts_of(logits, counts), strict=True)
         return [Detections(rows[:, :4], rows[:, 4], own) for rows, own in found]
 
-    def _people(
+    def _search(
         self, candidates: np.ndarray, pyramid: np.ndarray, layout: np.ndarray, size: Any
-    ) -> list[np.ndarray]:
-        """Each image's (N, 5) boxes and scores, from (B, A, 6) of every anchor, level by level."""
+    ) -> list[Search]:
+        """From (B, A, 6) `candidates`: those of every anchor, level by level."""
         levels = candidates[0, :, 5]
         ranks = np.arange(len(levels)) - levels.searchsorted(levels)
 
@@ -75,8 +77,7 @@ class OnnxRCNN(OnnxNetwork):
             return self._require(np.concatenate(parts)[: len(boxes)], len(boxes), 5)
 
         assert self.header.search
-        found = self.header.search(ranked, corrected, len(candidates), size)
-        return [each.people for each in found]
+        return self.header.search(ranked, corrected, len(candidates), size)
 
 
 def _passes(boxes: np.ndarray, owners: np.ndarray, most: int) -> list[tuple[np.ndarray, ...]]:

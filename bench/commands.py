@@ -43,9 +43,10 @@ def predict_photo(setting: Setting) -> dict[str, Measurement]:
 def predict_video(setting: Setting) -> dict[str, Measurement]:
     variants: Variants = {
         "": ("int8.onnx", {"mirror": False}),
-        "_flipped": ("int8.onnx", {"mirror": True}),
         "_onnxruntime": ("int8.onnx", {"mirror": False, "engine": "onnxruntime"}),
-        "_float32": ("float32.onnx", {"mirror": False}),
+        "_openvino": ("int8.onnx", {"mirror": False, "engine": "openvino"}),
+        "_openvino_flipped": ("int8.onnx", {"mirror": True, "engine": "openvino"}),
+        "_openvino_float32": ("float32.onnx", {"mirror": False, "engine": "openvino"}),
         "_checkpoint": ("model.ckpt", {"mirror": False}),
     }
     name = "PETS09-S2L1" if setting.unseen else "MOT16-09"

@@ -129,7 +129,7 @@ def exported(inputs: Inputs) -> Iterator[Case]:
     path, clip = made.exported(inputs, "gpn"), made.video(inputs, inputs.frames)
     for command, name, options in (
         ("predict", "", {}),
-        ("predict", " --engine onnxruntime", {"engine": "onnxruntime"}),
+        ("predict", " --engine openvino", {"engine": "openvino"}),
         ("predict", " --draw", {"draw": "out.mp4"}),
         ("track", "", {}),
         ("track", " --draw", {"draw": "out.mp4"}),

@@ -43,8 +43,8 @@ def load_estimator(
         boxes_given: Boxes will come with the images, so ViTPose needs no detector of its own.
         min_score: Its `operating_threshold`, in place of the one that `fit` chose.
         batch_size: The most images in one pass of a network. By default, what suits the device.
-        engine: What runs an exported model: `onnxruntime` or `openvino`. By default the second, on
-            a CPU and if it is installed.
+        engine: What runs an exported model: `onnxruntime` or `openvino`. By default the second, if
+            it is installed and the CPU has AVX-512.
         video: Its pictures are frames, which by default get no flip test.
         testing: Settings of `Testing`, such as `mirror=False` or `scales=[0.7, 1, 1.3]`.
     """

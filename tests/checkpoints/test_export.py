@@ -12,6 +12,7 @@ from itertools import product
 from operator import itemgetter
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -92,7 +93,7 @@ def test_compare_gives_the_checkpoints_ap_and_no_false_figure(gpn, compared, sce
     assert own["parameters"] == sum(each.numel() for each in weights)
     costs = exported["costs"]
     assert exported["parameters"] is costs["flops"] is costs["peak_bytes"] is None
-    assert "OpenVINO on cpu, 32-true" in (tmp_path / "report.md").read_text()
+    assert f"{posearena.load_estimator(gpn).runtime}" in (tmp_path / "report.md").read_text()
 
 
 def needed(names):
@@ -163,8 +164,18 @@ if not os.fork():
     assert subprocess.check_output([sys.executable, "-c", code], env=environment).strip() == b"1"
 
 
+@pytest.mark.parametrize(("avx_512", "name"), [(True, "OpenVINO"), (False, "ONNX Runtime")])
+def test_the_engine_suits_the_cpu(gpn, monkeypatch, avx_512, name):
+    def supports(feature):
+        return avx_512 and cv2.getHardwareFeatureName(feature) == "AVX512F"
+
+    monkeypatch.setattr(cv2, "checkHardwareSupport", supports)
+    assert posearena.load_estimator(gpn, device="cpu").runtime.name == name
+
+
 def test_openvino_is_loaded_without_its_telemetry(gpn):
-    code = f"import posearena, sys; posearena.load_estimator({str(gpn)!r}); print(*sys.modules)"
+    load = f"posearena.load_estimator({str(gpn)!r}, engine='openvino')"
+    code = f"import posearena, sys; {load}; print(*sys.modules)"
     environment = os.environ | {"FRESH_PYTHON": "1"}
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
     assert "openvino" in loaded.split() and "telemetry" not in loaded

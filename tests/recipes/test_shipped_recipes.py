@@ -16,8 +16,9 @@ from posearena.recipes.shipped import shipped_recipes
 from posearena.training.folder import RunFolder
 from tests.builders import BRIEF, SMALL
 
-SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1}
+SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1, "stages": 2, "blocks": 1}
 SMALL_HEADS = {"proposals": 8, "box_regions": 8, "box_width": 8, "keypoint_width": 8}
+SMALL_HEADS |= {"keypoint_dilations": [1, 2], "keypoint_cells": 28}
 FEW = 2  # An untrained network finds people everywhere, and each costs time in later steps.
 
 
@@ -37,7 +38,7 @@ def _is_capped(settings):
 
 
 def shrunk(run):
-    """Overrides that leave a run its layers, stages, losses and optimiser, and little else."""
+    """Overrides that leave a run its kinds of layer, stages, losses and optimiser, and little else."""
     arguments = run.model.init_args
     own = {key: value for key, value in SMALL_ARGUMENTS.items() if key in arguments}
     own |= {f"heads.{k}": v for k, v in SMALL_HEADS.items() if k in arguments.get("heads", ())}

@@ -24,6 +24,7 @@ QUICKEST_TO_START = "onnxruntime"
 # OpenVINO is faster when it is compiled for one size, but compiling takes as long as ten passes.
 # A video has one size, and another for its crops.
 FIXED_SIZES = 2
+_AVX_512 = 13  # OpenCV's number for that feature.
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 Run = Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]]
@@ -127,13 +128,15 @@ def require_engine(name: str | None) -> None:
 
 
 def chosen_engine(name: str | None, device: Any) -> OnnxRuntime | OpenVino:
-    """By default: ONNX Runtime on a GPU that it can use, and else OpenVINO if that is installed."""
+    """By default ONNX Runtime. OpenVINO has been faster only on a CPU with AVX-512."""
     kind, _, index = str(device or ("cuda" if _has_gpu() else "cpu")).partition(":")
     if kind == "cuda" and name != "openvino":
         if _CUDA in onnx_package("onnxruntime").get_available_providers():
             return OnnxRuntime(int(index or 0))
         say("This model runs on the CPU. A GPU needs onnxruntime-gpu in place of onnxruntime.")
-    if name == "openvino" or (name is None and find_spec("openvino")):
+    if name == "openvino" or (
+        name is None and cv2.checkHardwareSupport(_AVX_512) and find_spec("openvino")
+    ):
         return OpenVino()
     return OnnxRuntime(None)
 

@@ -38,7 +38,7 @@ def _is_capped(settings):
 
 
 def shrunk(run):
-    """Overrides that leave a run its kinds of layer, stages, losses and optimiser, and little else."""
+    """Overrides that leave a run its kinds of layer, stages, losses and optimiser, and no more."""
     arguments = run.model.init_args
     own = {key: value for key, value in SMALL_ARGUMENTS.items() if key in arguments}
     own |= {f"heads.{k}": v for k, v in SMALL_HEADS.items() if k in arguments.get("heads", ())}

@@ -27,7 +27,7 @@ def measure_ceiling(
     if not (perfect := perfect_poses(module, sample, input_size, testing)):
         return None
     protocol, given = protocol_named(truth.protocol), [poses[row] for row in rows]
-    best, own = (protocol.headline(protocol.match(sample, p)).item() for p in (perfect, given))
+    best, own = (protocol.headline_of(sample, p) for p in (perfect, given))
     return Ceiling(len(rows), best, own)
 
 

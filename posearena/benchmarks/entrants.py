@@ -84,8 +84,7 @@ class Entrant:
         plain = tested(self._alone, replace(testing, mirror=False))
         plain, rows = self._wrapped(plain, mirrors=False), range(len(self.truth))
         found = with_progress(predict_rows(plain, self.truth, rows, self.given), title, len(rows))
-        protocol = protocol_named(self.truth.protocol)
-        score = protocol.headline(protocol.match(self.truth, list(found))).item()
+        score = protocol_named(self.truth.protocol).headline_of(self.truth, list(found))
         return Unflipped(score, stopwatch.median(plain, self.given))
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:

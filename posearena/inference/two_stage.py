@@ -10,7 +10,7 @@ import numpy as np
 
 from posearena.decoders.single_person import suppress_poses
 from posearena.errors import InputError
-from posearena.inference.arrays import Array, float32, library
+from posearena.inference.arrays import Array, float32, joined
 from posearena.inference.averaging import unmirrored
 from posearena.inference.estimator import Detection, Estimator, chosen_stack
 from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE, Job, Pixels, Request, View
@@ -128,8 +128,7 @@ class TwoStageEstimator(Estimator):
         with self.step("decode"):
             everyone = np.concatenate(view.boxes)
             if view.outputs:
-                logits = library(view.outputs[0]).concatenate(view.outputs)
-                poses = self.decode(People(everyone, logits)).poses
+                poses = self.decode(People(everyone, joined(view.outputs))).poses
             else:
                 poses = Poses.of_boxes(everyone, len(self.skeleton))
             found = per_image(poses, view.boxes)

@@ -63,6 +63,10 @@ class Protocol[M: Matches](ABC):
         """
         return matches.ap(weights, people)
 
+    def headline_of(self, truth: Annotations, poses: Sequence[Poses]) -> float:
+        """The `headline` of poses whose matches are of no other use."""
+        return float(self.headline(self.match(truth, poses)).item())
+
     def scores(self, matches: M) -> Scores:
         """Every figure, with the kit's own beside it. By default there is only the headline."""
         value = self.headline(matches).item()

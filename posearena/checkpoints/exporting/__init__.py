@@ -1,6 +1,6 @@
 """`export`: a checkpoint's network as one ONNX file, which is checked before it is kept."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from posearena.checkpoints.exporting.quantising import MAX_LOSS, quantised, trai
 from posearena.checkpoints.exporting.tracing import traced
 from posearena.errors import InputError, naming
 from posearena.files import write_bytes
-from posearena.inference import Estimator
+from posearena.inference import Estimator, Testing
 from posearena.inference.exported.engines import onnx_package
 from posearena.inference.exported.header import DECODINGS, EXPORTED, Header, Settings, field_names
 from posearena.inference.pretrained import is_pretrained
@@ -62,8 +62,7 @@ def export(
         fold(module.network)
         tested = saved.estimator(module, "32-true")
         tested.operate_at(min_score)
-        header = _header(module.estimator(saved.input_size), tested, module.paradigm)
-        header = replace(header, testing=saved.testing)  # This may leave the flip test open.
+        header = _header(module.estimator(saved.input_size), tested, saved.testing, module.paradigm)
         say(f"Exporting {model}")
         content = traced(tested.core, header, out)
         if labels is not None:
@@ -71,7 +70,7 @@ def export(
     write_bytes(out, content)
 
 
-def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
+def _header(plain: Estimator, tested: Estimator, testing: Testing, paradigm: str) -> Header:
     """`plain` is the estimator before `testing` has changed or wrapped its decoder."""
     if not plain.finds_joints:
         raise InputError("it finds boxes alone. Export a model that finds poses, such as TopDown")
@@ -93,7 +92,7 @@ def _header(plain: Estimator, tested: Estimator, paradigm: str) -> Header:
         plain.input_size,
         Pyramid.strides[0] if is_rcnn else plain.network.stride,
         field_names(decoder, plain.skeleton),
-        tested.testing,
+        testing,  # Unlike `tested.testing`, it may leave the flip test open.
         tested.operating_threshold,
         tested.category,
         plain.network.heads.search if is_rcnn else None,

@@ -72,8 +72,7 @@ def quantised(
 def _score(estimator: Estimator, labels: Annotations) -> float:
     found = predict_rows(estimator, labels, range(len(labels)), true_boxes_for(estimator, labels))
     poses = list(with_progress(found, f"Scoring on {estimator.runtime.name}", len(labels)))
-    protocol = protocol_named(labels.protocol)
-    return float(protocol.headline(protocol.match(labels, poses)).item())
+    return protocol_named(labels.protocol).headline_of(labels, poses)
 
 
 def _inputs(estimator: Estimator, labels: Annotations) -> Iterator[dict[str, np.ndarray]]:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from posearena.inference.arrays import parts_of
 from posearena.inference.batching import Batching
 from posearena.inference.detectors.base import Detector, DetectorSettings
 from posearena.inference.estimator import Detection, Estimator
@@ -32,8 +33,7 @@ class BoxEstimator(Estimator):
         return self.decode_batch([output])[0]
 
     def decode_batch(self, outputs: list[Tensor]) -> list[Detection]:
-        rows, ends = torch.cat(outputs).cpu().double().numpy(), np.cumsum(list(map(len, outputs)))
-        parts = np.split(rows, ends[:-1])
+        parts = parts_of(torch.cat(outputs).cpu().double().numpy(), map(len, outputs))
         return [Detection(Poses.of_boxes(each, len(self.skeleton))) for each in parts]
 
 

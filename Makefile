@@ -30,7 +30,7 @@ bench: install
 bench-wide: install
 	$(BIN)/python -m bench.wide $(SECTIONS) $(OPTIONS)
 
-# make bench-tracking SEQUENCES=data/MOT17/train MODEL=runs/top-down-small OPTIONS=--quick
+# make bench-tracking SEQUENCES=data/MOT17/train MODEL=runs/top-down-resnet OPTIONS=--quick
 bench-tracking: install
 	$(BIN)/python -m bench.pedestrians $(SEQUENCES) $(MODEL) $(OPTIONS)
 

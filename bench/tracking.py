@@ -7,6 +7,7 @@ import resource
 import sys
 import time
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from itertools import chain, cycle, islice
 from pathlib import Path
@@ -17,7 +18,7 @@ from posearena.formats import read_annotations, read_results
 from posearena.formats.clips import sequence_rows
 from posearena.metrics import score
 from posearena.tracking import Frame, Tracker
-from posearena.tracking.boxes import box_filter
+from posearena.tracking.boxes import box_filter, refine
 from posearena.tracking.clock import Clock
 from posearena.tracking.costs import default_costs
 from posearena.tracking.evidence.model import Evidence
@@ -80,6 +81,18 @@ def ablation(truth, videos):
         print("", name, *rates, metrics["switches"], f"{len(truth) / seconds:,.0f} |", sep=" | ")
 
 
+def refinement(truth, videos):
+    """What Refine takes from the detections themselves, before the tracker has dropped a joint."""
+    frames = list(chain(*videos))
+    given = [replace(f.poses, track_ids=np.arange(len(f.poses))) for f in frames]
+    refined = [refine(poses, frame.boxes) for poses, frame in zip(given, frames, strict=True)]
+    before, after = (score(truth, poses).metrics for poses in (given, refined))
+    false, true = (abs(after[key] - before[key]) for key in ("false_positives", "misses"))
+    print(
+        f"Refine drops {false:,} of {before['false_positives']:,} false joints, and {true:,} true"
+    )
+
+
 def solvers(truth, videos):
     """Gurobi runs on the windows that its free licence allows."""
     for size, most_variables, exact in (2, 2000, ["highs", "gurobi"]), (6, np.inf, ["highs"]):
@@ -113,6 +126,6 @@ def scaling(truth, videos):
 
 if __name__ == "__main__":
     data = load(Path(sys.argv[1]))
-    for section in scaling, ablation, solvers:
+    for section in scaling, ablation, refinement, solvers:
         if section.__name__ in sys.argv[2:] or not sys.argv[2:]:
             section(*data)

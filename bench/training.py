@@ -1,4 +1,4 @@
-"""`train_to_ap`: how long `top-down-small` trains to reach the AP that MMPose has in ten minutes.
+"""`train_to_ap`: how long `top-down-resnet` trains to reach the AP that MMPose has in ten minutes.
 
 Finished runs are kept under `runs/bench/train_to_ap`. Delete one to have it trained again.
 """
@@ -38,7 +38,7 @@ def train_to_ap(setting: Setting) -> dict[str, Measurement]:
     race = Race("train_to_ap", setting)
     peer = race.scored("mmpose", partial(_peer, setting, boxes), setting.minutes)
     ours = partial(_ours, setting, boxes)
-    return race.against(peer, "top-down-small", ours, peer=PINS["mmpose"][0])
+    return race.against(peer, "top-down-resnet", ours, peer=PINS["mmpose"][0])
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,6 @@ def _ours(setting: Setting, boxes: Path, minutes: float, folder: Path) -> Score:
     val, results = setting.split("val"), folder / "results.json"
     # The learning curve is outside the budget, and of no use here.
     overrides = {"budget.minutes": minutes, "data.curve_images": 4}
-    model = fit("top-down-small", folder, setting.coco, overrides)
+    model = fit("top-down-resnet", folder, setting.coco, overrides)
     predict(model, val.labels, results, val.images, boxes, mirror=True)
     return {"ap": average_precision(val.labels, results)} | effort(folder)

@@ -2,7 +2,7 @@
 
 from posearena.importing import on_first_use
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 
 # Imported on first use, so that scoring a file never waits for torch.
 _HOMES = {

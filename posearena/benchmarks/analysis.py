@@ -143,10 +143,11 @@ class _Analysis:
     def _tracking(self, entry: Entry) -> Iterator[tuple[str, Tracking]]:
         for tracker, poses in entry.tracked.items():
             matches = self.protocol.match(self.truth, poses)
-            if "mota" in (metrics := self.protocol.scores(matches).metrics):
+            if "mota" in (scores := self.protocol.scores(matches)).metrics:
                 samples = [self.protocol.mota(matches, self.bootstrap.weights)]
                 self.motas[with_tracker(entry.result.name, tracker)] = samples
-                yield tracker, Tracking(self.bootstrap.estimate(samples).within(-inf, 100), metrics)
+                mota = self.bootstrap.estimate(samples).within(-inf, 100)
+                yield tracker, Tracking(mota, scores.metrics, scores.table)
 
     def _median_ms(self, entry: Entry) -> Estimate:
         if (times := entry.milliseconds) is None:

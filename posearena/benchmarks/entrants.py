@@ -89,7 +89,7 @@ class Entrant:
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:
         tracked = {}
-        for method, tracker in trackers_for(self.truth).items():
+        for method, tracker in trackers_for(self.truth, self.variant.tracker).items():
             found = track_table(self.estimator, self.truth, tracker, self.given)
             found = with_progress(
                 found, f"Tracking with {folder.name} and {method}", len(self.truth)
@@ -137,6 +137,8 @@ class Entrant:
             tuple(detector.sources) if detector else (),
             variant.arguments(self.place, self.estimator.needs_boxes or boxes == "file"),
             describe(self.estimator.device),
+            tuple(variant.tune),
+            tuple(step for step, taken in vars(variant.tracker).items() if not taken),
         )
 
     def with_training(self, result: ModelResult) -> ModelResult:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from posearena.benchmarks.results import Published, with_tracker
 from posearena.errors import InputError, naming
 from posearena.importing import uncollected
 from posearena.leaderboard.board import check_name
 from posearena.settings import nested, settings_of, take
+from posearena.tracking import METHODS
 
 if TYPE_CHECKING:
     from posearena.benchmarks.variants import Variant
@@ -32,6 +34,7 @@ class Lineup:
         accelerator, devices, precision: What all models predict with, on the first device.
         min_score: A threshold for every entry, in place of its own.
         parallel: How the runs share the devices.
+        published: Papers' tables, to set the entries beside.
         sweep: The values of each setting that is swept.
     """
 
@@ -42,6 +45,7 @@ class Lineup:
     accelerator: str | None
     devices: "Devices"
     precision: str
+    published: list[Published] = field(default_factory=list)
     min_score: float | None = None
     parallel: str = "auto"
     sweep: dict[str, list[Any]] = field(default_factory=dict)
@@ -82,7 +86,10 @@ class Lineup:
                 raise InputError(f"{min(unused)} is for training, and nothing here is trained")
         accelerator, devices, precision = map(settings.get, _FOR_PREDICTING)
         where = accelerator, 1 if devices is None else devices, precision or "auto"
-        return cls(runs, dict(saved), dict(scored), entries, *where)
+        if untrained := [n for n, each in entries.items() if each.tune and each.model not in runs]:
+            raise InputError(f"{untrained[0]}: tune needs a model that the recipe trains")
+        published = [] if recipe is None else _published(recipe, [*entries, *dict(scored)])
+        return cls(runs, dict(saved), dict(scored), entries, *where, published)
 
     @property
     def jobs(self) -> dict[str, "Run"]:
@@ -117,6 +124,18 @@ def _entries(
     return {name: variant.over(shared) for name, variant in entered(models, variants).items()}
 
 
+def _published(recipe: Path | str, entries: list[str]) -> list[Published]:
+    with uncollected():
+        from posearena.recipes.reading import read_recipe
+
+    known = {*entries, *(with_tracker(name, method) for name in entries for method in METHODS)}
+    with naming(recipe):
+        tables = settings_of(list[Published], read_recipe(recipe).get("published", []), "published")
+        if unknown := [name for table in tables for name in table.rows if name not in known]:
+            raise InputError(f"published: the row {unknown[0]} names none of the entries")
+    return tables
+
+
 def check_entry_names(folders: list[str], files: list[str]) -> None:
     if not folders + files:
         raise InputError(
@@ -137,7 +156,7 @@ def _read(
 ) -> tuple[dict[str, dict[str, "Run"]], dict[str, list[tuple[str, Path]]]]:
     """A recipe's runs, and the files under its keys `checkpoints` and `results`."""
     with uncollected():
-        from posearena.recipes.reading import beside, read_recipe, runs_of
+        from posearena.recipes.reading import FOR_COMPARING, beside, read_recipe, runs_of
 
     content, files = read_recipe(recipe), {}
     for key in "checkpoints", "results":
@@ -146,7 +165,7 @@ def _read(
         files[key] = [(str(name), beside(recipe, path)) for name, path in listed.items()]
     runs: dict[str, dict[str, Run]] = {}
     seeded = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]
-    for seeding in seeded if content.keys() - {"variants"} else []:
+    for seeding in seeded if content.keys() - set(FOR_COMPARING) else []:
         for name, run in runs_of(recipe, content, {**overrides, **seeding}).items():
             # The first seed keeps the model's own folder, so that seeds can be added later.
             folder = f"{name}-seed{run.seed}" if name in runs else name

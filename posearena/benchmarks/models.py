@@ -12,6 +12,7 @@ from posearena.benchmarks.footprint import is_countable
 from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.results import TRUE_BOXES, Bench, Entry, ModelResult
 from posearena.benchmarks.timing import BATCH_SIZE, Stopwatch
+from posearena.benchmarks.tuning import estimators, tuned
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.checkpoints.opening import Opener, count_parameters
@@ -22,7 +23,7 @@ from posearena.inference.hardware import describe, device_for
 from posearena.progress import say
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import RunFolder
-from posearena.training.jobs import train_all
+from posearena.training.jobs import last_split, train_all
 from posearena.training.load import CpuMeter, sharing_cores
 from posearena.training.scaling import devices_of, measure_scaling
 
@@ -43,6 +44,8 @@ def run_models(
             with naming(name):
                 if Entrant(variant, place, opener, truth).estimator.finds_joints:
                     variants[name] = variant
+                if variant.tune:
+                    estimators(variant, place, opener)
         if not variants:
             raise InputError("these models find boxes alone, so there are no poses to compare")
 
@@ -62,6 +65,10 @@ def _measured(
 ) -> tuple[list[Entry], Bench]:
     place = partial(lineup.place, out)
     opener = Opener(lineup.precision, device_for(lineup.accelerator, lineup.devices))
+    for name, variant in variants.items():
+        if variant.tune:
+            labels = last_split(lineup.jobs[variant.model], data, out, "train")
+            variants[name] = tuned(variant, estimators(variant, place, opener), labels, name)
     entrants = {name: Entrant(each, place, opener, truth) for name, each in variants.items()}
     for entrant in entrants.values():
         entrant.estimator.operate_at(lineup.min_score)

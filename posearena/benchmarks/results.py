@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import TYPE_CHECKING, Any
 
+from posearena.errors import InputError
 from posearena.leaderboard.board import entry_name
 from posearena.leaderboard.facts import STARVED as STARVED
 from posearena.leaderboard.facts import TRUE_BOXES as TRUE_BOXES
@@ -84,6 +85,7 @@ class Unflipped:
 class Tracking:
     mota: Estimate
     metrics: dict[str, float]
+    table: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ class Setup:
         runtime: The library, the device and the precision.
         detectors: The sources of its detector.
         arguments: The model, and then the options, with which `predict` runs it in the same way.
+        tuned: The settings of its decoder that were chosen on training pictures.
+        untaken: The steps that its trackers left out.
     """
 
     model: str
@@ -112,6 +116,8 @@ class Setup:
     detectors: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
     hardware: str = ""
+    tuned: tuple[str, ...] = ()
+    untaken: tuple[str, ...] = ()
 
     @property
     def untimed(self) -> bool:
@@ -334,6 +340,27 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Published:
+    """A table of a paper, for the recipe's key `published`.
+
+    Args:
+        source: The paper, the table and its data.
+        columns: As `evaluate` prints them.
+        rows: The paper's figures, by the entry that stands for each row. That of a tracker is named
+            as in `mspaf + multicut`.
+    """
+
+    source: str
+    columns: list[str]
+    rows: dict[str, list[float]]
+
+    def __post_init__(self) -> None:
+        for name, figures in self.rows.items():
+            if len(figures) != len(self.columns):
+                raise InputError(f"the row {name} needs {len(self.columns)} figures")
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Models that were scored on the same images, and timed on the same machine.
 
@@ -350,6 +377,7 @@ class Comparison:
         disputed: The images on which the models differ most.
         category: What one of the bodies is called.
         sweep: The values of each setting that was swept.
+        published: Papers' figures, which were not measured here.
     """
 
     title: str
@@ -376,6 +404,7 @@ class Comparison:
     format_version: int = FORMAT_VERSION
     latency_gaps: list[Gap] = field(default_factory=list)
     advice: Advice = field(default_factory=Advice)
+    published: list[Published] = field(default_factory=list)
 
     @property
     def contenders(self) -> list[ModelResult]:

@@ -55,7 +55,7 @@ def swept(
             runs[name] = {folder: parse_run(run.plain(), own) for folder, run in runs[name].items()}
     if for_copies:
         raise InputError(f"{min(for_copies)} names none of the models {', '.join(runs)}")
-    lineup = replace(lineup, runs=runs, entries=entries, sweep=grid.values)
+    lineup = replace(lineup, runs=runs, entries=entries, sweep=grid.values, published=[])
     check_entry_names([*{*lineup.jobs, *lineup.checkpoints, *entries}], list(lineup.results))
     return lineup
 

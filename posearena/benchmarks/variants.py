@@ -1,16 +1,20 @@
 """The recipe's key `variants`: one trained model, entered in several ways."""
 
 import json
+import math
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from posearena.benchmarks.tracks import Steps
 from posearena.errors import InputError
 from posearena.inference import Testing
 from posearena.inference.detectors import DetectorSettings
 from posearena.recipes.reading import beside
 from posearena.settings import flatten, nested, once, settings_of, take
+
+MOST_TUNED = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Variant:
         detector: Its settings, or just its source.
         boxes: COCO box results, in place of a detector.
         refiner: A single-person model.
+        tune: Values for settings of `testing.decoding`. The best on training pictures are used.
+        tracker: The steps that its trackers take, on a video dataset.
     """
 
     model: str
@@ -30,11 +36,20 @@ class Variant:
     detector: DetectorSettings | None = None
     boxes: str | None = None
     refiner: str | None = None
+    tune: dict[str, list[Any]] = field(default_factory=dict)
+    tracker: Steps = field(default_factory=Steps)
 
     def __post_init__(self) -> None:
         Testing().changed(self.testing)
         if self.detector and self.boxes:
             raise InputError("give either boxes or a detector")
+        if not 0 < math.prod(map(len, self.tune.values())) <= MOST_TUNED:
+            raise InputError(f"tune takes from 1 to {MOST_TUNED} combinations of values")
+
+    def decoding(self, settings: Mapping[str, Any]) -> "Variant":
+        """With these settings of its decoder."""
+        decoding = {**self.testing.get("decoding", {}), **settings}
+        return replace(self, testing=self.testing | {"decoding": decoding})
 
     def arguments(self, place: Callable[[str], str], needs_boxes: bool) -> tuple[str, ...]:
         """The same as a command line. `place` gives a model's path.
@@ -63,7 +78,11 @@ class Variant:
         boxed = self if self.detector or self.boxes else shared
         testing = nested(dict(flatten(self.testing)) | dict(flatten(shared.testing)))
         refiner = self.refiner or shared.refiner
-        return Variant(self.model, testing, boxed.detector, boxed.boxes, refiner)
+        asked = shared.testing.get("decoding", {})
+        tune = {key: values for key, values in self.tune.items() if key not in asked}
+        return Variant(
+            self.model, testing, boxed.detector, boxed.boxes, refiner, tune, self.tracker
+        )
 
 
 def read_variants(

@@ -100,8 +100,9 @@ def _named(given: list[str]) -> dict[str, Path]:
 
 def show(comparison: "Comparison", out: Path) -> None:
     from posearena.leaderboard.pages import Page
-    from posearena.reporting.advice import sections
+    from posearena.reporting import advice, published
     from posearena.reporting.scores import summary
 
-    print(f"{summary(comparison)}\n\n{Page('', comparison.finding, sections(comparison))}")
+    sections = [*advice.sections(comparison), *published.sections(comparison)]
+    print(f"{summary(comparison)}\n\n{Page('', comparison.finding, sections)}")
     print(f"\nThe report is {out / 'report.html'}")

@@ -122,7 +122,7 @@ def compare(
 
     say("Analysing")
     comparison = analyse(_title(labels), truth, entries, bench)
-    comparison = replace(comparison, sweep=lineup.sweep)
+    comparison = replace(comparison, sweep=lineup.sweep, published=lineup.published)
     comparison = replace(comparison, finding=finding(comparison), advice=advice(comparison, truth))
     found = {entry.result.name: entry.poses for entry in entries}
     bodies = Bodies.of(truth, found)
@@ -158,10 +158,10 @@ def _truth(lineup: Lineup, data: Any, out: Path, category: str | None) -> tuple[
     datasets = data.values() if isinstance(data, Mapping) else [data] if data else []
     given = [path for sets in datasets for path in set_paths(sets)]
     if lineup.runs:
-        from posearena.training.jobs import validation_split
+        from posearena.training.jobs import last_split
 
         run = next(iter(lineup.jobs.values()))
-        truth = validation_split(run, data, out)
+        truth = last_split(run, data, out, "val")
         if not truth.people.posed.any():
             raise InputError(f"{truth.root}: the validation split has no labelled joints")
         if len(datasets) != 1:

@@ -20,14 +20,30 @@ models:
     data:
       batch_size: 16
       augmentation: {zoom: [0.8, 1.25]}
+# Each way of grouping has its own best cut.
 variants:
-  full: {model: gpn, refiner: refiner}
-  no-partition: {model: gpn, refiner: refiner, testing: {decoding: {partition: false}}}
-  no-greedy-inference: {model: gpn, refiner: refiner, testing: {decoding: {inference: none}}}
-  algorithm-1: {model: gpn, refiner: refiner, testing: {decoding: {inference: one-at-a-time}}}
-  no-refinement: {model: gpn}
-  smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 288}}
+  full:
+    model: gpn
+    refiner: refiner
+    tune: &cuts {cut: [1, 0.7, 0.5, 0.35, 0.25, 0.18]}
+  no-partition:
+    model: gpn
+    refiner: refiner
+    testing: {decoding: {partition: false}}
+    tune: *cuts
+  no-greedy-inference:
+    model: gpn
+    refiner: refiner
+    testing: {decoding: {inference: none}}
+    tune: *cuts
+  algorithm-1:
+    model: gpn
+    refiner: refiner
+    testing: {decoding: {inference: one-at-a-time}}
+    tune: *cuts
+  no-refinement: {model: gpn, tune: *cuts}
+  smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 288}, tune: *cuts}
   # One scale, unmirrored and unrefined, from the last stack and from each earlier one.
-  vanilla: {model: gpn, testing: {scales: [1], mirror: false}}
-  vanilla-stack-2: {model: gpn, testing: {scales: [1], mirror: false, stage: 2}}
-  vanilla-stack-1: {model: gpn, testing: {scales: [1], mirror: false, stage: 1}}
+  vanilla: {model: gpn, testing: {scales: [1], mirror: false}, tune: *cuts}
+  vanilla-stack-2: {model: gpn, testing: {scales: [1], mirror: false, stage: 2}, tune: *cuts}
+  vanilla-stack-1: {model: gpn, testing: {scales: [1], mirror: false, stage: 1}, tune: *cuts}

@@ -1,4 +1,4 @@
-# Nie et al.'s Generative Partition Network on MPII, sized for GPUs. gpn-ablation adds the
+# Nie et al.'s Generative Partition Network on MPII, sized for GPUs. nie-2017 adds the
 # single-person network that refines its poses.
 model:
   class_path: posearena.lightning_modules.GPN

@@ -25,14 +25,14 @@ models:
     proposals: {source: detector, count: 2000, min_overlap: 0.5}
     data:
       augmentation: {zoom: [0.75, 1.25], degrees: 60, turned: 0.75}
-    budget: {epochs: 250}
+    budget: {epochs: 50}  # Yang et al. have 250 on MPII, with a fifth as many people.
     optimizer:
       name: rmsprop
       learning_rate: 0.00025
       weight_decay: 0
       warm_up: 0.002
       decay: 0
-      # A tenth at epochs 150, 170 and 200.
+      # A tenth at the same shares of the budget as theirs.
       drops: [[0.6, 0.1], [0.68, 0.01], [0.8, 0.001]]
 variants:
   prm:

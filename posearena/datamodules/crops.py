@@ -14,12 +14,14 @@ from posearena.datamodules.labels import labelled_crop
 from posearena.errors import InputError, require_positive
 from posearena.formats.images import Reduced
 from posearena.formats.listed import listed_size, prepare_videos, read_listed_reduced
+from posearena.formats.regions import heights
 from posearena.structures import Annotations, People
 from posearena.structures.geometry import Affine, halved
 from posearena.structures.sides import mirror_obstacle
 from posearena.targets import Batch
 
 HALVINGS = 8  # A picture is kept at one or more of this many sizes.
+PEOPLE_PER_EMPTY = 9  # At least. Nearly half of the images of COCO's train2017 have nobody.
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Augmentation:
     Args:
         zoom: The least and the most, relative to the scale at which the image would be tested.
         person_height: If set, `zoom` is instead relative to the scale at which the chosen person is
-            this many crop sides tall.
+            this many crop sides tall: by MPII's measure if they have a head box, else by their box.
         degrees: The largest turn.
         turned: The share of the crops that are turned.
         shift: How far the chosen person may be from the middle, in crop sides.
@@ -78,7 +80,7 @@ class Draw(NamedTuple):
 
 
 class Crops:
-    """A crop around each subject: a labelled person, or an image that has none.
+    """A crop around each subject: a labelled person, or any image that has none.
 
     Args:
         size: The crop's width and height in pixels.
@@ -97,11 +99,13 @@ class Crops:
         self.labels, self.augmentation = labels, augmentation
         self.size, self.input_size = size, input_size
         self.mirror = labels.skeleton.mirror if augmentation.settled([labels]).mirror else None
-        people = np.flatnonzero(labels.people.posed)
+        people = np.flatnonzero(self._subjects(labels.people))
         # An image whose people all lack joints would be masked, and teach next to nothing.
-        empty = np.setdiff1d(labels.labelled_images, labels.people.image)
-        self.images = np.concatenate([labels.people.image[people], empty])
-        self.people = np.concatenate([people, np.full(len(empty), -1)])
+        self.empty = np.setdiff1d(labels.labelled_images, labels.people.image)
+        turns = self.empty[: math.ceil(len(people) / PEOPLE_PER_EMPTY)]
+        self.images = np.concatenate([labels.people.image[people], turns])
+        self.people = np.concatenate([people, np.full(len(turns), -1)])
+        self.heights = heights(labels.people)
         self.ever_labelled = labels.people.visibility.any(axis=0)
         self.by_model = np.isin(labels.skeleton.joints, labels.model_labelled)
         self._last: dict[int, Reduced] = {}
@@ -122,7 +126,8 @@ class Crops:
 
     def __getitem__(self, draw: Draw) -> Batch:
         rng = np.random.default_rng(draw.seed)
-        index = self.images[draw.subject]
+        is_empty = self.people[draw.subject] < 0
+        index = rng.choice(self.empty) if is_empty else self.images[draw.subject]
         size, mirrored = (
             listed_size(self.labels, index),
             self.mirror is not None and rng.random() < 0.5,
@@ -133,11 +138,12 @@ class Crops:
         if change := self.augmentation.colour:
             gains = rng.uniform(1 - change, 1 + change) + rng.uniform(-change, change, 3) / 2
             cv2.transform(pixels, np.diag(gains), pixels)
-        people, regions = self._labels(draw.subject)
+        people, regions = self._labels(draw.subject, index)
         swap = self.mirror if mirrored else None
         # A joint that a model scored too low to label is not therefore background.
         complete = ~self.by_model | people.visibility[people.posed].all(axis=0)
-        crop = labelled_crop(pixels, people, regions, warp, swap, self.ever_labelled & complete)
+        annotated, boxed = self.ever_labelled & complete, self._boxed(people)
+        crop = labelled_crop(pixels, people, regions, warp, swap, annotated, boxed)
         if self.augmentation.cutouts:
             cut_out(crop, int(rng.integers(self.augmentation.cutouts + 1)), rng)
         return crop
@@ -153,9 +159,16 @@ class Crops:
             self._last = {key: self._cache.get(key, decode) if self._cache else decode()}
         return self._last[key]
 
-    def _labels(self, subject: int) -> tuple[People, list[np.ndarray]]:
-        """The people and the ignore regions that a subject's crop has."""
-        index = self.images[subject]
+    def _subjects(self, people: People) -> np.ndarray:
+        """(N,) who gets a crop."""
+        return people.posed
+
+    def _boxed(self, people: People) -> np.ndarray | None:
+        """(N,) who has no joints, but a box to learn from."""
+        return None
+
+    def _labels(self, subject: int, index: int) -> tuple[People, list[np.ndarray]]:
+        """The people and the ignore regions that a subject's crop of image `index` has."""
         return self.labels.people_in(index), self.labels.ignore_regions_in(index)
 
     def _warp(
@@ -164,15 +177,15 @@ class Crops:
         settings, person = self.augmentation, self.people[subject]
         scale = self.input_size / max(size.tolist())
         if settings.person_height and person >= 0:
-            _, top, _, bottom = self.labels.people.boxes[person]
-            scale = settings.person_height * self.size[1] / max(bottom - top, 1)
+            scale = settings.person_height * self.size[1] / max(self.heights[person], 1)
         scale *= settings.draw_zoom(rng)
         side = np.divide(self.size, scale)
         if person < 0:
             centre = rng.uniform(0, size)
         else:
-            labelled = self.labels.people.visibility[person] > 0
-            centre = self.labels.people.joints[person, labelled].mean(axis=0)
+            people = self.labels.people
+            joints = people.joints[person, people.visibility[person] > 0]
+            centre = (joints if len(joints) else people.boxes[person].reshape(2, 2)).mean(axis=0)
             centre = centre + side * rng.uniform(-settings.shift, settings.shift, 2)
         # Padding teaches nothing, so the crop stays nearly within the image.
         margin = np.minimum(0.45 * side, size / 2)

@@ -6,6 +6,7 @@ import torch
 
 from posearena.compiling import compiled
 from posearena.structures import People
+from posearena.structures.boxes import box_areas
 from posearena.structures.geometry import Affine, box_corners
 from posearena.targets import MASK_STRIDE, Batch
 
@@ -19,19 +20,23 @@ def labelled_crop(
     warp: Affine,
     swap: np.ndarray | None = None,
     annotated: np.ndarray | None = None,
+    boxed: np.ndarray | None = None,
 ) -> Batch:
     """A batch of these (H, W, 3) pixels alone.
 
     Args:
         swap: (K,) the new order of the joints, for a warp that mirrors.
         annotated: (K,) the joints that this image's annotators looked for. By default, all.
+        boxed: (P,) those without joints who are kept if half of their box is in view.
     """
     (height, width, _), count, posed = pixels.shape, people.joints.shape[1], people.posed
     annotated = np.ones(count, bool) if annotated is None else annotated
     order = np.arange(count) if swap is None else swap
     joints = warp.points(people.joints.take(order, axis=1))
     labelled, boxes = people.visibility.take(order, axis=1) > 0, warp.boxes(people.boxes)
-    kept = np.flatnonzero(_fit_boxes(boxes, joints, labelled, width, height) & posed)
+    half_seen = np.zeros_like(posed) if boxed is None else boxed & _half_seen(boxes, width, height)
+    in_view = _fit_boxes(boxes, joints, labelled, width, height) & posed
+    kept = np.flatnonzero(in_view | half_seen)
 
     # Crowds and unlabelled people are masked by their boxes, except where a labelled person is.
     ignored = np.zeros((1, height // MASK_STRIDE, width // MASK_STRIDE), np.uint8)
@@ -41,7 +46,7 @@ def labelled_crop(
             to_cells.points(polygons).round().astype(np.int32)
             for polygons in (box_corners(people.boxes), *ignore_regions)
         )
-        for value, polygons in (1, [*outlines[~posed], *regions]), (0, outlines[kept]):
+        for value, polygons in (1, [*outlines[~posed], *regions]), (0, outlines[in_view]):
             for polygon in polygons:
                 cv2.fillPoly(ignored[0], [polygon], value)
 
@@ -56,6 +61,10 @@ def labelled_crop(
         boxes=torch.from_numpy(boxes[kept].astype(np.float32)),
         sizes=torch.from_numpy(sizes.astype(np.float32)),
     )
+
+
+def _half_seen(boxes: np.ndarray, width: int, height: int) -> np.ndarray:
+    return 2 * box_areas(boxes.clip(0, [width, height] * 2)) >= box_areas(boxes)
 
 
 @compiled

@@ -23,7 +23,7 @@ class PersonCrops(Crops):
         super().__init__(labels, size, max(size), augmentation)
         self.images, self.people = self.images[self.people >= 0], self.people[self.people >= 0]
 
-    def _labels(self, subject: int) -> tuple[People, list[np.ndarray]]:
+    def _labels(self, subject: int, index: int) -> tuple[People, list[np.ndarray]]:
         person = self.people[subject]
         return self.labels.people[person : person + 1], []
 

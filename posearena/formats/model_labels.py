@@ -19,7 +19,7 @@ def model_labels(
 ) -> Annotations:
     """Each picture's poses, with just the joints that a drawing would show.
 
-    A pose that scores under `trusted` keeps its box alone, like a person whom nobody labelled.
+    A pose that scores under `trusted` keeps its box alone, as a crowd does: it teaches nothing.
     """
     places, poses = [place for place, _ in pictures], [poses for _, poses in pictures]
     files, root = from_common_folder([str(place.file.absolute()) for place in places], Path())
@@ -47,8 +47,6 @@ def model_labels(
     labels = records[found.present.any(axis=1)].as_labels(
         origin.skeleton, images, root, [Category(1, origin.category)]
     )
-    doubted = found.scores[found.present.any(axis=1), None] < trusted
-    labels = replace(
-        labels, people=replace(labels.people, visibility=labels.people.visibility * ~doubted)
-    )
-    return replace(labels, model_labelled=origin.skeleton.joints, notes=())
+    doubted, people = found.scores[found.present.any(axis=1)] < trusted, labels.people
+    people = replace(people, visibility=people.visibility * ~doubted[:, None], crowd=doubted)
+    return replace(labels, people=people, model_labelled=origin.skeleton.joints, notes=())

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from posearena.structures import Annotations, Poses
+from posearena.formats.skeletons import SIZE_PER_DIAGONAL
+from posearena.structures import Annotations, People, Poses
 
-SCALE_PER_HEAD_SIZE = 0.04
+SCALE_PER_DIAGONAL = 0.04 * SIZE_PER_DIAGONAL  # Of a head box.
 _PIXELS_PER_SCALE = 200
 # Pixels per unit of scale, by which the box around the centres grows.
 _REGION_MARGIN = 150
@@ -33,6 +34,15 @@ def views(truth: Annotations) -> np.ndarray | None:
         return regions
     scales = (anchors[:, 0] - regions[:, 0]) / (_REGION_MARGIN - _ANCHOR_MARGIN)
     return np.column_stack([regions, _PIXELS_PER_SCALE * scales])
+
+
+def heights(people: People) -> np.ndarray:
+    """(N,) pixels: as in `views`, whatever the posture, given a head box. Else their own box's."""
+    boxed = people.boxes[:, 3] - people.boxes[:, 1]
+    if (heads := people.head_boxes) is None:
+        return boxed
+    scales = SCALE_PER_DIAGONAL * np.linalg.norm(heads[:, 2:] - heads[:, :2], axis=1)
+    return np.where(scales > 0, _PIXELS_PER_SCALE * scales, boxed)
 
 
 def best_joints(poses: Sequence[Poses], num_joints: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The estimator of networks that output whole-image maps, such as GPN and MSPAF."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,12 +54,16 @@ class BottomUpEstimator(Estimator):
         plain = all(view.scale == 1 and view.original is None for view in job.views)
         if plain or self._source.field_kind is None:
             return job.views
-        warps, sizes = zip(*(self.framing(each.region) for each in job.requests), strict=True)
-        columns, rows = (side // self.network.stride for side in sizes[0])
+        # A coarser grid would lose what the larger scales add.
+        finest, count = max(job.views, key=lambda view: view.scale), len(job.requests)
+        columns, rows = (side // self.network.stride for side in finest.passes[0].size)
         # One view's batch at a time, for the memory's sake.
-        views = ((view, _stacked(view.outputs[: len(warps)])) for view in job.views)
+        views = (
+            (replace(view, scale=view.scale / finest.scale), _stacked(view.outputs[:count]))
+            for view in job.views
+        )
         maps = averaged_maps(views, (rows, columns), self._source, self.skeleton)
-        return [View([], list(warps), outputs=list(map(Maps, *maps)))]
+        return [View([], (finest.original or finest).warps, outputs=list(map(Maps, *maps)))]
 
     def decode(self, output: Maps) -> Detection:
         decoder, fields = self.decoder, as_numpy(output.fields)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from posearena.datamodules import DataSettings
+from posearena.datamodules.boxes import BoxCrops
 from posearena.inference.detectors.rcnn import BoxEstimator
 from posearena.lightning_modules.base import PoseModule
 from posearena.lightning_modules.optimizer import Optimizer
@@ -16,7 +18,7 @@ from posearena.networks.proposer import Anchored, training_proposals
 from posearena.networks.trunks import Trunk
 from posearena.structures import Annotations, Skeleton
 from posearena.targets import Batch
-from posearena.targets.boxes import corrections, match, on_background, rows_at, sample
+from posearena.targets.boxes import corrections, judged, match, rows_at, sample
 from posearena.targets.constants import constant
 
 # The paper's: the IoUs that make a box positive or negative, and the most that are positive.
@@ -43,10 +45,10 @@ def box_losses(
     # Each crop's true boxes are proposed too, so that the head has positives from the start.
     numbers = torch.arange(crops, device=proposed.device)[:, None]
     boxes = torch.cat([proposed, batch.boxes.expand(crops, -1, -1)], 1)
-    exist = torch.cat([exist, (batch.owners == numbers) & batch.labelled.any(1)], 1)
+    exist = torch.cat([exist, (batch.owners == numbers) & batch.has_box], 1)
     overlaps, people, _ = match(batch, boxes)
     positive = overlaps >= REGION_POSITIVE
-    negative = ~positive & on_background(batch, boxes)
+    negative = ~positive & judged(batch, boxes, overlaps)
     places, positive, used = sample(
         positive & exist, negative & exist, network.heads.box_regions, REGION_SHARE
     )
@@ -69,7 +71,7 @@ def _proposer_losses(module: PoseModule, batch: Batch, levels: list[Anchored]) -
     anchors = torch.cat([level.anchors for level in levels])
     overlaps, people, best = match(batch, anchors)
     positive = best | (overlaps >= ANCHOR_POSITIVE)
-    negative = ~best & (overlaps < ANCHOR_NEGATIVE) & on_background(batch, anchors)
+    negative = ~best & (overlaps < ANCHOR_NEGATIVE) & judged(batch, anchors, overlaps)
     places, positive, used = sample(positive, negative, ANCHORS, ANCHOR_SHARE)
 
     logits = torch.cat([level.logits for level in levels], 1).gather(1, places)
@@ -104,6 +106,9 @@ class FasterRCNN(PoseModule):
         heads: BoxHeads = BoxHeads(),
     ) -> None:
         super().__init__(skeleton, BoxRCNN(trunk, heads), optimizer)
+
+    def crops(self, labels: Annotations, settings: DataSettings) -> BoxCrops:
+        return BoxCrops(labels, settings)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         batch = batch.padded(len(batch.owners) + 1)

@@ -5,6 +5,8 @@ from itertools import product
 import torch
 from torch import Tensor, nn
 
+from posearena.datamodules import DataSettings
+from posearena.datamodules.boxes import BoxCrops
 from posearena.errors import require_positive
 from posearena.inference.rcnn import RCNNEstimator
 from posearena.lightning_modules.base import Channels, PoseModule
@@ -15,7 +17,7 @@ from posearena.networks.faster_rcnn import Features
 from posearena.networks.pooling import Regions
 from posearena.networks.rcnn import KeypointRCNN, RCNNHeads
 from posearena.networks.trunks import Pyramid, Trunk
-from posearena.structures import Skeleton
+from posearena.structures import Annotations, Skeleton
 from posearena.structures.regions import Detections, keypoint_regions
 from posearena.targets import Batch, JointTargets, region_maps
 from posearena.targets.boxes import resample
@@ -52,6 +54,9 @@ class MaskRCNN(PoseModule):
         super().__init__(skeleton, KeypointRCNN(len(skeleton), trunk, heads), optimizer)
         self.keypoint_regions, self.sigma = keypoint_regions, sigma * heads.keypoint_cells
         self.one_hot, self.max_oks = one_hot, max_oks
+
+    def crops(self, labels: Annotations, settings: DataSettings) -> BoxCrops:
+        return BoxCrops(labels, settings)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         batch, features = batch.padded(len(batch.owners) + 1), self.network.features(batch.images)

@@ -13,7 +13,7 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from posearena.decoders.box_search import BoxSearch, Ranked, Search, each_corrected, proposals
 from posearena.errors import InputError, require_positive
 from posearena.networks.pooling import Cells, Regions
-from posearena.networks.proposer import Proposer, ranked
+from posearena.networks.proposer import STRIDES, Proposer, ranked
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.targets.boxes import corrected
 from posearena.targets.constants import constant
@@ -39,7 +39,7 @@ class BoxHeads:
         anchor_shapes: Height over width. These suit people; the paper has 0.5, 1 and 2.
     """
 
-    proposal_strides: tuple[int, ...] = (4, 8, 16, 32)
+    proposal_strides: tuple[int, ...] = STRIDES
     anchor_size: float = 8.0
     proposals: int = 1000
     box_regions: int = 512
@@ -52,8 +52,8 @@ class BoxHeads:
         sizes = "anchor_size", "proposals", "box_regions", "box_width"
         require_positive(**{name: getattr(self, name) for name in sizes})
         require_positive(anchor_shapes=min(self.anchor_shapes, default=0))
-        if not set() < set(self.proposal_strides) <= set(Pyramid.strides):
-            raise InputError(f"proposal_strides must be among {Pyramid.strides}")
+        if not set() < set(self.proposal_strides) <= set(STRIDES):
+            raise InputError(f"proposal_strides must be among {STRIDES}")
 
     @property
     def search(self) -> BoxSearch:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.rpn import RPNHead
 
@@ -13,6 +14,7 @@ from posearena.networks.trunks import Pyramid
 from posearena.targets.boxes import corrected, rows_at, survivors
 from posearena.targets.constants import constant
 
+STRIDES = (*Pyramid.strides, 2 * Pyramid.strides[-1])  # The last level is the one before, thinned.
 MIN_SIDE = 1e-3  # Pixels
 TRAINING_CANDIDATES = 1000  # Of a level, at most, since `survivors` takes their square.
 
@@ -40,7 +42,7 @@ class Anchored(NamedTuple):
 
 
 class Proposer(nn.Module):
-    """Scores and corrects anchors, on the pyramid's levels of these `strides`.
+    """Scores and corrects anchors, on those of the `STRIDES` that are given.
 
     Args:
         anchor_size: The side of a level's anchors, in its strides.
@@ -51,7 +53,7 @@ class Proposer(nn.Module):
         self, width: int, strides: Sequence[int], anchor_size: float, shapes: tuple[float, ...]
     ) -> None:
         super().__init__()
-        # A pyramid has no level above its coarsest, so each also takes the next half octave.
+        # Each level also takes the next half octave, so that a few levels are enough.
         sizes = tuple((anchor_size * s, anchor_size * s * 2**0.5) for s in strides)
         self.strides, self.anchor_generator = (
             strides,
@@ -61,7 +63,9 @@ class Proposer(nn.Module):
         self.head = RPNHead(width, len(self._shapes[0]))
 
     def forward(self, levels: Sequence[Tensor]) -> list[Anchored]:
-        outputs = self.head([levels[Pyramid.strides.index(stride)] for stride in self.strides])
+        if STRIDES[-1] in self.strides:
+            levels = [*levels, functional.max_pool2d(levels[-1], 1, 2)]
+        outputs = self.head([levels[STRIDES.index(stride)] for stride in self.strides])
         anchored = []
         for stride, shapes, *maps in zip(self.strides, self._shapes, *outputs, strict=True):
             # Boxes are computed in the type of these, and bfloat16 cannot count past 256.

@@ -22,7 +22,7 @@ from posearena.yamltext import load_yaml
 
 # Another trunk or model does not inherit the arguments of the one that it replaces.
 ARGUMENTS_OF = {"trunk.name": "trunk.options.", "model.class_path": "model.init_args."}
-FOR_COMPARING = ("checkpoints", "results", "variants")
+FOR_COMPARING = ("checkpoints", "results", "variants", "published")
 MAX_RECIPE_BYTES = 1_000_000
 
 

@@ -20,6 +20,7 @@ from posearena.reporting import (
     failures,
     gallery,
     pixels,
+    published,
     scores,
     setups,
 )
@@ -57,6 +58,7 @@ def write_report(
     parts = [
         *advice.sections(comparison),
         scores.accuracy(comparison),
+        *published.sections(comparison),
         setups.setups(comparison),
         scores.tracking(comparison),
         causes.errors(comparison),

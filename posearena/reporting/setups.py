@@ -21,6 +21,8 @@ def setups(comparison: Comparison) -> Section | str:
     first, *others = {setup.runtime for setup in known.values()}
     if not others:
         table, text = table.without("Runtime"), f"{text} The runtime was {first}."
+    if tuned := sorted({key for setup in known.values() for key in setup.tuned}):
+        text += f" Where it was tuned, {' and '.join(tuned)} was chosen on training pictures."
     if not any(setup.refiner for setup in known.values()):
         table = table.without("Refiner")
     if all(setup.box_ap is None for setup in known.values()):
@@ -33,7 +35,8 @@ def setups(comparison: Comparison) -> Section | str:
 
 
 def _row(model: ModelResult, setup: Setup) -> list[str]:
-    steps = _testing(setup.testing), setup.refiner or NOTHING, _boxes(model, setup)
+    untaken = "".join(f"; tracked without {step}" for step in setup.untaken)
+    steps = _testing(setup.testing) + untaken, setup.refiner or NOTHING, _boxes(model, setup)
     return [model.name, setup.model, setup.runtime, *steps, figure(setup.box_ap)]
 
 

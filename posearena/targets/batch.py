@@ -19,7 +19,7 @@ class Batch(NamedTuple):
         annotated: (B, K) False for a joint that a crop's dataset does not label.
         owners: (P,) each person's crop.
         joints: (P, K, 2), which may lie outside the crop.
-        labelled: (P, K) bool.
+        labelled: (P, K) bool. Only a detector's crops have people with none.
         boxes: (P, 4), clipped to the crop.
         sizes: (P,) the square root of a person's area.
     """
@@ -41,7 +41,7 @@ class Batch(NamedTuple):
         return cls(*map(torch.cat, zip(*crops, strict=True)))._replace(owners=owners)
 
     def padded(self, count: int) -> Self:
-        """With `count` people. The added ones have no labelled joint, and so teach nothing."""
+        """With `count` people. The added ones have no joint and no box, and teach nothing."""
         more = count - len(self.owners)
         people = (torch.cat([part, part.new_zeros(more, *part.shape[1:])]) for part in self[3:])
         return type(self)(*self[:3], *people)
@@ -61,6 +61,11 @@ class Batch(NamedTuple):
     def centres(self) -> Tensor:
         """(P, 2) the middles of the boxes."""
         return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
+    @property
+    def has_box(self) -> Tensor:
+        """(P,) False for padding."""
+        return self.boxes[:, 2] > self.boxes[:, 0]
 
     def map_shape(self, stride: int) -> tuple[int, int, int]:
         """(B, H, W) of a map of this stride."""

@@ -11,6 +11,7 @@ from posearena.targets.constants import constant
 
 MAX_GROWTH = math.log(1000 / 16)  # Of a box's side in one correction, as a logarithm.
 NMS_ROUNDS = 8
+RELATED = 0.1  # IoU
 
 
 class Matches(NamedTuple):
@@ -72,7 +73,7 @@ def survivors(boxes: Tensor, overlap: float) -> Tensor:
 def match(batch: Batch, boxes: Tensor) -> Matches:
     """Give each of (B, N, 4) boxes, or (N, 4) in every crop, the person that it overlaps most."""
     own = boxes.index_select(0, batch.owners) if boxes.ndim == 3 else boxes
-    each = overlaps(batch.boxes[:, None], own) * batch.labelled.any(1, keepdim=True)
+    each = overlaps(batch.boxes[:, None], own)
     crops = batch.owners[:, None].expand_as(each)
 
     def most(values: Tensor) -> Tensor:
@@ -86,12 +87,17 @@ def match(batch: Batch, boxes: Tensor) -> Matches:
     return Matches(highest, people.long(), best.bool())
 
 
-def on_background(batch: Batch, boxes: Tensor) -> Tensor:
-    """(B, N) whether (B, N, 4) or (N, 4) boxes are centred off crowds and unlabelled people."""
+def judged(batch: Batch, boxes: Tensor, overlaps: Tensor) -> Tensor:
+    """(B, N) whether the labels tell what (B, N, 4) or (N, 4) boxes hold.
+
+    They do for those centred off the masked crowds and people, and for those whose (B, N)
+    `overlaps` show them to be about a known box.
+    """
     count, height, width = batch.ignored.shape
     cells = (_centred(boxes)[0] / MASK_STRIDE).nan_to_num(0).clamp(min=0)
     x, y = cells.minimum(constant([width - 1, height - 1], cells)).long().unbind(-1)
-    return ~batch.ignored.flatten(1).gather(1, (y * width + x).expand(count, -1))
+    masked = batch.ignored.flatten(1).gather(1, (y * width + x).expand(count, -1))
+    return ~masked | (overlaps >= RELATED)
 
 
 def sample(positive: Tensor, negative: Tensor, count: int, share: float) -> Sample:

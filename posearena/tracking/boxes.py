@@ -16,7 +16,8 @@ CONFIDENT = 0.5
 ENLARGEMENT = 1.1
 REACH = 0.03  # Seconds. Detectors miss people too, so the filter borrows the boxes of near frames.
 _SAME_BOX = 0.99
-_LEAST_OVERLAP = 0.7
+_LEAST_FIT = 0.1
+_FAINT = 0.75  # Of a pose's mean score. A box often clips a hand, so a clearer joint stays.
 
 
 def confident(boxes: np.ndarray) -> np.ndarray:
@@ -67,12 +68,18 @@ def _within(candidates: Candidates | None, boxes: np.ndarray) -> Candidates | No
 
 
 def refine(poses: Poses, boxes: np.ndarray | None) -> Poses:
-    """Drop the joints outside each pose's best-matching box, if it has one. No pose goes."""
+    """Drop the faint joints outside each pose's own box, if it has one. No pose goes."""
     if boxes is None or not len(poses) or not len(boxes := confident(boxes)):
         return poses
-    overlaps = box_iou(extents(poses.joints)[:, None], boxes)
-    held = inside(poses.joints, boxes)[np.arange(len(poses)), :, overlaps.argmax(axis=1)]
-    kept = held | (overlaps.max(axis=1, keepdims=True) < _LEAST_OVERLAP)
+    held, counts = inside(poses.joints, boxes).swapaxes(1, 2), poses.present.sum(axis=1).clip(1)
+    # A box is matched to the joints within it, since an outlier would spoil the overlap.
+    within = np.where(held[..., None], poses.joints[:, None], np.nan)
+    spans = extents(within.reshape(-1, *within.shape[2:])).reshape(len(poses), -1, 4)
+    fits = np.nan_to_num(box_iou(spans, boxes)) * held.sum(axis=2) / counts[:, None]
+    rows, own = np.arange(len(poses)), fits.argmax(axis=1)
+    boxless = (fits.argmax(axis=0)[own] != rows) | (fits[rows, own] < _LEAST_FIT)
+    clear = poses.joint_scores > _FAINT * (poses.joint_scores.sum(axis=1) / counts)[:, None]
+    kept = held[rows, own] | boxless[:, None] | clear
     joints = np.where(kept[..., None], poses.joints, np.nan)
     return replace(poses, joints=joints, joint_scores=poses.joint_scores * kept)
 

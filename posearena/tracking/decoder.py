@@ -40,7 +40,13 @@ class MulticutDecoder(BottomUpDecoder):
         nodes, _ = nodes_of(singles, Scale(Clock()), self.costs, first=0, time=0)
         nodes = replace(nodes, sizes=_sizes(candidates, joints), odds=np.zeros(len(nodes)))
         edges = {"twins": spatial_edges(nodes)["twins"], **model_edges(nodes, candidates)}
-        pairs, costs = edge_costs(edges, edge_odds(edges, self.costs), joints)
+        odds = edge_odds(edges, self.costs)
+        if "links" in edges:
+            # Only they hold a person together here, so they count from a pair with no support,
+            # which has no edge. Otherwise a weak link would repel more than none.
+            unsupported = {**edges["links"].features, "support": np.zeros_like(odds["links"])}
+            odds["links"] -= self.costs.log_odds("links", unsupported)
+        pairs, costs = edge_costs(edges, odds, joints)
         # Every candidate is worth keeping, since AP ranks weak poses low and does not punish them.
         # But a low-scoring one must not outvote a confident one.
         confidence = np.sqrt(candidates.scores[pairs].prod(axis=1))

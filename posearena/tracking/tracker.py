@@ -84,7 +84,7 @@ class Tracker:
         time_limit: The seconds that an exact solver may spend on one window.
         costs: From `load_costs` or `fit_costs`.
         box_filter: Where frames have boxes, drop the joints that lie in none.
-        refine: Where frames have boxes, drop a pose's joints outside its own.
+        refine: Where frames have boxes, drop a pose's faint joints outside its own.
         smooth: Smooth the tracks and fill their gaps. Without it no joint is moved or added.
         count: How many bodies there are, if that is known. There are never more identities.
         online: Give each frame's result before reading the next frame.

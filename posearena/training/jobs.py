@@ -37,10 +37,10 @@ _RETESTED = Kind("a checkpoint", (".ckpt",), Path.exists)  # Its run has been ad
 _Finished = tuple[Run, Record, dict[str, Annotations]]  # With its training labels.
 
 
-def validation_split(run: Run, data: Data, out: Path) -> Annotations:
-    """What the finished run is judged on: the first dataset of its last stage."""
+def last_split(run: Run, data: Data, out: Path, split: str) -> Annotations:
+    """Of the dataset that the finished run is judged on: the first of its last stage."""
     sets = find_data(run, data, out)[run.curriculum[-1].validated_on]
-    return read_sets(sets, "val", run.data.category)
+    return read_sets(sets, split, run.data.category)
 
 
 def train_all(

@@ -18,6 +18,11 @@ FASTER = {
 VARIANTS = {
     "gpn": {},
     "plain": {"model": "gpn", "testing": {"mirror": False, "decoding": {"inference": "none"}}},
+    "tuned": {
+        "model": "gpn",
+        "testing": {"decoding": {"inference": "none"}},
+        "tune": {"cut": [50, 0.5, 0.001], "cut_pixels": [0.001]},
+    },
     "helped": {"model": "gpn", "detector": "mask-rcnn", "refiner": "single"},
     "single": {},
     "detected": {"model": "single", "detector": {"source": "mask-rcnn", "suppression": "gaussian"}},
@@ -30,6 +35,8 @@ def recipe(compared, quick_recipe, scenes, tmp_path_factory):
     """A recipe with variants, in a folder that holds all its models, trained."""
     out = shutil.copytree(compared, tmp_path_factory.mktemp("variants") / "out")
     content = yaml.safe_load(quick_recipe.read_text()) | {"variants": VARIANTS}
+    rows = {"plain": [12.3, 45.6]}
+    content["published"] = [{"source": "Made <up>", "columns": ["AP", "Total"], "rows": rows}]
     del content["models"]["mspaf"]
     content["models"] |= {
         "single": {"model": TWO_STAGE, "budget": {"steps": 5}},
@@ -45,12 +52,13 @@ def recipe(compared, quick_recipe, scenes, tmp_path_factory):
 def report(cli, recipe, scenes):
     out = recipe.parent
     cli("detect", out / "mask-rcnn", scenes, "--suppression=gaussian", "--out", out / "boxes.json")
-    assert "Training" not in cli("compare", recipe, "--data", scenes, "--out", out).stderr
+    done = cli("compare", recipe, "--data", scenes, "--out", out)
+    assert "Training" not in done.stderr and "12.3" in done.stdout.split("Made <up>")[1]
     return {m["name"]: m for m in json.loads((out / "report.json").read_text())["models"]}
 
 
 def test_variants_are_entered_and_a_detector_is_not(report, recipe, compared):
-    assert list(report) == ["gpn", "plain", "helped", "mask-rcnn", "single", "detected", "filed"]
+    assert list(report) == [*list(VARIANTS)[:4], "mask-rcnn", "single", "detected", "filed"]
     results = {name: (recipe.parent / name / "results.json").read_bytes() for name in report}
     assert results["gpn"] == (compared / "gpn/results.json").read_bytes()
     assert len({results[name] for name in ("gpn", "plain", "helped")}) == 3
@@ -69,6 +77,19 @@ def test_a_detector_is_timed_and_scored_and_given_boxes_are_marked(report, recip
     assert report["helped"]["parameters"] == parts
     page = Page(recipe.parent / "report.html")
     assert page.says("single (unranked: true boxes)") and page.says("boxes.json (untimed)")
+
+
+def test_a_tuned_variant_takes_the_one_cut_that_neither_joins_nor_splits_everyone(report):
+    setup = report["tuned"]["setup"]
+    assert setup["testing"]["decoding"] == {"inference": "none", "cut": 0.5, "cut_pixels": 0.001}
+    assert "--testing.decoding.cut 0.5" in " ".join(setup["arguments"])
+
+
+def test_a_papers_figures_stand_beside_ours(report, recipe):
+    lines = (recipe.parent / "report.md").read_text().split("## Beside the paper")[1].splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[2:-1]] for line in lines if "plain" in line]
+    ours = f"{report['plain']['table']['AP']:.1f}"
+    assert rows[:2] == [["the paper", "12.3", "45.6"], ["here", ours, "n/a"]]
 
 
 def test_people_are_counted(report, recipe, scenes):
@@ -120,6 +141,9 @@ def test_a_two_stage_model_tracks_with_a_detector(recipe, scenes, tmp_path):
         ("plain.model", "nobody", "no model or checkpoint named nobody"),
         ("plain.testing.mirorr", True, "no testing.mirorr"),
         ("plain.testing.decoding.cutt", 2, "no testing.decoding.cutt"),
+        ("tuned.tune.cutt", [2], "no testing.decoding.cutt"),
+        ("tuned.tune.cut", [], "from 1 to 100 combinations"),
+        ("plain.tracker.smoth", False, "no variants.plain.tracker.smoth"),
         ("plain.testing.stage", 4, "plain: testing.stage is 4"),
         ("plain.testing.decoder", "paf", "no decoder 'paf'"),
         ("single.testing.scales", [2], "scales does not apply"),

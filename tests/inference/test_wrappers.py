@@ -11,6 +11,7 @@ from posearena.datamodules.crops import warp_sample
 from posearena.errors import InputError
 from posearena.formats.regions import around, views
 from posearena.inference import Detection, Estimator, Testing
+from posearena.inference.inputs import Request
 from posearena.inference.wrappers import Refined, Wrapper, tested
 from posearena.inference.wrappers.refined import refinable, refined
 from posearena.lightning_modules import TwoStage
@@ -81,6 +82,16 @@ def test_a_perfect_networks_views_agree(name, scales):
         within = np.equal(*owners[candidates.links].T)
         assert within.sum() == (plain.link_scores > 0.9).sum()
         assert candidates.link_scores[within].min() > 0.7
+
+
+@pytest.mark.parametrize("name", ["gpn", "mspaf"])
+def test_scales_are_averaged_on_the_grid_of_the_largest(name):
+    module = small_module(name, BODY)
+    plain = replace(module.estimator(224, "32"), network=Oracle(module))
+    estimator = tested(plain, Testing((0.5, 2, 1)))
+    estimator.launch(job := estimator.prepare([Request(lit_picture())]))
+    (view,) = plain.averaged(job)
+    assert view.outputs[0].logits.shape[-1] == 2 * 224 // Oracle.stride
 
 
 class Biased(Estimator):
@@ -189,14 +200,30 @@ def test_only_a_confident_box_around_most_of_a_pose_keeps_it():
     assert not len(supported(poses, np.zeros((0, 5))))
 
 
-def test_refinement_takes_confident_joints_that_are_near_or_new():
-    poses = Poses(JOINTS, np.array([[1.0, 1, 1, 1, 0], [1, 1, 0, 0, 0]]), np.ones(2))
+def test_refinement_averages_near_joints_and_chooses_between_far_ones():
+    poses = Poses(JOINTS, np.array([[0.5, 0.5, 0.5, 0.5, 0], [1, 1, 0, 0, 0]]), np.ones(2))
     rows, boxes = refinable(poses)
-    moves = np.array([2, 2, 60, 0, 60])[:, None]
-    confidences = np.array([[0.9, 0.1, 0.9, 0.9, 0.7]])
+    moves = np.array([2, 2, 60, 60, 60])[:, None]
+    confidences = np.array([[0.75, 0.25, 0.9, 0.5, 0.7]])
     result = refined(poses, rows, Poses(JOINTS[:1] + moves, confidences, np.ones(1), boxes), BODY)
-    assert (result.joints - JOINTS)[..., 0] == pytest.approx(np.array([[2, 0, 0, 0, 60], [0] * 5]))
-    assert result.joint_scores[0].tolist() == [1, 1, 1, 1, 0.7]
+    wanted = np.array([[1.5, 0.5, 60, 0, 60], [0] * 5])
+    assert (result.joints - JOINTS)[..., 0] == pytest.approx(wanted)
+    assert result.joint_scores[0].tolist() == [0.5, 0.5, 0.5, 0.5, 0.7]
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 4), (4, 1), (2, 2)])
+def test_refinement_beats_either_model_whichever_is_the_better(first, second):
+    rng, true = np.random.default_rng(0), JOINTS[[0] * 400]
+
+    def estimate(pixels):
+        errors = pixels * rng.uniform(0.5, 1.5, true.shape[:2])
+        return Poses(rng.normal(true, errors[..., None]), 4 / (4 + errors**2), np.ones(len(true)))
+
+    poses, again = estimate(first), estimate(second)
+    rows, boxes = refinable(poses)
+    both = refined(poses, rows, replace(again, boxes=boxes), BODY)
+    errors = [np.linalg.norm(each.joints - true, axis=2).mean() for each in (both, poses, again)]
+    assert errors[0] < min(errors[1:])
 
 
 def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
@@ -213,5 +240,5 @@ def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
     estimator = Refined(replace(module.estimator(224, "32"), network=Oracle(module)), refiner)
     (poses,) = estimator([lit_picture()])
     moved = poses.joints[poses.joints[:, 1, 0].argsort()] - JOINTS
-    assert moved.round().mean(axis=(0, 2)).tolist() == [0, 1, 0, 1, 0]
+    assert moved.mean(axis=(0, 2)) == pytest.approx([0, 0.6, 0, 0.6, 0], abs=0.2)
     assert estimator.seconds["refine"] > 0

@@ -11,12 +11,14 @@ from posearena.checkpoints.checkpoint import Checkpoint
 from posearena.datasets.generate import generate
 from posearena.drawing.scenes import Scenes
 from posearena.errors import InputError
+from posearena.leaderboard.pages import UNKNOWN, Page
 from posearena.recipes.reading import load_recipe, read_recipe
 from posearena.recipes.shipped import shipped_recipes
+from posearena.reporting import published
 from posearena.training.folder import RunFolder
 from tests.builders import BRIEF, SMALL
 
-SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1, "stages": 2, "blocks": 1}
+SMALL_ARGUMENTS = {"size": [64, 64], "keypoint_regions": 1, "stages": 2, "stacks": 2, "blocks": 1}
 SMALL_HEADS = {"proposals": 8, "box_regions": 8, "box_width": 8, "keypoint_width": 8}
 SMALL_HEADS |= {"keypoint_dilations": [1, 2], "keypoint_cells": 28}
 FEW = 2  # An untrained network finds people everywhere, and each costs time in later steps.
@@ -37,14 +39,18 @@ def _is_capped(settings):
     return isinstance(settings, dict) and "max_people" in settings
 
 
-def shrunk(run):
+def shrunk(run, recipe):
     """Overrides that leave a run its kinds of layer, stages, losses and optimiser, and no more."""
     arguments = run.model.init_args
     own = {key: value for key, value in SMALL_ARGUMENTS.items() if key in arguments}
     own |= {f"heads.{k}": v for k, v in SMALL_HEADS.items() if k in arguments.get("heads", ())}
     own |= {f"{part}.max_people": FEW for part, value in arguments.items() if _is_capped(value)}
-    trunk = {} if run.trunk.name == "paper" else {"trunk.name": "test_resnet"}
-    return BRIEF | SMALL | trunk | {f"model.init_args.{key}": value for key, value in own.items()}
+    # The full systems open their models many times, and other recipes have the same trunks.
+    is_kept = run.trunk.name == "paper" and not recipe.endswith("2017")
+    more = {} if is_kept else {"trunk.name": "test_resnet"}
+    more |= {"testing.scales": run.testing.scales[:2]} if len(run.testing.scales) > 1 else {}
+    more |= {"testing.person_height": 40} if run.testing.person_height else {}
+    return BRIEF | SMALL | more | {f"model.init_args.{key}": value for key, value in own.items()}
 
 
 def assert_trained(folder):
@@ -62,13 +68,15 @@ def test_every_model_of_a_shipped_recipe_takes_two_steps(
     monkeypatch.setattr(effort, "count_flops", lambda _: 1)
     overrides = {}
     for name, run in load_recipe(recipe).items():
-        fit(recipe, tmp_path / name, every_dataset, shrunk(run), model=name, score=False)
+        fit(recipe, tmp_path / name, every_dataset, shrunk(run, recipe), model=name, score=False)
         assert_trained(tmp_path / name)
-        overrides |= {f"models.{name}.{key}": value for key, value in shrunk(run).items()}
+        overrides |= {f"models.{name}.{key}": value for key, value in shrunk(run, recipe).items()}
     # Only `compare` reads a recipe's variants. It finds the models trained, and starts no job.
     if variants := read_recipe(recipe).get("variants"):
         comparison = compare(recipe, tmp_path, every_dataset, overrides)
         assert variants.keys() <= {model.name for model in comparison.models}
+        for section in published.sections(comparison):
+            assert UNKNOWN not in str(Page("", "", [section]))
 
 
 @pytest.mark.skipif(not os.environ.get("POSEARENA_FULL_SIZE"), reason="set POSEARENA_FULL_SIZE")

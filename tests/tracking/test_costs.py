@@ -71,6 +71,18 @@ def test_the_decoder_groups_overlapping_people(evidence, count):
     np.testing.assert_array_equal(poses.joints[poses.joints[:, 0, 0].argsort()], people)
 
 
+@pytest.mark.parametrize("support", [0.2, 0.5])
+def test_weak_links_do_not_split_a_person_whom_the_others_hold_together(support):
+    people = walkers(1, [(200, 200)], [(0, 0)])[0]
+    found = candidates_of(people, "links")
+    hands = np.array([(9, 10), (9, 11), (9, 12), (9, 5), (9, 6)])
+    scores = np.append(found.link_scores, [support] * len(hands))
+    found = replace(found, links=np.vstack([found.links, hands]), link_scores=scores)
+    np.testing.assert_array_equal(
+        MulticutDecoder(source=PAFDecoder()).group(found, COCO).joints, people
+    )
+
+
 @pytest.mark.parametrize("evidence", ["votes", "links"])
 def test_candidates_that_the_grouping_left_out_are_tracked(evidence):
     truth, frames = walkers(20, [(200, 200), (400, 200)], [(2, 0)] * 2), []

@@ -206,13 +206,18 @@ def test_boxes_rule_out_a_false_person_but_may_miss_a_true_one():
     assert by_track(run(frames, box_filter=False)).shape[1] == 2
 
 
-def test_refine_drops_joints_outside_the_own_box_only():
+@pytest.mark.parametrize("beyond", [20, 500])
+def test_refine_drops_faint_joints_outside_the_own_box_however_far_they_stray(beyond):
     truth = side_by_side(1)
     poses = detect(truth[:, :1], noise=0)[0].poses
     box = box_around(truth[0, 0])
-    poses.joints[0, 0, 1] = box[0, 1] - 20
+    poses.joints[0, :2, 1] = box[0, 1] - beyond
+    poses.joint_scores[0] = [0.3] + [0.9] * (len(COCO) - 1)
     assert boxes.refine(poses, box).present[0].tolist() == [False] + [True] * (len(COCO) - 1)
     assert boxes.refine(poses, box_around(truth[0, 1])).present.all()
+    # The box is that of the pose that fits it better, and says nothing of this one.
+    both = Poses.concatenate([poses, detect(truth[:, :1], noise=0)[0].poses])
+    assert boxes.refine(both, box).present.all()
 
 
 def test_flow_follows_a_shifted_picture():

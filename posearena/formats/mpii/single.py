@@ -17,7 +17,7 @@ from posearena.formats.mpii.groups import PICTURE_FOLDERS
 from posearena.formats.mpii.results import check_alignment
 from posearena.formats.probe import Probe
 from posearena.formats.records import Records, as_dicts, find_root, first_file, listed_images
-from posearena.formats.skeletons import MPII, SIZE_PER_DIAGONAL
+from posearena.formats.skeletons import MPII
 from posearena.outputs import Output
 from posearena.structures import Annotations, Images, People, Poses
 
@@ -25,7 +25,6 @@ _SPLIT_FILES = {
     "train": ("annot/train.json", "annotations/mpii_train.json"),
     "val": ("annot/valid.json", "annotations/mpii_val.json"),
 }
-_SCALE_PER_DIAGONAL = regions.SCALE_PER_HEAD_SIZE * SIZE_PER_DIAGONAL
 _HEAD = [MPII.joints.index(joint) for joint in ("head_bottom", "head_top")]
 _PER_JOINT = msgspec.Meta(min_length=len(MPII), max_length=len(MPII))
 
@@ -50,7 +49,7 @@ def _read_people(path: Path) -> Annotations:
 
     heads = joints[:, _HEAD].mean(axis=1)
     heads = np.where(np.isnan(heads), centres, heads)
-    half_side = scales[:, None] / _SCALE_PER_DIAGONAL / np.sqrt(8)
+    half_side = scales[:, None] / regions.SCALE_PER_DIAGONAL / np.sqrt(8)
     head_boxes = np.hstack([heads - half_side, heads + half_side])
     places = regions.around(np.hstack([centres, centres]) - 1, scales)
     images = listed_images([person.image for person in people], **places)
@@ -76,7 +75,7 @@ def centres_and_scales(people: People) -> tuple[np.ndarray, np.ndarray]:
     """MPII's (N, 2) `objpos`, in MATLAB's pixels, and (N,) `scale` for posed people."""
     assert people.head_boxes is not None
     diagonals = np.linalg.norm(people.head_boxes[:, 2:] - people.head_boxes[:, :2], axis=1)
-    return np.nanmean(people.as_poses().joints, axis=1) + 1, _SCALE_PER_DIAGONAL * diagonals
+    return np.nanmean(people.as_poses().joints, axis=1) + 1, regions.SCALE_PER_DIAGONAL * diagonals
 
 
 def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:

@@ -16,8 +16,10 @@ from posearena.structures.boxes import box_areas, extents
 from posearena.structures.similarity import joint_similarity, oks_spreads
 
 MIN_JOINTS = 3  # Fewer say too little about where the person's box is.
-MIN_JOINT_SCORE = 0.2
-MIN_SIMILARITY = 0.1  # As in OKS. A joint that would move further is taken for someone else's.
+MIN_JOINT_SCORE = 0.2  # Of one that only the refiner has. A weaker one stays a guess, with score 0.
+MIN_SIMILARITY = 0.1  # As in OKS. Between two places further apart there is no joint.
+CLEAR_SHARE = 0.55  # Of the weight, that lets the refiner overrule the first model.
+MAX_SCORE = 0.95
 BOX_MARGIN = 0.1  # Of the joints' longer extent, on every side: a body is wider than its joints.
 
 
@@ -66,18 +68,27 @@ def refinable(poses: Poses) -> tuple[np.ndarray, np.ndarray]:
 
 
 def refined(poses: Poses, rows: np.ndarray, second: Poses, skeleton: Skeleton) -> Poses:
-    """Take each joint of `second` that is confident, and either near the first or newly found.
+    """Join two estimates of each joint by their precision, so that the better model has the say.
 
     Args:
         second: A second estimate of each of the `rows` of `poses`, with the box that it is from.
     """
     assert second.boxes is not None
     joints, scores = poses.joints.copy(), poses.joint_scores.copy()
-    areas = AREA_PER_BOX * box_areas(second.boxes).clip(1)
-    spreads = oks_spreads(areas, skeleton.sigmas)
-    near = joint_similarity(second.joints, joints[rows], spreads) >= MIN_SIMILARITY
-    taken = (second.joint_scores >= MIN_JOINT_SCORE) & (near | (scores[rows] == 0))
-    joints[rows] = np.where(taken[..., None], second.joints, joints[rows])
+    first, ours, theirs = joints[rows], _precision(scores[rows]), _precision(second.joint_scores)
+    shares = theirs / (ours + theirs).clip(1e-9)
+    spreads = oks_spreads(AREA_PER_BOX * box_areas(second.boxes).clip(1), skeleton.sigmas)
+    near = joint_similarity(second.joints, first, spreads) >= MIN_SIMILARITY
+    chosen = np.where(shares[..., None] > CLEAR_SHARE, second.joints, first)
+    means = first + shares[..., None] * (second.joints - first)
+    joints[rows] = np.where(near[..., None], means, chosen)
     # The ranking stays: completed, a fragment would pass for a second copy of a whole person.
-    scores[rows] = np.where(taken & (scores[rows] == 0), second.joint_scores, scores[rows])
+    new = (scores[rows] == 0) & (second.joint_scores >= MIN_JOINT_SCORE)
+    scores[rows] = np.where(new, second.joint_scores, scores[rows])
     return replace(poses, joints=joints, joint_scores=scores)
+
+
+def _precision(scores: np.ndarray) -> np.ndarray:
+    """A Gaussian of width s, blurred by an error e, peaks at s² / (s² + e²). This is s² / e²."""
+    scores = scores.clip(0, MAX_SCORE)
+    return scores / (1 - scores)

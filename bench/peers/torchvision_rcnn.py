@@ -18,6 +18,7 @@ from posearena.decoders.bottom_up import pose_scores
 from posearena.decoders.single_person import suppress_poses
 from posearena.lightning_modules import MaskRCNN
 from posearena.networks.layers import CONFIDENCE_BIAS
+from posearena.networks.proposer import STRIDES
 from posearena.networks.rcnn import DENSE_GAIN
 from posearena.networks.trunks import Pyramid
 from posearena.structures import Poses
@@ -37,7 +38,8 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         # RoIAlign would otherwise reorder a level each time that it reads it.
         levels = [level.contiguous() for level in self.trunk(images.permute(0, 2, 3, 1))]
-        return dict(zip(LEVELS, levels, strict=True))
+        levels.append(levels[-1][..., ::2, ::2])
+        return dict(zip(map(str, STRIDES), levels, strict=True))
 
 
 class KeypointMaps(nn.Module):

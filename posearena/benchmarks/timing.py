@@ -24,7 +24,7 @@ SAMPLE = 50
 IMAGES_PER_CROWD_SIZE = 4
 IMAGES_PER_TURN = 10
 PASSES = 3
-ENOUGH_MS = 10_000
+ENOUGH_MS, SLOW_MS = 10_000, 20_000
 PROFILED = 10
 BATCH_SIZE = 8
 
@@ -59,12 +59,14 @@ class Stopwatch:
 
         That leaves out stalls, and the first pass, in which libraries set themselves up for each
         shape. Models take turns, so that a machine whose speed drifts treats them alike. The images
-        are shuffled, or such a drift would pass for the cost of a crowd.
+        are shuffled, or such a drift would pass for the cost of a crowd. A slow model gets fewer
+        passes, since neither matters to it.
         """
         rng, names = np.random.default_rng(0), list(estimators)
         passes = {name: {row: list[list[float]]() for row in self.people} for name in names}
         for _ in range(PASSES):
             rows = rng.permutation(list(self.people)).tolist()
+            names = [n for n in names if np.sum([*passes[n].values()]) < SLOW_MS]
             for start in range(0, len(rows), IMAGES_PER_TURN):
                 for name in (names[n] for n in rng.permutation(len(names))):
                     for row in rows[start : start + IMAGES_PER_TURN]:
@@ -119,7 +121,9 @@ class Stopwatch:
             start = time.perf_counter()
             with _set(estimator, "batch_size", BATCH_SIZE):
                 self._run(estimator, boxes, rows)
-        return len(rows) / (time.perf_counter() - start)
+            if (seconds := time.perf_counter() - start) > SLOW_MS / 1000:
+                break
+        return len(rows) / seconds
 
     def _request(self, boxes: Boxes, row: int) -> Request:
         given = (None if each is None else each[row] for each in (boxes, self._views))

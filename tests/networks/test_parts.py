@@ -7,6 +7,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.ops import MultiScaleRoIAlign
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from posearena.networks.faster_rcnn import BoxHeads, BoxRCNN
 from posearena.networks.pooling import Cells, Regions
@@ -35,15 +36,16 @@ def test_proposals_and_people_equal_torchvisions_in_training_too():
     network, count = paradigm("faster-rcnn").network.eval().requires_grad_(False), 8
     for layer in network.proposer.head.cls_logits, network.proposer.head.bbox_pred:
         layer.weight.normal_(std=0.3)
-    features = network.features(torch.zeros(3, 96, 128, 3, dtype=torch.uint8))
+    features = network.features(torch.zeros(3, 128, 192, 3, dtype=torch.uint8))
     levels = [3 * torch.randn_like(level) for level in features.levels]
     features = features._replace(levels=levels, cells=Cells.of(levels))
-    named, sizes = dict(zip("abcd", levels, strict=True)), [(96, 128)] * 3
+    named, sizes = dict(zip("abcd", levels, strict=True)), [(128, 192)] * 3
 
     kept = ({"testing": 2 * count}, {"testing": count})
     anchors, head = network.proposer.anchor_generator, network.proposer.head
     proposer = RegionProposalNetwork(anchors, head, 0.7, 0.3, 1, 0.5, *kept, 0.7).eval()
-    wanted, _ = proposer(ImageList(torch.zeros(3, 3, 96, 128), sizes), named)
+    pyramid = dict(zip(*LastLevelMaxPool()([*levels], [], [*named])[::-1], strict=True))
+    wanted, _ = proposer(ImageList(torch.zeros(3, 3, 128, 192), sizes), pyramid)
     fixed, exist = training_proposals(network.proposer(levels), features.size, count)
     assert exist.all()
     for found in list(fixed), list(map(torch.from_numpy, network.propose(features, count))):

@@ -34,6 +34,7 @@ from posearena.structures.geometry import Affine
 from posearena.structures.poses import USUAL_THRESHOLD
 
 MAX_GROWTH = 4  # Input sizes that a wide group may take, to keep its people's height.
+USUAL_STRIDE = 4  # Input pixels: a cell of most maps.
 BATCHES_AHEAD = 1  # Of the warping over the network, and of that over the decoding.
 STEPS = ("prepare", "network", "decode", "detect", "refine")
 
@@ -161,6 +162,10 @@ class Estimator(ABC):
             scale = min(self.testing.person_height / region[4], MAX_GROWTH * scale)
         to_corner = Affine(np.column_stack([np.eye(2), -region[:2]]))
         return to_corner.then(Affine.zoom(scale, scale)), padded(*scale * extent)
+
+    def sharpness(self, request: Request, boxes: np.ndarray) -> np.ndarray:
+        """(N,) one over the width of a joint's target, in pixels, for bodies in (N, 4) boxes."""
+        return np.full(len(boxes), self.framing(request.region)[0].scale / USUAL_STRIDE)
 
     def following(self, testing: Testing) -> "Estimator":
         """A copy with these settings, but for their views. Its module chooses among decoders."""

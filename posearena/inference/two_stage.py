@@ -12,7 +12,7 @@ from posearena.decoders.single_person import suppress_poses
 from posearena.errors import InputError
 from posearena.inference.arrays import Array, float32, joined
 from posearena.inference.averaging import unmirrored
-from posearena.inference.estimator import Detection, Estimator, chosen_stack
+from posearena.inference.estimator import USUAL_STRIDE, Detection, Estimator, chosen_stack
 from posearena.inference.inputs import MAX_INPUT_SIZE, SIZE_MULTIPLE, Job, Pixels, Request, View
 from posearena.inference.regions import per_image, poses_of_logits
 from posearena.inference.testing import Testing
@@ -91,6 +91,10 @@ class TwoStageEstimator(Estimator):
 
     def input_shape(self, request: Request) -> tuple[int, int]:
         return self.size
+
+    def sharpness(self, request: Request, boxes: np.ndarray) -> np.ndarray:
+        left, _, right, _ = person_regions(boxes, self.size).T
+        return self.size[0] / (right - left) / (USUAL_STRIDE * self.sigma)
 
     def prepare(self, requests: list[Request], scale: float = 1) -> Job:
         """The boxes stay in their images' pixels, which `decode` maps the poses to."""

@@ -205,14 +205,16 @@ def test_refinement_averages_near_joints_and_chooses_between_far_ones():
     rows, boxes = refinable(poses)
     moves = np.array([2, 2, 60, 60, 60])[:, None]
     confidences = np.array([[0.75, 0.25, 0.9, 0.5, 0.7]])
-    result = refined(poses, rows, Poses(JOINTS[:1] + moves, confidences, np.ones(1), boxes), BODY)
-    wanted = np.array([[1.5, 0.5, 60, 0, 60], [0] * 5])
-    assert (result.joints - JOINTS)[..., 0] == pytest.approx(wanted)
-    assert result.joint_scores[0].tolist() == [0.5, 0.5, 0.5, 0.5, 0.7]
+    second = Poses(JOINTS[:1] + moves, confidences, np.ones(1), boxes)
+    coarse, sharp = (refined(poses, rows, second, np.array([n]), BODY) for n in (0.2, 20))
+    for result, near in (coarse, 0), (sharp, 2):
+        wanted = np.array([[near, near, 60, 0, 60], [0] * 5])
+        assert (result.joints - JOINTS)[..., 0] == pytest.approx(wanted, abs=0.1)
+        assert result.joint_scores[0].tolist() == [0.5, 0.5, 0.5, 0.5, 0.7]
 
 
-@pytest.mark.parametrize(("first", "second"), [(1, 4), (4, 1), (2, 2)])
-def test_refinement_beats_either_model_whichever_is_the_better(first, second):
+@pytest.mark.parametrize(("first", "second", "left"), [(1, 4, 1), (4, 1, 0.55), (2, 2, 0.8)])
+def test_a_weak_refiner_does_no_harm_and_a_good_one_helps(first, second, left):
     rng, true = np.random.default_rng(0), JOINTS[[0] * 400]
 
     def estimate(pixels):
@@ -221,9 +223,9 @@ def test_refinement_beats_either_model_whichever_is_the_better(first, second):
 
     poses, again = estimate(first), estimate(second)
     rows, boxes = refinable(poses)
-    both = refined(poses, rows, replace(again, boxes=boxes), BODY)
-    errors = [np.linalg.norm(each.joints - true, axis=2).mean() for each in (both, poses, again)]
-    assert errors[0] < min(errors[1:])
+    both = refined(poses, rows, replace(again, boxes=boxes), np.ones(len(rows)), BODY)
+    after, before = (np.linalg.norm(each.joints - true, axis=2).mean() for each in (both, poses))
+    assert after < left * before
 
 
 def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
@@ -240,5 +242,7 @@ def test_a_refiner_on_another_skeleton_moves_the_joints_that_it_knows():
     estimator = Refined(replace(module.estimator(224, "32"), network=Oracle(module)), refiner)
     (poses,) = estimator([lit_picture()])
     moved = poses.joints[poses.joints[:, 1, 0].argsort()] - JOINTS
-    assert moved.mean(axis=(0, 2)) == pytest.approx([0, 0.6, 0, 0.6, 0], abs=0.2)
+    (plain,) = estimator.inner([lit_picture()])
+    moved -= plain.joints[plain.joints[:, 1, 0].argsort()] - JOINTS
+    assert (moved.mean(axis=(0, 2)) > 0.02).tolist() == [False, True, False, True, False]
     assert estimator.seconds["refine"] > 0

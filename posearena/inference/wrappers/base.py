@@ -62,6 +62,9 @@ class Wrapper(Estimator):
     def framing(self, region: np.ndarray) -> tuple[Affine, tuple[int, int]]:
         return self.inner.framing(region)
 
+    def sharpness(self, request: Request, boxes: np.ndarray) -> np.ndarray:
+        return self.inner.sharpness(request, boxes)
+
     def following(self, testing: Testing) -> Estimator:
         other = copy(self)
         Wrapper.__init__(other, self.inner.following(testing))

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 from posearena.decoders.merging import merge_poses
 from posearena.errors import InputError
-from posearena.inference.estimator import Detection, Estimator
+from posearena.inference.estimator import USUAL_STRIDE, Detection, Estimator
 from posearena.inference.inputs import Job, Request, View
 from posearena.inference.testing import Testing
 from posearena.inference.wrappers.base import Wrapper
-
-NEAR = 4  # Input pixels: a cell of most maps.
 
 
 def tested(estimator: Estimator, testing: Testing) -> Estimator:
@@ -46,7 +44,7 @@ class _SeveralViews(Wrapper):
             # The joints move, so a tracker could not find them among a view's candidates.
             merged = []
             for request, each in zip(job.requests, zip(*found, strict=True), strict=True):
-                near = NEAR / self.framing(request.region)[0].scale
+                near = USUAL_STRIDE / self.framing(request.region)[0].scale
                 poses = merge_poses([d.poses for d in each], self.skeleton, near)
                 merged.append(Detection(poses, None, each[0].boxes))
             return merged

@@ -95,7 +95,7 @@ def small_module(name, skeleton):
     return build_module(run.model, skeleton, run.trunk, run.optimizer)
 
 
-_HEADS = {"proposals": 8, "box_width": 16}
+_HEADS = {"proposals": 8, "box_width": 16, "proposal_strides": (4, 8, 16, 32, 64)}
 PARADIGMS = {
     "gpn": (GPN, {"stacks": 2}),
     "gpn of the paper": (GPN, {"offset_loss": "squared", "targets": JointTargets(nudge=8)}),

@@ -130,7 +130,9 @@ def _published(recipe: Path | str, entries: list[str]) -> list[Published]:
 
     known = {*entries, *(with_tracker(name, method) for name in entries for method in METHODS)}
     with naming(recipe):
-        tables = settings_of(list[Published], read_recipe(recipe).get("published", []), "published")
+        tables = settings_of(
+            list[Published], read_recipe(recipe).get("published") or [], "published"
+        )
         if unknown := [name for table in tables for name in table.rows if name not in known]:
             raise InputError(f"published: the row {unknown[0]} names none of the entries")
     return tables

@@ -68,7 +68,8 @@ def _measured(
     for name, variant in variants.items():
         if variant.tune:
             labels = last_split(lineup.jobs[variant.model], data, out, "train")
-            variants[name] = tuned(variant, estimators(variant, place, opener), labels, name)
+            tried, told = estimators(variant, place, opener), truth.images.anchors is not None
+            variants[name] = tuned(variant, tried, labels, name, told)
     entrants = {name: Entrant(each, place, opener, truth) for name, each in variants.items()}
     for entrant in entrants.values():
         entrant.estimator.operate_at(lineup.min_score)

@@ -66,7 +66,7 @@ class Stopwatch:
         passes = {name: {row: list[list[float]]() for row in self.people} for name in names}
         for _ in range(PASSES):
             rows = rng.permutation(list(self.people)).tolist()
-            names = [n for n in names if np.sum([*passes[n].values()]) < SLOW_MS]
+            names = [n for n in names if _usual_total(passes[n]) < SLOW_MS]
             for start in range(0, len(rows), IMAGES_PER_TURN):
                 for name in (names[n] for n in rng.permutation(len(names))):
                     for row in rows[start : start + IMAGES_PER_TURN]:
@@ -131,6 +131,12 @@ class Stopwatch:
 
     def _run(self, estimator: Estimator, boxes: Boxes, rows: Sequence[int]) -> None:
         deque(estimator.run([self._request(boxes, row) for row in rows]), maxlen=0)
+
+
+def _usual_total(passes: dict[int, list[list[float]]]) -> float:
+    """The milliseconds so far, had each run taken the median: compiling makes no model slow."""
+    runs = [sum(steps) for each in passes.values() for steps in each]
+    return len(runs) * float(np.median(runs)) if runs else 0
 
 
 @contextmanager

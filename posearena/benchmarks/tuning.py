@@ -4,8 +4,11 @@ from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.opening import Opener
+from posearena.formats.regions import heights
 from posearena.inference import Estimator
 from posearena.inference.annotated import listed_images
 from posearena.inference.inputs import Request
@@ -29,13 +32,23 @@ def estimators(variant: Variant, place: Callable[[str], str], opener: Opener) ->
     return [tested(model, testing) for testing in testings]
 
 
-def tuned(variant: Variant, tried: list[Estimator], training: Annotations, name: str) -> Variant:
-    """The choice whose estimator scores most on a sample of `training`; of equals, the first."""
+def tuned(
+    variant: Variant, tried: list[Estimator], training: Annotations, name: str, told_heights: bool
+) -> Variant:
+    """The choice whose estimator scores most on a sample of `training`; of equals, the first.
+
+    Args:
+        told_heights: Whether validation tells a model how tall people are, as MPII's does.
+    """
     sample, first = sample_of(training), tried[0]
     found: list[list[Poses]] = [[] for _ in tried]
     images = listed_images(sample, range(len(sample)))
-    for image in with_progress(images, f"Tuning {name}", len(sample)):
-        first.launch(job := first.prepare([Request(image)]))  # Only the decoding differs.
+    for row, image in enumerate(with_progress(images, f"Tuning {name}", len(sample))):
+        request, people = Request(image), sample.people_in(row)
+        if told_heights and people.posed.any():
+            height = heights(people[people.posed]).mean()
+            request = request._replace(look_at=np.append(request.region, height))
+        first.launch(job := first.prepare([request]))  # Only the decoding differs.
         for estimator, poses in zip(tried, found, strict=True):
             (detection,) = estimator.collect(job)
             poses.append(detection.poses.converted(first.skeleton, sample.skeleton))

@@ -27,7 +27,8 @@ class Variant:
         detector: Its settings, or just its source.
         boxes: COCO box results, in place of a detector.
         refiner: A single-person model.
-        tune: Values for settings of `testing.decoding`. The best on training pictures are used.
+        tune: Values for settings of `testing.decoding`. The best on training pictures are used,
+            unless that key gives one.
         tracker: The steps that its trackers take, on a video dataset.
     """
 
@@ -78,7 +79,7 @@ class Variant:
         boxed = self if self.detector or self.boxes else shared
         testing = nested(dict(flatten(self.testing)) | dict(flatten(shared.testing)))
         refiner = self.refiner or shared.refiner
-        asked = shared.testing.get("decoding", {})
+        asked = testing.get("decoding", {})
         tune = {key: values for key, values in self.tune.items() if key not in asked}
         return Variant(
             self.model, testing, boxed.detector, boxed.boxes, refiner, tune, self.tracker

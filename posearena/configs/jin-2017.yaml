@@ -23,7 +23,9 @@ models:
         budget: {steps: 40000}
         optimizer: {learning_rate: 0.001}
   resnet-101: &detector
-    model: {class_path: posearena.lightning_modules.FasterRCNN}
+    model:
+      class_path: posearena.lightning_modules.FasterRCNN
+      init_args: {heads: {proposal_strides: [4, 8, 16, 32, 64]}}
     trunk: {name: resnet101.a1_in1k, width: 256}
     data:
       dataset: coco
@@ -42,11 +44,13 @@ models:
   resnet-152:
     <<: *detector
     trunk: {name: resnet152.a1_in1k, width: 256}
-  # The paper's third has no pyramid. This one has, and differs in its seed.
+  # The paper's third has no pyramid. This one has, and differs in its anchors.
   resnet-152-again:
     <<: *detector
     trunk: {name: resnet152.a1_in1k, width: 256}
-    seed: 1
+    model:
+      class_path: posearena.lightning_modules.FasterRCNN
+      init_args: {heads: {proposal_strides: [4, 8, 16, 32, 64], anchor_size: 7}}
 # The paper's tracker moves no joint, so only the last of these smooths.
 variants:
   no-boxes: {model: mspaf, tracker: {smooth: false}}

@@ -1,9 +1,11 @@
 # Mask R-CNN on ResNet-50 FPN, at He et al.'s sizes and schedule. Sized for GPUs.
 # For the paper's literal targets and anchors, give init_args `one_hot: true` and
-# `heads: {anchor_shapes: [0.5, 1, 2]}`.
+# `heads.anchor_shapes: [0.5, 1, 2]`.
 model:
   class_path: posearena.lightning_modules.MaskRCNN
-  init_args: {keypoint_regions: 32}
+  init_args:
+    keypoint_regions: 32
+    heads: {proposal_strides: [4, 8, 16, 32, 64]}
 trunk: {name: resnet50.a1_in1k, width: 256}
 data:
   dataset: coco

@@ -3,7 +3,9 @@
 data: {dataset: coco, batch_size: 16}
 models:
   detector:
-    model: {class_path: posearena.lightning_modules.FasterRCNN}
+    model:
+      class_path: posearena.lightning_modules.FasterRCNN
+      init_args: {heads: {proposal_strides: [4, 8, 16, 32, 64]}}
     trunk: {name: resnet101.a1_in1k, width: 256}
     data:
       input_size: 1056

@@ -1,4 +1,4 @@
-# top-down-small on a ResNet-18: less accurate, and several times as fast in prediction.
+# top-down-small on a ResNet-18: several times as fast in prediction.
 model:
   class_path: posearena.lightning_modules.TwoStage
   init_args: {size: [160, 224]}

@@ -102,6 +102,7 @@ class Crops:
         people = np.flatnonzero(self._subjects(labels.people))
         # An image whose people all lack joints would be masked, and teach next to nothing.
         self.empty = np.setdiff1d(labels.labelled_images, labels.people.image)
+        # Each of these stands for a draw among them all.
         turns = self.empty[: math.ceil(len(people) / PEOPLE_PER_EMPTY)]
         self.images = np.concatenate([labels.people.image[people], turns])
         self.people = np.concatenate([people, np.full(len(turns), -1)])

@@ -33,7 +33,7 @@ class Summary:
         images: Pictures, frames or, in MPII's validation, groups.
         noun: What a body is called, such as `bee`.
         people: Single people with a labelled joint.
-        unlabelled: Single people with none. Training masks them, as it does `crowds`.
+        unlabelled: Single people with none. Only an R-CNN learns from them.
         people_per_image: The number of images with 0, 1, 2, ... `people`.
         joints: How often each joint is labelled.
         notes: What was derived or assumed, and what is odd but harmless.

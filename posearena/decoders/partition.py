@@ -28,7 +28,7 @@ class PartitionDecoder(BottomUpDecoder):
 
     Args:
         cut: In radii, a radius being the root-mean-square distance from joints to their votes.
-        cut_pixels: In input pixels.
+        cut_pixels: In input pixels, at the largest scale.
         partition: Cluster the votes. Without that, inference runs on the whole image.
         inference: A part's people choose their joints `together`, as in the authors' code, or
             `one-at-a-time`, as in the paper's Algorithm 1. With `none`, a part is one person.

@@ -55,4 +55,4 @@ def _resampled(maps: Array, scale: float, grid: tuple[int, int]) -> Array:
         lower, shares = lower.astype(int), shares.reshape(-1, *[1] * (3 - axis))
         below, above = take(maps, lower, axis), take(maps, (lower + 1).clip(0, last), axis)
         maps = below + (above - below) * constant(shares, maps)
-    return maps
+    return maps[:, :, : grid[0], : grid[1]]

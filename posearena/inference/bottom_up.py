@@ -56,7 +56,8 @@ class BottomUpEstimator(Estimator):
             return job.views
         # A coarser grid would lose what the larger scales add.
         finest, count = max(job.views, key=lambda view: view.scale), len(job.requests)
-        columns, rows = (side // self.network.stride for side in finest.passes[0].size)
+        size, cell = self.framing(job.requests[0].region)[1], self.network.stride / finest.scale
+        columns, rows = (round(side / cell) for side in size)  # Without that view's own padding.
         # One view's batch at a time, for the memory's sake.
         views = (
             (replace(view, scale=view.scale / finest.scale), _stacked(view.outputs[:count]))

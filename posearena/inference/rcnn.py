@@ -8,9 +8,10 @@ from posearena.decoders.single_person import suppress_poses
 from posearena.inference.arrays import Array, as_numpy, joined, library, parts_of
 from posearena.inference.averaging import unmirrored
 from posearena.inference.estimator import Detection, Estimator
-from posearena.inference.inputs import Job, View
+from posearena.inference.inputs import Job, Request, View
 from posearena.inference.regions import per_image, poses_of_logits
-from posearena.structures.regions import Detections, keypoint_regions
+from posearena.structures.boxes import box_areas
+from posearena.structures.regions import USUAL_SIGMA, Detections, keypoint_regions
 
 
 @dataclass(eq=False)
@@ -24,6 +25,9 @@ class RCNNEstimator(Estimator):
 
     sigma: float = field(kw_only=True)
     max_oks: float = field(default=1.0, kw_only=True)
+
+    def sharpness(self, request: Request, boxes: np.ndarray) -> np.ndarray:
+        return 1 / (USUAL_SIGMA * np.sqrt(box_areas(keypoint_regions(boxes))))
 
     def run_network(self, images: Array, boxes: list[Array] | None) -> list[Detections]:
         return self.network(images, boxes, self.least_wanted)  # No pose scores more than its box.

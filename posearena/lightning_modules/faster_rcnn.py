@@ -46,9 +46,9 @@ def box_losses(
     numbers = torch.arange(crops, device=proposed.device)[:, None]
     boxes = torch.cat([proposed, batch.boxes.expand(crops, -1, -1)], 1)
     exist = torch.cat([exist, (batch.owners == numbers) & batch.has_box], 1)
-    overlaps, people, _ = match(batch, boxes)
+    overlaps, people, _ = matches = match(batch, boxes)
     positive = overlaps >= REGION_POSITIVE
-    negative = ~positive & judged(batch, boxes, overlaps)
+    negative = ~positive & judged(batch, boxes, matches)
     places, positive, used = sample(
         positive & exist, negative & exist, network.heads.box_regions, REGION_SHARE
     )
@@ -69,9 +69,9 @@ def box_losses(
 
 def _proposer_losses(module: PoseModule, batch: Batch, levels: list[Anchored]) -> dict[str, Tensor]:
     anchors = torch.cat([level.anchors for level in levels])
-    overlaps, people, best = match(batch, anchors)
+    overlaps, people, best = matches = match(batch, anchors)
     positive = best | (overlaps >= ANCHOR_POSITIVE)
-    negative = ~best & (overlaps < ANCHOR_NEGATIVE) & judged(batch, anchors, overlaps)
+    negative = ~best & (overlaps < ANCHOR_NEGATIVE) & judged(batch, anchors, matches)
     places, positive, used = sample(positive, negative, ANCHORS, ANCHOR_SHARE)
 
     logits = torch.cat([level.logits for level in levels], 1).gather(1, places)

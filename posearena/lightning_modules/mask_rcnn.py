@@ -18,7 +18,7 @@ from posearena.networks.pooling import Regions
 from posearena.networks.rcnn import KeypointRCNN, RCNNHeads
 from posearena.networks.trunks import Pyramid, Trunk
 from posearena.structures import Annotations, Skeleton
-from posearena.structures.regions import Detections, keypoint_regions
+from posearena.structures.regions import USUAL_SIGMA, Detections, keypoint_regions
 from posearena.targets import Batch, JointTargets, region_maps
 from posearena.targets.boxes import resample
 from posearena.targets.scatter import summed
@@ -46,7 +46,7 @@ class MaskRCNN(PoseModule):
         optimizer: Optimizer = Optimizer(),
         heads: RCNNHeads = RCNNHeads(),
         keypoint_regions: int = 16,
-        sigma: float = 0.03,
+        sigma: float = USUAL_SIGMA,
         one_hot: bool = False,
         max_oks: float = 0.9,
     ) -> None:

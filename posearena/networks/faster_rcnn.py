@@ -28,7 +28,7 @@ class BoxHeads:
     """The sizes of the heads that find people. The defaults are the paper's.
 
     Args:
-        proposal_strides: The pyramid levels that propose boxes.
+        proposal_strides: The pyramid levels that propose boxes. Crops over 512 pixels need 64 too.
         anchor_size: The side of a level's anchors, in its strides.
         proposals: Proposals kept in each image.
         box_regions: Proposals in each image that train the box head.
@@ -39,7 +39,7 @@ class BoxHeads:
         anchor_shapes: Height over width. These suit people; the paper has 0.5, 1 and 2.
     """
 
-    proposal_strides: tuple[int, ...] = STRIDES
+    proposal_strides: tuple[int, ...] = Pyramid.strides
     anchor_size: float = 8.0
     proposals: int = 1000
     box_regions: int = 512

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 REGION_MARGIN = 0.1  # Of a box's side, at each end. A detected box often clips a hand or a foot.
+USUAL_SIGMA = 0.03  # The width of a joint's target, in a region's sides.
 
 
 class Detections(NamedTuple):

@@ -87,17 +87,18 @@ def match(batch: Batch, boxes: Tensor) -> Matches:
     return Matches(highest, people.long(), best.bool())
 
 
-def judged(batch: Batch, boxes: Tensor, overlaps: Tensor) -> Tensor:
+def judged(batch: Batch, boxes: Tensor, matches: Matches) -> Tensor:
     """(B, N) whether the labels tell what (B, N, 4) or (N, 4) boxes hold.
 
-    They do for those centred off the masked crowds and people, and for those whose (B, N)
-    `overlaps` show them to be about a known box.
+    They do for those centred off the masked crowds and people, and for those that are about
+    a person who is masked only for having no joints.
     """
     count, height, width = batch.ignored.shape
     cells = (_centred(boxes)[0] / MASK_STRIDE).nan_to_num(0).clamp(min=0)
     x, y = cells.minimum(constant([width - 1, height - 1], cells)).long().unbind(-1)
     masked = batch.ignored.flatten(1).gather(1, (y * width + x).expand(count, -1))
-    return ~masked | (overlaps >= RELATED)
+    jointless = ~batch.labelled.any(1)[matches.people]
+    return ~masked | (jointless & (matches.overlaps >= RELATED))
 
 
 def sample(positive: Tensor, negative: Tensor, count: int, share: float) -> Sample:

@@ -11,7 +11,8 @@ def test_a_slow_model_is_timed_once_and_a_quick_one_keeps_its_best_pass(scenes, 
     def steps(milliseconds, boxes, row):
         calls.append(milliseconds)
         is_first = calls.count(milliseconds) <= 4
-        return [milliseconds * (1 + is_first)] + [0] * (len(STEPS) - 1)
+        stall = 60_000 * (calls.count(10) == 1 and milliseconds == 10)
+        return [milliseconds * (1 + is_first) + stall] + [0] * (len(STEPS) - 1)
 
     monkeypatch.setattr(stopwatch, "_steps", steps)
     monkeypatch.setattr(stopwatch, "_summary", lambda _, boxes, steps: steps.sum(axis=1).tolist())

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from posearena.datamodules import Augmentation, DataSettings
 from posearena.datamodules.boxes import BoxCrops
@@ -54,9 +53,11 @@ def test_a_detector_learns_people_without_joints_but_no_crowd(labels):
     # Their boxes are positive, and a box that misses one is negative, though both are masked.
     beside = crop.boxes + (crop.boxes[:, 2:] - crop.boxes[:, :2]).repeat(1, 2) * 0.3
     for boxes, positive in (crop.boxes, True), (beside, False):
-        overlaps = match(crop.padded(9), boxes).overlaps
-        assert ((overlaps > 0.99) == positive).all() and judged(crop, boxes, overlaps).all()
-    assert not judged(crop, crop.boxes, torch.zeros(1, len(crop.boxes))).any()
+        matches = match(crop.padded(9), boxes)
+        assert ((matches.overlaps > 0.99) == positive).all() and judged(crop, boxes, matches).all()
+    # A labelled neighbour lifts no mask.
+    posed = crop._replace(labelled=~crop.labelled)
+    assert not judged(posed, crop.boxes, match(posed, crop.boxes)).any()
 
     crowded = replace(bare, people=replace(bare.people, crowd=here))
     assert image not in BoxCrops(crowded, WHOLE).images

@@ -74,6 +74,22 @@ def test_sizes_are_those_of_the_clean_file(tmp_path, slip):
     assert not clean.notes and words in " ".join(repaired.notes)
 
 
+@pytest.mark.parametrize(
+    ("slip", "given", "wanted"),
+    [
+        ("some whole pictures", [0, 0, WIDTH, HEIGHT], [0, 0, 0, 0]),
+        ("some corners", [WIDTH - 50, 10, WIDTH - 5, 40], [WIDTH - 50, 10, WIDTH - 5, 40]),
+    ],
+)
+def test_a_body_without_joints_shares_its_files_slip(tmp_path, slip, given, wanted):
+    truth = labels(bodies=12)
+    bodies = [body | SLIPS[slip][0](body) for body in truth["annotations"]]
+    bare = bodies[-1] | {"id": 999, "bbox": given, "keypoints": [0] * len(bodies[0]["keypoints"])}
+    truth["annotations"] = [*bodies, bare]
+    people = read_annotations(save(tmp_path / "slip.json", truth)).people
+    assert people.boxes[~people.posed].tolist() == [wanted]
+
+
 def test_close_ups_whose_boxes_could_be_corners_are_left_alone(tmp_path):
     truth = labels(bodies=1, pictures=20)
     for n, body in enumerate(truth["annotations"]):

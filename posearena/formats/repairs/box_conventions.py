@@ -33,7 +33,7 @@ def as_corners(
     reading = _reading(numbers[judged], joints, pictures[judged])
     boxes = _read(numbers, reading)
     if _held(boxes[judged], joints).mean() < 0.5:
-        return np.where(people.posed[:, None], 0, boxes), people.posed
+        return np.where(people.crowd[:, None], boxes, 0), people.posed
     if fractions:
         notes.append("`bbox` is in fractions of the picture, and is scaled to pixels.")
     if reading != _USUAL:
@@ -79,14 +79,15 @@ def _overhang(boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
 
 
 def _may_be_corners(people: People, numbers: np.ndarray) -> np.ndarray:
-    return (long_and_short(numbers)[1] > 0) & (_held(numbers, people.labelled_joints) > 0.8)
+    fits = (_held(numbers, people.labelled_joints) > 0.8) | ~people.posed
+    return (long_and_short(numbers)[1] > 0) & fits
 
 
 def _are_whole_pictures(people: People, boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """(N,) which boxes are their picture, although the body is far smaller."""
+    """(N,) which boxes are their picture, although the body is far smaller or has no joints."""
     whole = np.all(abs(boxes - np.hstack([0 * pictures, pictures])) <= 1, axis=1)
-    whole[whole] = diagonals(people[whole].spans) < 0.7 * diagonals(boxes[whole])
-    return whole
+    whole[whole] = ~(diagonals(people[whole].spans) >= 0.7 * diagonals(boxes[whole]))
+    return whole & ~people.crowd
 
 
 def _read(numbers: np.ndarray, reading: str) -> np.ndarray:

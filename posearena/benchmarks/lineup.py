@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from posearena.benchmarks.results import Published, with_tracker
+from posearena.benchmarks.published import Published
+from posearena.benchmarks.results import with_tracker
 from posearena.errors import InputError, naming
 from posearena.importing import uncollected
 from posearena.leaderboard.board import check_name

@@ -65,11 +65,7 @@ def _measured(
 ) -> tuple[list[Entry], Bench]:
     place = partial(lineup.place, out)
     opener = Opener(lineup.precision, device_for(lineup.accelerator, lineup.devices))
-    for name, variant in variants.items():
-        if variant.tune:
-            labels = last_split(lineup.jobs[variant.model], data, out, "train")
-            tried, told = estimators(variant, place, opener), truth.images.anchors is not None
-            variants[name] = tuned(variant, tried, labels, name, told)
+    variants = variants | _tuned(variants, lineup, opener, truth, data, out)
     entrants = {name: Entrant(each, place, opener, truth) for name, each in variants.items()}
     for entrant in entrants.values():
         entrant.estimator.operate_at(lineup.min_score)
@@ -105,6 +101,24 @@ def _measured(
         entries.append(Entry(result, poses, seeds, entrant.track(out / name), times))
     hardware = _hardware([entrant.estimator for entrant in entrants.values()])
     return entries, Bench(hardware, len(stopwatch.sample), BATCH_SIZE, cpu_share)
+
+
+def _tuned(
+    variants: dict[str, Variant],
+    lineup: Lineup,
+    opener: Opener,
+    truth: Annotations,
+    data: Any,
+    out: Path,
+) -> dict[str, Variant]:
+    """Those that ask for it. The variants of one model share a reading of its training labels."""
+    place, told = partial(lineup.place, out), truth.images.anchors is not None
+    training = cache(lambda model: last_split(lineup.jobs[model], data, out, "train"))
+    return {
+        name: tuned(each, estimators(each, place, opener), training(each.model), name, told)
+        for name, each in variants.items()
+        if each.tune
+    }
 
 
 def _hardware(estimators: list[Estimator]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import TYPE_CHECKING, Any
 
-from posearena.errors import InputError
+from posearena.benchmarks.published import Published
 from posearena.leaderboard.board import entry_name
 from posearena.leaderboard.facts import STARVED as STARVED
 from posearena.leaderboard.facts import TRUE_BOXES as TRUE_BOXES
@@ -337,27 +337,6 @@ class Change:
 class Advice:
     choices: list[Choice] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Published:
-    """A table of a paper, for the recipe's key `published`.
-
-    Args:
-        source: The paper, the table and its data.
-        columns: As `evaluate` prints them.
-        rows: The paper's figures, by the entry that stands for each row. That of a tracker is named
-            as in `mspaf + multicut`.
-    """
-
-    source: str
-    columns: list[str]
-    rows: dict[str, list[float]]
-
-    def __post_init__(self) -> None:
-        for name, figures in self.rows.items():
-            if len(figures) != len(self.columns):
-                raise InputError(f"the row {name} needs {len(self.columns)} figures")
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ class Stopwatch:
         That leaves out stalls, and the first pass, in which libraries set themselves up for each
         shape. Models take turns, so that a machine whose speed drifts treats them alike. The images
         are shuffled, or such a drift would pass for the cost of a crowd. A slow model gets fewer
-        passes, since neither matters to it.
+        passes, since a stall or a set-up is little beside its own time.
         """
         rng, names = np.random.default_rng(0), list(estimators)
         passes = {name: {row: list[list[float]]() for row in self.people} for name in names}

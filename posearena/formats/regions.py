@@ -10,6 +10,7 @@ import numpy as np
 
 from posearena.formats.skeletons import SIZE_PER_DIAGONAL
 from posearena.structures import Annotations, People, Poses
+from posearena.structures.boxes import diagonals
 
 SCALE_PER_DIAGONAL = 0.04 * SIZE_PER_DIAGONAL  # Of a head box.
 _PIXELS_PER_SCALE = 200
@@ -41,7 +42,7 @@ def heights(people: People) -> np.ndarray:
     boxed = people.boxes[:, 3] - people.boxes[:, 1]
     if (heads := people.head_boxes) is None:
         return boxed
-    scales = SCALE_PER_DIAGONAL * np.linalg.norm(heads[:, 2:] - heads[:, :2], axis=1)
+    scales = SCALE_PER_DIAGONAL * diagonals(heads)
     return np.where(scales > 0, _PIXELS_PER_SCALE * scales, boxed)
 
 

@@ -1,6 +1,7 @@
 """The section that sets a paper's own tables beside what was measured here."""
 
-from posearena.benchmarks.results import Comparison, Published, with_tracker
+from posearena.benchmarks.published import Published
+from posearena.benchmarks.results import Comparison, with_tracker
 from posearena.leaderboard.pages import Block, Section, Table, figure
 
 CAVEAT = (

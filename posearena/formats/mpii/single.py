@@ -20,6 +20,7 @@ from posearena.formats.records import Records, as_dicts, find_root, first_file, 
 from posearena.formats.skeletons import MPII
 from posearena.outputs import Output
 from posearena.structures import Annotations, Images, People, Poses
+from posearena.structures.boxes import diagonals
 
 _SPLIT_FILES = {
     "train": ("annot/train.json", "annotations/mpii_train.json"),
@@ -74,8 +75,8 @@ def _as_truth(joints: np.ndarray, heads: np.ndarray, images: Images, path: Path)
 def centres_and_scales(people: People) -> tuple[np.ndarray, np.ndarray]:
     """MPII's (N, 2) `objpos`, in MATLAB's pixels, and (N,) `scale` for posed people."""
     assert people.head_boxes is not None
-    diagonals = np.linalg.norm(people.head_boxes[:, 2:] - people.head_boxes[:, :2], axis=1)
-    return np.nanmean(people.as_poses().joints, axis=1) + 1, regions.SCALE_PER_DIAGONAL * diagonals
+    scales = regions.SCALE_PER_DIAGONAL * diagonals(people.head_boxes)
+    return np.nanmean(people.as_poses().joints, axis=1) + 1, scales
 
 
 def _write_dataset(folder: Path, train: Annotations, val: Annotations) -> None:

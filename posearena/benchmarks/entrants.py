@@ -1,6 +1,6 @@
 """A network that takes part in a comparison, loaded and ready for the truth's images."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,7 @@ import numpy as np
 
 from posearena.benchmarks.ceiling import measure_ceiling
 from posearena.benchmarks.effort import training_flops
-from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup, Unflipped
-from posearena.benchmarks.timing import Stopwatch
+from posearena.benchmarks.results import CORES, FINGERPRINT, Ceiling, ModelResult, Setup
 from posearena.benchmarks.tracks import trackers_for
 from posearena.benchmarks.variants import Variant
 from posearena.checkpoints.loading import wrapped
@@ -19,8 +18,8 @@ from posearena.errors import naming
 from posearena.formats import read_results, results_name, write_results
 from posearena.formats.results import read_boxes
 from posearena.formats.validation import Validation
-from posearena.inference import Estimator
-from posearena.inference.annotated import Boxes, detect_rows, predict_rows, true_boxes_for
+from posearena.inference import Detection, Estimator
+from posearena.inference.annotated import Boxes, true_boxes_for
 from posearena.inference.hardware import describe
 from posearena.inference.tracked import track_table
 from posearena.inference.wrappers import tested
@@ -39,7 +38,7 @@ class Entrant:
 
     Attributes:
         given: Each image's (N, 5) boxes, if they come from a file or from the truth.
-        used: The boxes of the last prediction, wherever they came from.
+        used, poses: What was kept of its prediction. The boxes may have come from anywhere.
     """
 
     def __init__(
@@ -52,6 +51,7 @@ class Entrant:
         self._alone = self.estimator
         self.given: Boxes = None
         self.used: list[np.ndarray] = []
+        self.poses: list[Poses] = []
         if not self.estimator.finds_joints:  # It is only there as another entry's detector.
             return
         with naming(self.path):
@@ -67,25 +67,21 @@ class Entrant:
         refiner = self.variant.refiner and self.place(self.variant.refiner)
         return wrapped(estimator, detector, refiner, replace(self.opener, mirrors=mirrors))
 
-    def predict(self, folder: Path) -> list[Poses]:
-        rows = range(len(self.truth))
-        stream = detect_rows(self.estimator, self.truth, rows, self.given)
-        found = list(with_progress(stream, f"Predicting with {folder.name}", len(rows)))
+    def at(self, place: Callable[[str], str]) -> "Entrant":
+        """The same variant with other weights, such as another seed's."""
+        return Entrant(self.variant, place, self.opener, self.truth)
+
+    def keep(self, found: Sequence[Detection], folder: Path) -> None:
+        """File what it found in the truth's images."""
         self.used = [each.boxes for each in found if each.boxes is not None]
         path = folder / results_name(self.truth)
-        poses = self._filed((each.poses for each in found), path)
+        self.poses = self._filed((each.poses for each in found), path)
         Validation.write(path, self.truth, self.had_true_boxes())
-        return poses
 
-    def unflipped(self, title: str, stopwatch: Stopwatch) -> Unflipped | None:
-        """Its score and latency as it runs on video, if it has the flip test here."""
-        if not (testing := self.estimator.testing).mirror:
-            return None
-        plain = tested(self._alone, replace(testing, mirror=False))
-        plain, rows = self._wrapped(plain, mirrors=False), range(len(self.truth))
-        found = with_progress(predict_rows(plain, self.truth, rows, self.given), title, len(rows))
-        score = protocol_named(self.truth.protocol).headline_of(self.truth, list(found))
-        return Unflipped(score, stopwatch.median(plain, self.given))
+    def unflipped(self) -> Estimator:
+        """As it runs on video."""
+        plain = tested(self._alone, replace(self.estimator.testing, mirror=False))
+        return self._wrapped(plain, mirrors=False)
 
     def track(self, folder: Path) -> dict[str, list[Poses]]:
         tracked = {}
@@ -102,11 +98,11 @@ class Entrant:
         write_results(path, self.truth, list(found))
         return list(read_results(path, self.truth))
 
-    def ceiling(self, poses: list[Poses]) -> Ceiling | None:
+    def ceiling(self) -> Ceiling | None:
         if self.module is None:
             return None
         size, testing = self.estimator.input_size, self.estimator.testing
-        return measure_ceiling(self.module, self.truth, size, poses, testing)
+        return measure_ceiling(self.module, self.truth, size, self.poses, testing)
 
     def had_true_boxes(self) -> bool:
         """Whether it was given them, be it in a file."""
@@ -115,7 +111,7 @@ class Entrant:
         return not self.variant.boxes or score_boxes(self.truth, self.given).metrics["ap"] > TRUE_AP
 
     def setup(self) -> Setup:
-        """How it was run. Call it after `predict`."""
+        """How it was run. Call it after `keep`."""
         variant, detector = self.variant, self.variant.detector
         boxes = None if self.given is None else "file" if variant.boxes else "truth"
         source, helpers = variant.boxes, [variant.refiner] if variant.refiner else []

@@ -97,6 +97,10 @@ class Lineup:
         """Every run, under the name of its folder."""
         return {folder: run for each in self.runs.values() for folder, run in each.items()}
 
+    def seeds_of(self, model: str) -> list[int]:
+        """A checkpoint has none."""
+        return [run.seed for run in self.runs.get(model, {}).values()]
+
     def place(self, out: Path, name: str, seed: int = 0) -> str:
         """Where a model of this name is, counting seeds from 0. Any other name is a path."""
         if name in self.runs:

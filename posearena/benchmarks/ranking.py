@@ -8,7 +8,7 @@ from math import comb, hypot
 import numpy as np
 
 from posearena.benchmarks.results import STARVED, Gap, ModelResult, contenders
-from posearena.metrics.bootstrap import RESAMPLES, estimate
+from posearena.metrics.bootstrap import RESAMPLES, Estimate, estimate
 
 Samples = Mapping[str, Sequence[np.ndarray]]  # By name: a figure's (1 + B,) samples, for each seed.
 
@@ -28,14 +28,24 @@ def score_gaps(samples: Samples, models: Mapping[str, ModelResult], count: int) 
     order = sorted(samples, key=lambda name: -np.mean(samples[name], axis=0)[0])
     gaps, pairs = [], comb(len(order), 2)
     for leader, rival in combinations(order, 2):
-        ours, theirs = samples[leader], samples[rival]
-        if models[leader].shares_weights_with(models[rival]):  # And so the luck of each seed.
-            points = estimate(list(np.subtract(ours, theirs)), (), count, pairs=pairs)
-        else:
-            spreads = models[leader].seed_spread, models[rival].seed_spread
-            points = estimate(ours, theirs, count, spreads, pairs)
+        paired = models[leader].shares_weights_with(models[rival])
+        spreads = None if paired else (models[leader].seed_spread, models[rival].seed_spread)
+        points = score_gap(samples[leader], samples[rival], count, spreads, pairs)
         gaps.append(Gap(leader, rival, points, points.above_zero))
     return gaps
+
+
+def score_gap(
+    ours: Sequence[np.ndarray],
+    theirs: Sequence[np.ndarray],
+    count: int,
+    spreads: tuple[float, float] | None,
+    pairs: int = 1,
+) -> Estimate:
+    """As `estimate`. `spreads` is None if the two share their weights, and so each seed's luck."""
+    if spreads is None:
+        return estimate(list(np.subtract(ours, theirs)), (), count, pairs=pairs)
+    return estimate(ours, theirs, count, spreads, pairs)
 
 
 def median_samples(milliseconds: np.ndarray) -> np.ndarray:

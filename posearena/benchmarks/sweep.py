@@ -93,9 +93,8 @@ class _Copies:
     def entry(self, name: str, variant: Variant, testing: Variant) -> tuple[str, Variant]:
         """It takes its model, its detectors and its refiner from the same point."""
         detector, refiner = variant.detector, variant.refiner
-        used = variant.model, refiner or "", *(detector.sources if detector else ())
         keys = self._under("testing.") | self._under(f"variants.{name}.")
-        keys = keys.union(*(self.keys.get(model, ()) for model in used))
+        keys = keys.union(*(self.keys.get(model, ()) for model in variant.networks))
         copy = replace(
             variant.over(testing),
             model=self.name(variant.model),

@@ -47,6 +47,12 @@ class Variant:
         if not 0 < math.prod(map(len, self.tune.values())) <= MOST_TUNED:
             raise InputError(f"tune takes from 1 to {MOST_TUNED} combinations of values")
 
+    @property
+    def networks(self) -> tuple[str, ...]:
+        """The models whose weights it runs."""
+        sources = self.detector.sources if self.detector else ()
+        return self.model, *filter(None, [self.refiner]), *sources
+
     def decoding(self, settings: Mapping[str, Any]) -> "Variant":
         """With these settings of its decoder."""
         decoding = {**self.testing.get("decoding", {}), **settings}

@@ -62,34 +62,47 @@ def detections_or_gaps(
 ) -> Iterator[Detection | InputError]:
     """Yield what is found in these rows of `table.images`, with poses on the table's skeleton."""
     estimator.skeleton.require_shared(table.skeleton)
-    for row, found in _run_rows(estimator, table, rows, boxes, views(table)):
-        if isinstance(found, InputError):
-            yield found
-            continue
-        poses = found.poses.converted(estimator.skeleton, table.skeleton)
-        if estimator.finds_joints:
-            poses = keep_in_region(table, row, poses)
-        yield Detection(poses, boxes=found.boxes)
+    requests = _requests(estimator, table, rows, boxes, views(table))
+    for row, found in with_labels(estimator.run, requests):
+        yield found if isinstance(found, InputError) else _for_row(estimator, table, row, found)
+
+
+def detect_together(
+    estimators: Sequence[Estimator], table: Annotations, boxes: Boxes = None
+) -> Iterator[list[Detection]]:
+    """`detect_rows` on all the rows, for estimators that can share a run of the network."""
+    first, *others = estimators
+    requests = _requests(first, table, range(len(table)), boxes, views(table))
+    for row, found in with_labels(
+        lambda each: without_gaps(first.run_with(others, each)), requests
+    ):
+        yield [_for_row(first, table, row, each) for each in found]
+
+
+def _for_row(estimator: Estimator, table: Annotations, row: int, found: Detection) -> Detection:
+    poses = found.poses.converted(estimator.skeleton, table.skeleton)
+    if estimator.finds_joints:
+        poses = keep_in_region(table, row, poses)
+    return Detection(poses, boxes=found.boxes)
 
 
 def predict_whole_pictures(
     estimator: Estimator, table: Annotations, rows: Iterable[int], boxes: Boxes = None
 ) -> Iterator[Poses]:
     """All the poses in these rows' pictures, on the estimator's own skeleton."""
-    found = (each for _, each in _run_rows(estimator, table, rows, boxes, None))
+    found = estimator.run(each for _, each in _requests(estimator, table, rows, boxes, None))
     return (each.poses for each in without_gaps(found))
 
 
-def _run_rows(
+def _requests(
     estimator: Estimator,
     table: Annotations,
     rows: Iterable[int],
     boxes: Boxes,
     shown: np.ndarray | None,
-) -> Iterator[tuple[int, Detection | InputError]]:
+) -> Iterator[tuple[int, Request | InputError]]:
     def request(row: int) -> Request:
         given = (None if each is None else each[row] for each in (boxes, shown))
         return Request(read_listed_image(table, row), *given)
 
-    depth = estimator.batching.read_ahead
-    return with_labels(estimator.run, loaded(lambda n: (n, attempt(request, n)), rows, depth))
+    return loaded(lambda n: (n, attempt(request, n)), rows, estimator.batching.read_ahead)

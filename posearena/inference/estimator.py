@@ -114,7 +114,18 @@ class Estimator(ABC):
 
     def run(self, requests: Iterable[Request | InputError]) -> Iterator[Detection | InputError]:
         """`stream`, for images of which some could not be read. Those gaps keep their places."""
-        return self.batching.map(self._run_batches, requests, self._batch_key)
+        found = self.run_with([], requests)
+        return (each if isinstance(each, InputError) else each[0] for each in found)
+
+    def run_with(
+        self, others: Sequence["Estimator"], requests: Iterable[Request | InputError]
+    ) -> Iterator[tuple[Detection, ...] | InputError]:
+        """Its own detection, and then those of `others`, from one run of its network.
+
+        They must differ from it only in what follows that run: decoding, and any refiner.
+        """
+        work = partial(self._run_batches, [self, *others])
+        return self.batching.map(work, requests, self._batch_key)
 
     def operate_at(self, min_score: float | None) -> None:
         """Make this the `operating_threshold`. None changes nothing."""
@@ -263,7 +274,9 @@ class Estimator(ABC):
             raise InputError("a two-stage model needs person boxes: give --detector or --boxes")
         return self.input_shape(request), request.boxes is None
 
-    def _run_batches(self, batches: Iterator[list[Request]]) -> Iterator[list[Detection]]:
+    def _run_batches(
+        self, readers: list["Estimator"], batches: Iterator[list[Request]]
+    ) -> Iterator[list[tuple[Detection, ...]]]:
         """While the network runs one batch, the one before is decoded and the one after warped."""
         in_step = not self.runtime.overlaps or self.timed or self.batching.size == 1
         lead, queue = 0 if in_step else BATCHES_AHEAD, self.runtime.queue()
@@ -271,10 +284,10 @@ class Estimator(ABC):
         def launched(job: Job) -> tuple[Job, Any]:
             return job, queue(partial(self.launch, job))
 
-        def collected(job: Job, after_network: Any) -> list[Detection]:
+        def collected(job: Job, after_network: Any) -> list[tuple[Detection, ...]]:
             with after_network:
-                found = self.collect(job)
-            return self.revise(job, found)
+                found = [(each, each.collect(job)) for each in readers]
+            return list(zip(*(each.revise(job, own) for each, own in found), strict=True))
 
         jobs = ahead(map(self.prepare, batches), lead)
         return starmap(collected, ahead(map(launched, jobs), lead))

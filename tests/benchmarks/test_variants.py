@@ -115,6 +115,15 @@ def test_predicts_options_give_a_variants_results(cli, report, recipe, scenes, t
     assert out.read_bytes() == (runs / "plain/results.json").read_bytes()
 
 
+def test_a_variant_that_shares_a_networks_runs_has_the_poses_of_its_own(
+    report, recipe, scenes, tmp_path
+):
+    runs, decoding = recipe.parent, report["tuned"]["setup"]["testing"]["decoding"]
+    posearena.predict(runs / "gpn", scenes, out := tmp_path / "out.json", decoding=decoding)
+    assert out.read_bytes() == (runs / "tuned/results.json").read_bytes()
+    assert out.read_bytes() != (runs / "gpn/results.json").read_bytes()
+
+
 def test_a_detectors_predictions_are_boxes_for_a_two_stage_model(recipe, scenes, tmp_path):
     runs, boxes, out = recipe.parent, tmp_path / "boxes.json", tmp_path / "out.json"
     with pytest.raises(InputError, match="give --detector or --boxes"):

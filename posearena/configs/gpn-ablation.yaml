@@ -43,7 +43,7 @@ variants:
     tune: *cuts
   no-refinement: {model: gpn, tune: *cuts}
   smaller-input: {model: gpn, refiner: refiner, testing: {input_size: 288}, tune: *cuts}
-  # One scale, unmirrored and unrefined, from the last stack and from each earlier one.
-  vanilla: {model: gpn, testing: {scales: [1], mirror: false}, tune: *cuts}
-  vanilla-stack-2: {model: gpn, testing: {scales: [1], mirror: false, stage: 2}, tune: *cuts}
-  vanilla-stack-1: {model: gpn, testing: {scales: [1], mirror: false, stage: 1}, tune: *cuts}
+  # One scale and unrefined, from the last stack and from each earlier one.
+  vanilla: {model: gpn, testing: {scales: [1]}, tune: *cuts}
+  vanilla-stack-2: {model: gpn, testing: {scales: [1], stage: 2}, tune: *cuts}
+  vanilla-stack-1: {model: gpn, testing: {scales: [1], stage: 1}, tune: *cuts}

@@ -30,20 +30,24 @@ class Band:
 
 
 def bands(true: Side) -> dict[str, dict[Band, np.ndarray]]:
-    """For each measure in which people differ enough, its bands with their (N,) members.
+    """For each measure in which people differ enough, its bands with their (N,) members."""
+    posed = np.any(true.present, axis=1)
+    split = {name: _split(values, posed, _STARTS[name]) for name, values in measures(true).items()}
+    return {name: found for name, found in split.items() if len(found) > 1}
+
+
+def measures(true: Side) -> dict[str, np.ndarray]:
+    """(N,) for each.
 
     `people` counts those of the same image. `overlap` is the highest IoU of the box around a
     person's joints with another's. `size` is the protocol's unit of distance, in pixels.
     """
     assert true.sizes is not None
-    posed = np.any(true.present, axis=1)
-    measures = {
-        "people": np.bincount(true.image, posed)[true.image],
+    return {
+        "people": np.bincount(true.image, np.any(true.present, axis=1))[true.image],
         "overlap": overlaps(true, true),
         "size": true.sizes,
     }
-    split = {name: _split(values, posed, _STARTS[name]) for name, values in measures.items()}
-    return {name: found for name, found in split.items() if len(found) > 1}
 
 
 def overlaps(side: Side, true: Side) -> np.ndarray:

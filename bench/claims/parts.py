@@ -1,0 +1,33 @@
+"""One set of photographs as the three datasets of Jin et al.'s curriculum.
+
+The parts stand for COCO, MPII and PoseTrack. The last is small, and needs the nose from the first
+and the ears from the second, as PoseTrack needs COCO's nose and MPII's neck.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from posearena.formats import read_split, write_annotations
+
+SHARES = {"first": 0.6, "second": 0.32, "last": 0.08}
+WITHHELD = {"first": ("ear",), "second": ("nose", "eye"), "last": ("eye",)}
+# COCO's limbs reach the nose only through the ears and the eyes.
+NECK = ("nose", "left_shoulder"), ("nose", "right_shoulder")
+
+
+def split(coco: Path, folder: Path) -> dict[str, Path]:
+    """Each part's dataset. All have the same validation pictures, with their own joints."""
+    train, val = read_split(coco, "train"), read_split(coco, "val")
+    whole = replace(train.skeleton, limbs=train.skeleton.limbs + NECK)
+    ends = (len(train) * np.cumsum([*SHARES.values()][:-1])).round().astype(int)
+    drawn = np.split(np.random.default_rng(0).permutation(len(train)), ends)
+    for (name, withheld), rows in zip(WITHHELD.items(), drawn, strict=True):
+        skeleton = whole.only([joint for joint in whole.joints if not joint.endswith(withheld)])
+        for use, labels in ("train", train.subset(np.sort(rows))), ("val", val):
+            path = folder / name / f"annotations/person_keypoints_{use}.json"
+            write_annotations(path, labels.converted(skeleton))
+            if not (pictures := folder / name / use).exists():
+                pictures.symlink_to(labels.root.resolve())
+    return {name: folder / name for name in SHARES}

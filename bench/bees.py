@@ -80,7 +80,9 @@ def _peer(
 
 def _ours(bees: Setting, minutes: float, folder: Path) -> Score:
     val, results = bees.split("val"), folder / "results.json"
-    model = fit("auto", folder, bees.coco, {"budget.minutes": minutes}, score=False)
+    # The learning curve is outside the budget, and of no use here.
+    overrides = {"budget.minutes": minutes, "data.curve_images": 1}
+    model = fit("auto", folder, bees.coco, overrides, score=False)
     predict(model, val.labels, results, val.images)
     return {"ap": _judged(val, results)} | effort(folder)
 

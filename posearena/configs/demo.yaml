@@ -10,7 +10,7 @@ data:
   crop_size: 96
   batch_size: 16
   augmentation: {zoom: [0.85, 1.15], degrees: 10, shift: 0.2}
-budget: {minutes: 1.25}
+budget: {minutes: 1}
 optimizer: {learning_rate: 0.005}
 models:
   gpn:

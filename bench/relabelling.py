@@ -1,4 +1,4 @@
-"""How well are withheld noses relabelled?  python bench/relabelling.py COCO_DIR OUT_DIR [STEPS]
+"""How well are withheld noses relabelled?  python -m bench.relabelling COCO_DIR OUT_DIR [STEPS]
 
 Every second training photograph loses its noses. MSPAF trains on the others, and relabels them.
 """
@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import posearena
+from bench.linked import write_linked
 from posearena.files import write_json
-from posearena.formats import read_annotations, read_split, write_annotations
+from posearena.formats import read_annotations, read_split
 from posearena.recipes.reading import read_recipe
 
 
@@ -19,10 +20,7 @@ def main(source: Path, out: Path, steps: int) -> None:
     taught, withheld = (train.subset(np.arange(half, len(train), 2)) for half in (0, 1))
     noseless = withheld.converted(train.skeleton.only(train.skeleton.joints[1:]))
     for name, labels in ("taught", taught), ("withheld", noseless):
-        for split in "train", "val":  # `val` only feeds the learning curve, which is not used.
-            write_annotations(out / name / f"annotations/person_keypoints_{split}.json", labels)
-            if not (out / name / split).exists():
-                (out / name / split).symlink_to(train.root.resolve())
+        write_linked(out / name, labels, labels)  # `val` only feeds the unused learning curve.
     stages = [
         {"name": "teach", "datasets": {"taught": 1}, "budget": {"steps": steps}},
         {

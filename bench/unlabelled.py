@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from bench.harness import samples_folder
+from bench.linked import link, write_linked
 from bench.peers.coco_kit import average_precision
 from bench.training import effort
-from posearena.formats import read_split, write_annotations
+from posearena.formats import read_split
 
 ONE_IN = 10
 
@@ -24,18 +25,10 @@ def withhold(coco: Path, out: Path) -> tuple[Path, Path]:
     """A dataset with few training labels, and a folder of the training pictures that it lacks."""
     train, few, rest = read_split(coco, "train"), out / "labelled", out / "unlabelled"
     kept = np.arange(0, len(train), ONE_IN)
-    for use, labels in ("train", train.subset(kept)), ("val", read_split(coco, "val")):
-        write_annotations(few / f"annotations/person_keypoints_{use}.json", labels)
-        link(few / use, labels.root)
+    write_linked(few, train.subset(kept), read_split(coco, "val"))
     for row in np.setdiff1d(np.arange(len(train)), kept):
         link(rest / train.path(row).name, train.path(row))
     return few, rest
-
-
-def link(path: Path, target: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
-        path.symlink_to(target.resolve())
 
 
 def main() -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from posearena.formats import read_split, write_annotations
+from bench.linked import write_linked
+from posearena.formats import read_split
 
 SHARES = {"first": 0.6, "second": 0.32, "last": 0.08}
 WITHHELD = {"first": ("ear",), "second": ("nose", "eye"), "last": ("eye",)}
@@ -25,9 +26,6 @@ def split(coco: Path, folder: Path) -> dict[str, Path]:
     drawn = np.split(np.random.default_rng(0).permutation(len(train)), ends)
     for (name, withheld), rows in zip(WITHHELD.items(), drawn, strict=True):
         skeleton = whole.only([joint for joint in whole.joints if not joint.endswith(withheld)])
-        for use, labels in ("train", train.subset(np.sort(rows))), ("val", val):
-            path = folder / name / f"annotations/person_keypoints_{use}.json"
-            write_annotations(path, labels.converted(skeleton))
-            if not (pictures := folder / name / use).exists():
-                pictures.symlink_to(labels.root.resolve())
+        part = train.subset(np.sort(rows))
+        write_linked(folder / name, part.converted(skeleton), val.converted(skeleton))
     return {name: folder / name for name in SHARES}

@@ -52,7 +52,7 @@ def rows(
         raise InputError(f"the models of {out.name} have seeds of their own, so leave out --seed")
     data = study.data(coco, out / "data")
     write_json(out / "recipe.json", study.recipe, 2)
-    lineup = Lineup.of(out / "recipe.json", overrides, seeds, {}, {}, {})
+    lineup = Lineup.of(out / "recipe.json", {**study.settings, **overrides}, seeds, {}, {}, {})
     truth = last_split(next(iter(lineup.jobs.values())), data, out, "val")
     truth = replace(truth, protocol=study.protocol)
     found = study.find(lineup, truth, data, out)

@@ -1,7 +1,7 @@
 """Each study's recipe, and the claims that are read from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +38,16 @@ class Claim:
 
 @dataclass(frozen=True)
 class Study:
-    """`data` makes the recipe's datasets from a COCO folder, in a folder of its own."""
+    """A recipe, and what is asked of its entries.
+
+    Attributes:
+        settings: Changes to the recipe, by dotted key.
+        data: Makes the recipe's datasets from a COCO folder, in a folder of its own.
+    """
 
     recipe: Recipe
     claims: list[Claim]
+    settings: Recipe = field(default_factory=dict)
     find: Find = find_poses
     protocol: str = "coco"
     data: Callable[[Path, Path], Data] = lambda coco, folder: coco
@@ -72,6 +78,13 @@ def _curricula(model: Recipe) -> Recipe:
     return {name: model | {"stages": stages} for name, stages in arms.items()}
 
 
+# A budget in steps is the same work on any machine. These sizes let two cores run every study.
+_SHORT = {
+    "budget.steps": 400,
+    "data.input_size": 320,
+    "data.crop_size": 160,
+    "testing.mirror": False,
+}
 _SMALL = read_recipe("coco-small")
 _MSPAF, _MASK_RCNN = (_SMALL["models"][name] for name in ("mspaf", "mask-rcnn"))
 _PAF_OR_MSPAF = read_recipe(ROOT / "examples/paf-or-mspaf.yaml")["models"]
@@ -89,6 +102,11 @@ STUDIES = {
             Claim("The second stack helps", "vanilla-stack-2", "vanilla-stack-1"),
             Claim("The third stack helps", "vanilla", "vanilla-stack-2"),
         ],
+        _SHORT
+        | {
+            "models.refiner.model.init_args.size": [96, 128],
+            "variants.smaller-input.testing.input_size": 224,
+        },
     ),
     "decoders": Study(
         read_recipe("decoders"),
@@ -97,10 +115,12 @@ STUDIES = {
             Claim("The partition beats a multicut", "partition", "multicut-on-votes", 6.1),
             Claim("A multicut beats greedy PAF", "multicut-on-fields", "paf"),
         ],
+        _SHORT,
     ),
     "mspaf": Study(
         _SMALL | {"models": _PAF_OR_MSPAF, "testing": {"decoding": {"threshold": 0.2}}},
         [Claim("MSPAF beats PAF", "mspaf", "paf", 2.3)],
+        _SHORT,
     ),
     "crowds": Study(
         _SMALL | {"models": {"mspaf": _MSPAF, "mask-rcnn": _MASK_RCNN}},
@@ -129,6 +149,7 @@ STUDIES = {
             Claim("Soft-NMS helps the ensemble", "ensemble-soft-nms", "ensemble", 0.3),
             Claim("Soft-NMS helps one detector", "soft-nms-gaussian", "nms"),
         ],
+        _SHORT,
         find_boxes,
         "boxes",
     ),
@@ -140,6 +161,7 @@ STUDIES = {
             Claim("Model-labelled noses help", "relabelled", "curriculum"),
             Claim("They help the nose itself", "relabelled", "curriculum", joints=("nose",)),
         ],
+        _SHORT,
         data=parts.split,
     ),
 }

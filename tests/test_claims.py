@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -16,14 +17,14 @@ from posearena import evaluate, generate
 from posearena.benchmarks.lineup import Lineup
 from posearena.drawing.scenes import Scenes
 from posearena.files import write_json
-from posearena.formats import read_split
+from posearena.formats import read_split, write_annotations
 from posearena.metrics.bootstrap import Estimate
 
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_each_claim_is_between_two_entries_of_its_study(name, tmp_path):
     write_json(recipe := tmp_path / "recipe.json", STUDIES[name].recipe)
-    entries = Lineup.of(recipe, {"budget.steps": 30}, [], {}, {}, {}).entries
+    entries = Lineup.of(recipe, STUDIES[name].settings, [], {}, {}, {}).entries
     for claim in STUDIES[name].claims:
         assert entries[claim.better] != entries[claim.worse]
 
@@ -39,6 +40,16 @@ def test_the_parts_share_out_the_pictures_and_withhold_their_joints(scenes, tmp_
     assert has == [[1, 1, 0], [0, 0, 1], [1, 0, 1]]
     assert ("nose", "left_shoulder") in tables[-1].skeleton.limbs
     assert all(table.path(0).exists() for table in tables)
+
+
+def test_model_labelled_noses_are_counted_against_the_withheld_ones(scenes, tmp_path):
+    part = read_split(scenes, "train").subset(np.arange(50, 90))
+    known = np.flatnonzero(part.people.visibility[:, 0])
+    part.people.visibility[known[:3], 0] = 0
+    part.people.joints[known[3:5], 0] += 50
+    write_annotations(tmp_path / "relabelled/model-labelled/last-second-train.json", part)
+    counts = re.findall(r"(?<![\d.])\d+(?= )", parts.noses(scenes, tmp_path))
+    assert list(map(int, counts)) == [len(known), len(known) - 3, len(known) - 5, 0]
 
 
 @pytest.mark.parametrize(
@@ -78,7 +89,7 @@ def test_a_study_prints_the_scores_of_its_result_files(tmp_path):
 
     # Other testing needs no training, but the results must be made again.
     again = subprocess.run(
-        [*command, "testing.mirror=false"],
+        [*command, "testing.mirror=true"],
         capture_output=True,
         text=True,
         cwd=ROOT,

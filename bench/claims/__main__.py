@@ -37,11 +37,14 @@ def main() -> None:
     pairs = (each.partition("=") for each in options.set)
     # The learning curves are of no use here.
     overrides = {"data.curve_images": 4} | {key: load_yaml(value) for key, _, value in pairs}
-    coco, lines = samples_folder() / "coco", [HEADING]
+    coco, lines, remarks = samples_folder() / "coco", [HEADING], []
     keep_freed_memory()
     for name in options.studies:
-        lines += rows(STUDIES[name], coco, options.runs / "claims" / name, options.seed, overrides)
-    print("\n".join(lines))
+        study, out = STUDIES[name], options.runs / "claims" / name
+        lines += rows(study, coco, out, options.seed, overrides)
+        if study.remark:
+            remarks += ["", study.remark(coco, out)]
+    print("\n".join(lines + remarks))
 
 
 def rows(

@@ -12,6 +12,7 @@ from pathlib import Path
 from posearena import detect
 from posearena.benchmarks.lineup import Lineup
 from posearena.benchmarks.predictions import enter, predict_seeds, train_variants
+from posearena.benchmarks.results import seed_folder
 from posearena.files import write_json
 from posearena.formats import read_results, results_name
 from posearena.formats.results import read_boxes
@@ -66,4 +67,4 @@ def _stale(lineup: Lineup, names: Iterable[str], out: Path) -> Iterator[list[str
 
 def _folders(lineup: Lineup, name: str, out: Path) -> list[Path]:
     later = lineup.seeds_of(lineup.entries[name].model)[1:]
-    return [out / name, *(out / f"{name}-seed{seed}" for seed in later)]
+    return [out / name, *(out / seed_folder(name, seed) for seed in later)]

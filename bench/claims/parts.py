@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.linked import write_linked
-from posearena.formats import read_split
+from posearena.formats import read_annotations, read_split
 
 SHARES = {"first": 0.6, "second": 0.32, "last": 0.08}
 WITHHELD = {"first": ("ear",), "second": ("nose", "eye"), "last": ("eye",)}
@@ -29,3 +29,19 @@ def split(coco: Path, folder: Path) -> dict[str, Path]:
         part = train.subset(np.sort(rows))
         write_linked(folder / name, part.converted(skeleton), val.converted(skeleton))
     return {name: folder / name for name in SHARES}
+
+
+def noses(coco: Path, out: Path) -> str:
+    """How the noses that the model `relabelled` gave the second part compare with the true ones."""
+    given = read_annotations(out / "relabelled/model-labelled/last-second-train.json")
+    train = read_split(coco, "train")
+    true = train.subset(np.flatnonzero(np.isin(train.images.ids, given.images.ids))).people
+    ours, nose = given.converted(train.skeleton).people, train.skeleton.joints.index("nose")
+    filled, known = ours.visibility[:, nose] > 0, true.visibility[:, nose] > 0
+    squared = np.square(ours.joints[:, nose] - true.joints[:, nose]).sum(axis=1)
+    similarity = np.exp(-squared / (8 * train.skeleton.sigmas[nose] ** 2 * true.areas))
+    return (
+        f"Of {known.sum():,} withheld noses, {(filled & known).sum():,} were model-labelled, and "
+        f"{(similarity[filled & known] >= 0.5).sum():,} of those at a keypoint similarity of 0.5. "
+        f"{(filled & ~known).sum():,} went to people who had no nose label."
+    )

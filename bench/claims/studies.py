@@ -43,6 +43,7 @@ class Study:
     Attributes:
         settings: Changes to the recipe, by dotted key.
         data: Makes the recipe's datasets from a COCO folder, in a folder of its own.
+        remark: Says more, from that COCO folder and the finished study's folder.
     """
 
     recipe: Recipe
@@ -51,6 +52,7 @@ class Study:
     find: Find = find_poses
     protocol: str = "coco"
     data: Callable[[Path, Path], Data] = lambda coco, folder: coco
+    remark: Callable[[Path, Path], str] | None = None
 
 
 def _between(measure: str, least: float, most: float = np.inf) -> Callable[[Side], np.ndarray]:
@@ -163,5 +165,6 @@ STUDIES = {
         ],
         _SHORT,
         data=parts.split,
+        remark=parts.noses,
     ),
 }

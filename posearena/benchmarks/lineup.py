@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from posearena.benchmarks.published import Published
-from posearena.benchmarks.results import with_tracker
+from posearena.benchmarks.results import seed_folder, with_tracker
 from posearena.errors import InputError, naming
 from posearena.importing import uncollected
 from posearena.leaderboard.board import check_name
@@ -174,7 +174,6 @@ def _read(
     seeded = [{"seed": seed} for seed in dict.fromkeys(seeds)] or [{}]
     for seeding in seeded if content.keys() - set(FOR_COMPARING) else []:
         for name, run in runs_of(recipe, content, {**overrides, **seeding}).items():
-            # The first seed keeps the model's own folder, so that seeds can be added later.
-            folder = f"{name}-seed{run.seed}" if name in runs else name
+            folder = seed_folder(name, run.seed) if name in runs else name
             runs.setdefault(name, {})[folder] = run
     return runs, files

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from posearena.benchmarks.lineup import Lineup
-from posearena.benchmarks.results import Comparison, Entry, ModelResult
+from posearena.benchmarks.results import Comparison, Entry, ModelResult, seed_folder
 from posearena.leaderboard.board import post
 from posearena.leaderboard.facts import Facts, weights_hash
 from posearena.structures import Annotations
@@ -41,4 +41,4 @@ def _result_files(model: ModelResult) -> Iterator[Path]:
     """Those of each seed."""
     yield (first := Path(model.results))
     for seed in list(model.seeds)[1:]:
-        yield first.parent.with_name(f"{model.name}-seed{seed}") / first.name
+        yield first.parent.with_name(seed_folder(model.name, seed)) / first.name

@@ -7,6 +7,7 @@ from typing import Any
 
 from posearena.benchmarks.entrants import Entrant
 from posearena.benchmarks.lineup import Lineup
+from posearena.benchmarks.results import seed_folder
 from posearena.benchmarks.sharing import groups, network_run
 from posearena.benchmarks.tuning import estimators, tuned
 from posearena.benchmarks.variants import Variant
@@ -68,7 +69,8 @@ def predict_seeds(
         found = [_predict(group, out)]
         for number, seed in enumerate(seeds[1:], 1):
             place = partial(lineup.place, out, seed=number)
-            found.append(_predict({f"{n}-seed{seed}": e.at(place) for n, e in group.items()}, out))
+            later = {seed_folder(name, seed): each.at(place) for name, each in group.items()}
+            found.append(_predict(later, out))
         if len(seeds) > 1:
             for name, own in zip(group, zip(*found, strict=True), strict=True):
                 poses[name] = dict(zip(seeds, own, strict=True))

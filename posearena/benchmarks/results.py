@@ -415,3 +415,8 @@ def _tied(models: list[ModelResult], gaps: list[Gap]) -> list[ModelResult]:
         return models
     named, best = {model.name: model for model in models}, gaps[0].leader
     return [named[best], *(named[g.rival] for g in gaps if g.leader == best and not g.clear)]
+
+
+def seed_folder(name: str, seed: int) -> str:
+    """Where an entry's later seed is. The first keeps `name`, so that seeds can be added later."""
+    return f"{name}-seed{seed}"

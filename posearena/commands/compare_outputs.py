@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from posearena.benchmarks.lineup import Lineup
+from posearena.benchmarks.results import seed_folder
 from posearena.benchmarks.tracks import trackers_for
 from posearena.errors import InputError
 from posearena.formats import result_files, results_name
@@ -31,7 +32,7 @@ def _results(out: Path, lineup: Lineup, truth: Annotations) -> Iterator[Output]:
             yield from result_files(out / name / f"{method}-{file}", truth, tracked=True)
         for number, run in enumerate(lineup.runs.get(entry.model, {}).values()):
             if number:
-                folder = out / f"{name}-seed{run.seed}"
+                folder = out / seed_folder(name, run.seed)
                 _require_own(folder, Path(lineup.place(out, entry.model, number)))
                 yield from result_files(folder / file, truth)
                 yield from (Validation.file(folder), Facts.file(folder))

@@ -6,9 +6,10 @@ Models that are then the same train once.
 
 import argparse
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,7 @@ FULL_SIZE = (
     *("compare-coco", "compare-mpii", "compare-posetrack"),
 )
 PICTURES, SIDE = 4, 96
+STEPS = 200, 600, 1800  # A low rate needs more.
 LEAST_AP50 = 90
 
 # The most that a model may have of each.
@@ -51,62 +53,78 @@ _DATA = {
 }
 
 
+class Outcome(NamedTuple):
+    """Scores are on the training pictures: of the poses, or of a detector's boxes."""
+
+    run: Run
+    folder: Path
+    steps: int
+    ap50: float
+    ap: float
+
+    @property
+    def learnt(self) -> bool:
+        return self.ap50 >= LEAST_AP50
+
+    def __str__(self) -> str:
+        optimizer = self.run.optimizer
+        cells = f"{optimizer.name}, {optimizer.learning_rate:g}", self.steps, self.ap50, self.ap
+        return "{} | {} | {:.0f} | {:.0f}".format(*cells)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.overfit", description=__doc__)
     parser.add_argument("recipes", nargs="*", choices=FULL_SIZE, help="all by default")
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", nargs="+", type=int, default=STEPS, help="budgets, in turn")
     parser.add_argument("--runs", type=Path, default=ROOT / "runs", help="holds overfit/")
     options = parser.parse_args()
     keep_freed_memory()
     check = Check(samples_folder() / "coco", options.runs / "overfit", options.steps)
-    lines, failed = ["| Recipe | Model | Optimiser | AP50 | AP |", "|---|---|---|--:|--:|"], []
-    for recipe in options.recipes or FULL_SIZE:
-        for name, (run, folder) in check.train(recipe).items():
-            ap50, ap = check.scores(recipe, folder)
-            optimiser = f"{run.optimizer.name}, {run.optimizer.learning_rate:g}"
-            lines.append(f"| `{recipe}` | {name} | {optimiser} | {ap50:.0f} | {ap:.0f} |")
-            failed += [f"{name} of {recipe}"] * (not ap50 >= LEAST_AP50)
-    print("\n".join(lines))
-    if failed:
-        sys.exit(f"bench: under {LEAST_AP50} AP50 on their own pictures: {', '.join(failed)}")
+    found = {
+        f"`{recipe}` | {name}": outcome
+        for recipe in options.recipes or FULL_SIZE
+        for name, outcome in check.outcomes(recipe).items()
+    }
+    print("| Recipe | Model | Optimiser | Steps | AP50 | AP |\n|---|---|---|--:|--:|--:|")
+    print("\n".join(f"| {name} | {outcome} |" for name, outcome in found.items()))
+    if not all(outcome.learnt for outcome in found.values()):
+        sys.exit(f"bench: some models stay under {LEAST_AP50} AP50 on their own pictures")
 
 
 class Check:
     """Reduced models, each in a folder of `out` that is named by its settings."""
 
-    def __init__(self, coco: Path, out: Path, steps: int) -> None:
-        self.out, self.steps = out, steps
+    def __init__(self, coco: Path, out: Path, budgets: Sequence[int]) -> None:
+        self.out, self.budgets = out, budgets
         labels = read_split(coco, "train")
         # Fine-tuning has to learn pictures that its starting weights have not seen.
         for name, rows in zip(("first", "tuning"), easiest(labels).reshape(-1, 2).T, strict=True):
             write_linked(out / "data" / name, *[labels.subset(np.sort(rows))] * 2)
 
-    def train(self, recipe: str) -> dict[str, tuple[Run, Path]]:
-        content = read_recipe(recipe)
-        start = {}
+    def outcomes(self, recipe: str) -> dict[str, Outcome]:
+        """Each model's, under the first budget that is enough, or else the last."""
+        content, start, found = read_recipe(recipe), {}, {}
         if base := content.get("fine_tunes"):
-            start["init"] = str(self.train(base)[base][1])
-        trained = {}
+            start["init"] = str(self.outcomes(base)[base].folder)
         for name, run in runs_of(recipe, content, start).items():
-            small = reduced(run, self.steps)
-            kind = run.model.class_path.rpartition(".")[2].lower()
-            folder = self.out / f"{kind}-{digest([repr(small).encode()])}"
-            write_json(path := folder.with_suffix(".json"), small, 1)
-            fit(path, folder, self.data(recipe))
-            trained[name] = run, folder
-        return trained
+            for steps in self.budgets:
+                found[name] = self._trained(run, steps)
+                if found[name].learnt:
+                    break
+        return found
 
-    def data(self, recipe: str) -> Path:
-        return self.out / "data" / ("tuning" if "fine_tunes" in read_recipe(recipe) else "first")
-
-    def scores(self, recipe: str, folder: Path) -> tuple[float, float]:
-        """AP50 and AP on the training pictures: of the poses, or of a detector's boxes."""
-        truth = read_split(self.data(recipe), "val")
+    def _trained(self, run: Run, steps: int) -> Outcome:
+        small, data = reduced(run, steps), self.out / "data" / ("tuning" if run.init else "first")
+        kind = run.model.class_path.rpartition(".")[2].lower()
+        folder = self.out / f"{kind}-{digest([repr(small).encode()])}"
+        write_json(recipe := folder.with_suffix(".json"), small, 1)
+        fit(recipe, folder, data)
+        truth = read_split(data, "val")
         if (boxes := folder / BOX_RESULTS).exists():
             metrics = score_boxes(truth, read_boxes(boxes, truth)).metrics
         else:
             metrics = score(truth, read_results(folder / results_name(truth), truth)).metrics
-        return metrics["ap50"], metrics["ap"]
+        return Outcome(run, folder, steps, metrics["ap50"], metrics["ap"])
 
 
 def easiest(labels: Annotations) -> np.ndarray:

@@ -42,7 +42,7 @@ LEAST_AP50 = 90
 
 # The most that a model may have of each.
 _LIMITS = {"stacks": 2, "stages": 2, "layers": 2, "blocks": 1, "keypoint_regions": 4}
-_HEADS = {"proposals": 32, "box_regions": 16, "box_width": 256, "keypoint_width": 64}
+_LIMITS |= {"proposals": 32, "box_regions": 16, "box_width": 256, "keypoint_width": 64}
 _DATA = {
     "input_size": SIDE,
     "crop_size": SIDE,
@@ -141,13 +141,13 @@ def easiest(labels: Annotations) -> np.ndarray:
 
 def reduced(run: Run, steps: int) -> dict[str, Any]:
     """A recipe."""
-    arguments = run.model.init_args
-    arguments = arguments | {k: min(arguments[k], n) for k, n in _LIMITS.items() if k in arguments}
+    arguments = _limited(run.model.init_args)
     if "size" in arguments:
         arguments["size"] = [64, 64]
     if heads := arguments.get("heads"):
         # The coarsest levels would be a cell or two wide.
-        arguments["heads"] = heads | _HEADS | {"proposal_strides": [8, 16], "anchor_size": 4}
+        anchors = {"proposal_strides": [8, 16], "anchor_size": 4}
+        arguments["heads"] = _limited(heads) | anchors
     # With random weights for VGG, this needs no download beyond ResNet-18.
     own = run.trunk.name == PAPER
     # A share of so few steps would be no warm-up at all.
@@ -161,6 +161,10 @@ def reduced(run: Run, steps: int) -> dict[str, Any]:
         "testing": {"mirror": False},
         "init": run.init,
     }
+
+
+def _limited(settings: dict[str, Any]) -> dict[str, Any]:
+    return {k: min(value, _LIMITS[k]) if k in _LIMITS else value for k, value in settings.items()}
 
 
 if __name__ == "__main__":

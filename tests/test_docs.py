@@ -48,8 +48,9 @@ def test_the_names_of_modules_and_functions_exist():
     dotted = rf"`(?:posearena\.|(?=(?:{folders})\.))([\w.]+)[`(]"
     names = {name for text in PAGES.values() for name in re.findall(dotted, text)}
     assert len(names) > 50
-    # An entry point's group, a file, and keys of recipes.
-    others = {"plugins", "metrics.csv", "targets.min_sigma", "targets.nudge", "targets.sigma"}
+    # An entry point's group, files, and keys of recipes.
+    others = {"plugins", "metrics.csv", "yaml"}
+    others |= {"targets.min_sigma", "targets.nudge", "targets.sigma"}
     for name in sorted(names - others):
         resolve_name(f"posearena.{name}")
     assert all(callable(resolve_name(f"posearena.{name}")) for name in RELEASED)

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from posearena.memory import keep_freed_memory
 from posearena.metrics import protocol_named
 from posearena.metrics.bootstrap import Bootstrap, Estimate
 from posearena.metrics.seeds import usual_spread
+from posearena.settings import flatten
 from posearena.structures import Annotations, Poses
 from posearena.training.folder import RunFolder
 from posearena.training.jobs import last_split
@@ -36,7 +37,8 @@ def main() -> None:
     options = parser.parse_args()
     pairs = (each.partition("=") for each in options.set)
     # The learning curves are of no use here.
-    overrides = {"data.curve_images": 4} | {key: load_yaml(value) for key, _, value in pairs}
+    overrides = {"data.curve_images": 4}
+    overrides |= flatten({key: load_yaml(value) for key, _, value in pairs})
     coco, lines, remarks = samples_folder() / "coco", [HEADING], []
     keep_freed_memory()
     for name in options.studies:
@@ -48,14 +50,14 @@ def main() -> None:
 
 
 def rows(
-    study: Study, coco: Path, out: Path, seeds: Sequence[int], overrides: Mapping[str, Any]
+    study: Study, coco: Path, out: Path, seeds: Sequence[int], overrides: dict[str, Any]
 ) -> Iterator[str]:
     """A row for each claim. The intervals are not corrected for their number."""
     if seeds and any("seed" in each for each in study.recipe["models"].values()):
         raise InputError(f"the models of {out.name} have seeds of their own, so leave out --seed")
     data = study.data(coco, out / "data")
     write_json(out / "recipe.json", study.recipe, 2)
-    lineup = Lineup.of(out / "recipe.json", {**study.settings, **overrides}, seeds, {}, {}, {})
+    lineup = Lineup.of(out / "recipe.json", study.settings | overrides, seeds, {}, {}, {})
     truth = last_split(next(iter(lineup.jobs.values())), data, out, "val")
     truth = replace(truth, protocol=study.protocol)
     found = study.find(lineup, truth, data, out)

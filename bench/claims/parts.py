@@ -11,6 +11,7 @@ import numpy as np
 
 from bench.linked import write_linked
 from posearena.formats import read_annotations, read_split
+from posearena.structures.similarity import joint_similarity, oks_spreads
 
 SHARES = {"first": 0.6, "second": 0.32, "last": 0.08}
 WITHHELD = {"first": ("ear",), "second": ("nose", "eye"), "last": ("eye",)}
@@ -38,8 +39,8 @@ def noses(coco: Path, out: Path) -> str:
     true = train.subset(np.flatnonzero(np.isin(train.images.ids, given.images.ids))).people
     ours, nose = given.converted(train.skeleton).people, train.skeleton.joints.index("nose")
     filled, known = ours.visibility[:, nose] > 0, true.visibility[:, nose] > 0
-    squared = np.square(ours.joints[:, nose] - true.joints[:, nose]).sum(axis=1)
-    similarity = np.exp(-squared / (8 * train.skeleton.sigmas[nose] ** 2 * true.areas))
+    spreads = oks_spreads(true.areas, train.skeleton.sigmas)
+    similarity = joint_similarity(ours.joints, true.joints, spreads)[:, nose]
     return (
         f"Of {known.sum():,} withheld noses, {(filled & known).sum():,} were model-labelled, and "
         f"{(similarity[filled & known] >= 0.5).sum():,} of those at a keypoint similarity of 0.5. "
